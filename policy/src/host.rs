@@ -1,0 +1,131 @@
+//! Host names and `network` entries. Every name passes through [`HostName::parse`] exactly once,
+//! so the matcher and the resolver cannot read it differently.
+
+use ipnet::IpNet;
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+/// Lower-case ASCII with no final dot.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostName(String);
+
+impl HostName {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let ascii = idna::domain_to_ascii(text).map_err(|_| "is not a host name")?;
+        let name = ascii.strip_suffix('.').unwrap_or(&ascii);
+        let label_is_plain = |label: &str| {
+            (1..=63).contains(&label.len())
+                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        };
+        if name.len() > 253 || !name.split('.').all(label_is_plain) {
+            return Err("is not a host name");
+        }
+        // Resolvers read "127.1" and "0x7f000001" as addresses.
+        let last = name.rsplit('.').next().unwrap_or(name);
+        if last.bytes().all(|byte| byte.is_ascii_digit())
+            || last.strip_prefix("0x").is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        {
+            return Err("is neither a host name nor a whole address");
+        }
+        Ok(Self(name.to_owned()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// What stands before `.domain`, if this name is below it.
+    pub fn below(&self, domain: &HostName) -> Option<&str> {
+        self.0.strip_suffix(&domain.0)?.strip_suffix('.')
+    }
+}
+
+impl fmt::Display for HostName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// One `network` entry.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Destination {
+    Host(HostName, u16),
+    /// Every name below the domain, at any depth, but not the domain itself.
+    Below(HostName, u16),
+    Addresses(IpNet, u16),
+    Unix(PathBuf),
+}
+
+impl Destination {
+    pub const FORMS: &str =
+        "use host, host:port, *.domain:port, address:port, [v6-address]:port, cidr:port or unix:/path";
+
+    pub fn covers(&self, other: &Destination) -> bool {
+        match (self, other) {
+            (Self::Below(domain, port), Self::Host(name, other) | Self::Below(name, other))
+                if name.below(domain).is_some() =>
+            {
+                port == other
+            }
+            (Self::Addresses(net, port), Self::Addresses(inner, other)) => port == other && net.contains(inner),
+            (Self::Host(name, port), Self::Addresses(inner, other)) if name.as_str() == "localhost" => {
+                let loopback: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+                port == other && loopback.iter().any(|address| *inner == IpNet::from(*address))
+            }
+            _ => self == other,
+        }
+    }
+
+    pub fn address(address: SocketAddr) -> Self {
+        Self::Addresses(address.ip().to_canonical().into(), address.port())
+    }
+}
+
+impl FromStr for Destination {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Some(path) = text.strip_prefix("unix:") {
+            let usable = path.starts_with(['/', '@']) && path.len() > 1 && !path.contains('\0');
+            return usable
+                .then(|| Self::Unix(path.into()))
+                .ok_or("needs an absolute path, or @name for an abstract socket");
+        }
+        if text.contains("://") {
+            return Err("is a URL; give its host alone");
+        }
+        if text.parse::<IpAddr>().is_ok() {
+            return Err("is an address without a port");
+        }
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, digits)) => {
+                let port = digits.parse::<u16>().ok().filter(|port| *port != 0 && !digits.starts_with('+'));
+                (host, Some(port.ok_or("has no port between 1 and 65535")?))
+            }
+            None => (text, None),
+        };
+        let bare = host.replace(['[', ']'], "");
+        let net = bare
+            .parse::<IpAddr>()
+            .map(|address| IpNet::from(address.to_canonical()))
+            .or_else(|_| bare.parse::<IpNet>());
+        if let Ok(net) = net {
+            return Ok(Self::Addresses(net.trunc(), port.ok_or("is an address without a port")?));
+        }
+        let port = port.unwrap_or(443);
+        match host.strip_prefix("*.") {
+            Some(domain) => Ok(Self::Below(HostName::parse(domain)?, port)),
+            None => Ok(Self::Host(HostName::parse(host)?, port)),
+        }
+    }
+}
+
+/// An address that leads back to this machine or to its link, where metadata services live.
+pub fn is_local(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => v4.is_loopback() || v4.is_link_local() || v4.octets()[0] == 0,
+        IpAddr::V6(v6) => v6.is_loopback() || v6.is_unicast_link_local() || v6.is_unspecified(),
+    }
+}

@@ -1,0 +1,22 @@
+//! Plans, scopes, verdicts and reports as pure functions.
+//!
+//! This crate must not know about system calls, files or the clock.
+
+#![forbid(unsafe_code)]
+
+pub mod attempt;
+pub mod config;
+pub mod departure;
+pub mod diff;
+pub mod error;
+pub mod files;
+pub mod gate;
+pub mod host;
+pub mod network;
+pub mod pathset;
+pub mod pattern;
+pub mod plan;
+pub mod report;
+pub mod scope;
+pub mod text;
+pub mod widening;

@@ -1,0 +1,186 @@
+//! Events to a report.
+
+use super::*;
+use crate::plan::Plan;
+use crate::scope::entries;
+use std::collections::HashMap;
+
+impl Report {
+    pub fn from_events<'a>(events: impl IntoIterator<Item = (Timestamp, &'a Event)>) -> Self {
+        let mut fold = Fold::default();
+        events.into_iter().for_each(|(at, event)| fold.apply(at, event));
+        fold.report
+    }
+}
+
+#[derive(Default)]
+struct Fold {
+    report: Report,
+    step_index: HashMap<String, usize>,
+}
+
+impl Fold {
+    fn apply(&mut self, at: Timestamp, event: &Event) {
+        let report = &mut self.report;
+        match event {
+            Event::Started(start) => self.start(at, start),
+            Event::Amended { plan, plan_digest } => self.adopt(plan, plan_digest),
+            Event::Resumed => self.resume(at),
+            Event::StepStarted { step } => {
+                if let Some(step) = self.step(step) {
+                    // It stays failed if the journal ends here.
+                    (step.started_at, step.status) = (Some(at), Status::Fail);
+                }
+            }
+            Event::StepEnded { step, status, exit_code } => self.end_step(at, step, *status, *exit_code),
+            Event::Attempted(attempt) => report.attempts.push(attempt.clone()),
+            Event::Noted { notes } => report.notes.extend_from_slice(notes),
+            Event::Reached { hosts, entries_used } => {
+                report.hosts.extend_from_slice(hosts);
+                report.unused_hosts.retain(|entry| !entries_used.contains(entry));
+            }
+            Event::Checked(check) => self.check(check),
+            Event::CriterionChecked(evidence) => report.evidence.acceptance.push(evidence.clone()),
+            Event::Changed { changes, review } => (report.changes, report.review) = (changes.clone(), review.clone()),
+            Event::Departed(departure) => report.departures.push(departure.clone()),
+            Event::Decided(decision) => report.decisions.push(decision.clone()),
+            Event::Asked(question) => {
+                // A resumed step asks again what `planlock answer` has settled.
+                if !report
+                    .questions
+                    .iter()
+                    .any(|known| (&known.step, &known.question) == (&question.step, &question.question))
+                {
+                    report.questions.push(question.clone());
+                }
+            }
+            Event::Answered { question, answer, by } => {
+                for asked in report.questions.iter_mut().filter(|asked| asked.question == *question) {
+                    (asked.answer, asked.answered_by) = (Some(answer.clone()), Some(by.clone()));
+                }
+            }
+            Event::Blocked { reason, action } => {
+                report.blocking.push(reason.clone());
+                add_new(&mut report.required_actions, std::slice::from_ref(action));
+            }
+            Event::Finished { result, exit_code, interrupted } => {
+                (report.result, report.exit_code, report.finished_at) = (*result, *exit_code, Some(at));
+                report.state = if *interrupted { State::Interrupted } else { State::Finished };
+            }
+            Event::Undone => report.state = State::Undone,
+            Event::Merged => report.state = State::Merged,
+        }
+    }
+
+    fn start(&mut self, at: Timestamp, start: &Start) {
+        self.report = Report {
+            run_id: start.plan.run_id.clone(),
+            format_version: FORMAT_VERSION,
+            attempt: start.attempt,
+            mode: start.mode,
+            exit_code: 1,
+            workspace: start.workspace.clone(),
+            plan_file: start.plan_file.clone(),
+            base_commit: start.base_commit.clone(),
+            started_at: at,
+            plan_diff: start.plan_diff.clone(),
+            diff: start.diff.clone(),
+            ..Report::default()
+        };
+        self.adopt(&start.plan, &start.plan_digest);
+    }
+
+    /// Takes on a version of the plan, keeping the record of steps that have run.
+    fn adopt(&mut self, plan: &Plan, digest: &str) {
+        let report = &mut self.report;
+        let (before, after) = (entries(&report.scope.network), entries(&plan.scope.network));
+        if report.mode != Mode::Check {
+            report.unused_hosts = after
+                .iter()
+                .filter(|entry| !before.contains(entry) || report.unused_hosts.contains(entry))
+                .cloned()
+                .collect();
+        }
+        (report.scope, report.plan_digest) = (plan.scope.clone(), digest.to_owned());
+        let earlier = std::mem::take(&mut report.steps);
+        report.steps.extend(plan.steps.iter().map(|step| {
+            let same = self
+                .step_index
+                .get(&step.id)
+                .map(|index| &earlier[*index])
+                .filter(|known| (known.action, &known.target) == (step.action, &step.target));
+            same.cloned().unwrap_or_else(|| StepReport {
+                id: step.id.clone(),
+                action: step.action,
+                target: step.target.clone(),
+                justification: step.justification.clone(),
+                kind: step.kind,
+                status: Status::Skipped,
+                exit_code: None,
+                started_at: None,
+                duration_ms: None,
+            })
+        }));
+        self.step_index = report.steps.iter().enumerate().map(|(index, step)| (step.id.clone(), index)).collect();
+    }
+
+    fn resume(&mut self, at: Timestamp) {
+        let report = &mut self.report;
+        let parked = report.finished_at.take().map_or(0, |since| at.duration_since(since).as_secs());
+        report.parked_seconds += parked.max(0).unsigned_abs();
+        (report.state, report.result, report.exit_code) = (State::Running, Outcome::Fail, 1);
+        report.blocking.clear();
+        report.required_actions.clear();
+        // These are judged again when the run ends.
+        report.evidence =
+            Evidence { policy_checks: Vec::new(), acceptance: Vec::new(), ..std::mem::take(&mut report.evidence) };
+        report.invariants = Invariants::default();
+        report.departures.iter_mut().for_each(|departure| departure.settled = true);
+    }
+
+    fn step(&mut self, id: &str) -> Option<&mut StepReport> {
+        self.step_index.get(id).map(|index| &mut self.report.steps[*index])
+    }
+
+    fn end_step(&mut self, at: Timestamp, id: &str, status: Status, exit_code: Option<i32>) {
+        let Some(step) = self.step(id) else { return };
+        (step.status, step.exit_code) = (status, exit_code);
+        step.duration_ms = step.started_at.and_then(|start| at.duration_since(start).as_millis().try_into().ok());
+        let observed = CommandEvidence { step: id.to_owned(), command: step.target.clone(), status, exit_code };
+        match step.kind.filter(|_| status != Status::Parked) {
+            Some(Kind::Test) => self.report.evidence.tests.push(observed),
+            Some(Kind::Check) => self.report.evidence.static_checks.push(observed),
+            None => {}
+        }
+    }
+
+    fn check(&mut self, check: &Check) {
+        let report = &mut self.report;
+        let status = if check.has_failed() { Status::Fail } else { Status::Pass };
+        let invariant = report.invariants.of(check.invariant);
+        if check.has_failed() && invariant.status == Status::Pass {
+            // A failed invariant shows why it failed; `policyChecks` still lists the rules that passed.
+            *invariant = InvariantReport { status, evidence: Vec::new() };
+        }
+        if invariant.status == status {
+            add_new(&mut invariant.evidence, &check.evidence);
+        }
+        add_new(&mut report.blocking, &check.blocking);
+        add_new(&mut report.required_actions, &check.required_actions);
+        match report.evidence.policy_checks.iter_mut().find(|known| known.rule == check.rule) {
+            Some(known) if check.has_failed() => known.status = status,
+            Some(_) => {}
+            None => report.evidence.policy_checks.push(PolicyEvidence { rule: check.rule.clone(), status }),
+        }
+    }
+}
+
+fn add_new(list: &mut Vec<String>, lines: &[String]) {
+    let known = list.len();
+    for line in lines {
+        // Repeats come close together, and a bounded look keeps the fold linear.
+        if !list[known.saturating_sub(64)..known].contains(line) {
+            list.push(line.clone());
+        }
+    }
+}

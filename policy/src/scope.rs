@@ -1,0 +1,176 @@
+//! What a plan or a step may reach.
+
+use crate::error::InputError;
+use crate::host::Destination;
+use crate::pattern::Pattern;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::num::NonZeroU64;
+
+/// An absent key means the default; in a step it means "as in the plan".
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a scope: an object")]
+pub struct Scope {
+    /// Toolchain profiles, besides `base`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profiles: Option<Vec<String>>,
+    /// More paths to read and execute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read: Option<Vec<String>>,
+    /// Folders (`out/`), files or globs to write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write: Option<Vec<String>>,
+    /// Paths that stay unreadable inside a readable folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hide: Option<Vec<String>>,
+    /// `host`, `host:port`, `*.domain:port`, `address:port`, `cidr:port` or `unix:/path`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Vec<String>>,
+    /// Names of more variables to pass in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Reads>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
+}
+
+/// What a read outside scope does. It is refused in every mode. Ordered from strict to lax.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    /// Stops the run.
+    #[default]
+    Stop,
+    /// Is only recorded.
+    Note,
+    /// Is not watched.
+    Block,
+}
+
+/// Limits on each step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Limits {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_mb: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processes: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_mb: Option<NonZeroU64>,
+}
+
+/// The entries of a list key, which may be absent.
+pub fn entries(list: &Option<Vec<String>>) -> &[String] {
+    list.as_deref().unwrap_or_default()
+}
+
+impl Scope {
+    pub fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// This scope, with `outer`'s value for every key that it does not give.
+    /// A limit that it does not give stays too, since dropping one would widen.
+    pub fn over(&self, outer: &Scope) -> Scope {
+        let pick = |own: &Option<Vec<String>>, outer: &Option<Vec<String>>| own.as_ref().or(outer.as_ref()).cloned();
+        let (own, inherited) = (self.limits.unwrap_or_default(), outer.limits.unwrap_or_default());
+        Scope {
+            profiles: pick(&self.profiles, &outer.profiles),
+            read: pick(&self.read, &outer.read),
+            write: pick(&self.write, &outer.write),
+            hide: pick(&self.hide, &outer.hide),
+            network: pick(&self.network, &outer.network),
+            env: pick(&self.env, &outer.env),
+            reads: self.reads.or(outer.reads),
+            limits: self.limits.or(outer.limits).map(|_| Limits {
+                seconds: own.seconds.or(inherited.seconds),
+                memory_mb: own.memory_mb.or(inherited.memory_mb),
+                processes: own.processes.or(inherited.processes),
+                file_mb: own.file_mb.or(inherited.file_mb),
+            }),
+        }
+    }
+
+    pub fn lists(&self) -> [(&'static str, &[String]); 6] {
+        [
+            ("profiles", entries(&self.profiles)),
+            ("read", entries(&self.read)),
+            ("write", entries(&self.write)),
+            ("hide", entries(&self.hide)),
+            ("network", entries(&self.network)),
+            ("env", entries(&self.env)),
+        ]
+    }
+
+    /// Every setting as a key and a value, in the order that a reviewer sees them.
+    pub fn settings(&self) -> Vec<(String, String)> {
+        let lists = self
+            .lists()
+            .into_iter()
+            .flat_map(|(key, list)| list.iter().map(move |entry| (key.to_owned(), entry.clone())));
+        let reads =
+            self.reads.filter(|reads| *reads != Reads::Stop).map(|reads| ("reads".to_owned(), reads.to_string()));
+        let limits = self.limits.unwrap_or_default().named().into_iter();
+        lists
+            .chain(reads)
+            .chain(limits.filter_map(|(key, value)| Some((format!("limits.{key}"), value?.to_string()))))
+            .collect()
+    }
+
+    pub fn validate(&self, place: &str) -> Result<(), InputError> {
+        for (key, list) in self.lists() {
+            for (index, entry) in list.iter().enumerate() {
+                let (checked, fix) = match key {
+                    "network" => (entry.parse::<Destination>().map(drop), Destination::FORMS),
+                    "env" => (
+                        variable_name(entry),
+                        "give the name alone, such as \"API_KEY\"; its value comes from planlock's environment",
+                    ),
+                    "profiles" => (Ok(()), ""),
+                    _ => (Pattern::check(entry), "use a folder (\"out/\"), a file or a glob (\"src/**/*.ts\")"),
+                };
+                checked.map_err(|problem| {
+                    // What follows `=` may be a secret.
+                    let shown: String = entry.chars().take_while(|c| key != "env" || *c != '=').take(200).collect();
+                    InputError::new(format!("{place}.{key}[{index}]"), format!("{shown:?} {problem}"), fix)
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn variable_name(name: &str) -> Result<(), &'static str> {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match name {
+        "HOME" | "TMPDIR" => Err("is always private to the run, so remove it"),
+        _ if name.contains('=') => Err("has a value"),
+        _ if plain && name.starts_with(|c: char| !c.is_ascii_digit()) => Ok(()),
+        _ => Err("is not a variable name"),
+    }
+}
+
+impl Limits {
+    pub fn named(self) -> [(&'static str, Option<NonZeroU64>); 4] {
+        [
+            ("seconds", self.seconds),
+            ("memoryMb", self.memory_mb),
+            ("processes", self.processes),
+            ("fileMb", self.file_mb),
+        ]
+    }
+}
+
+impl fmt::Display for Reads {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Stop => "stop",
+            Self::Note => "note",
+            Self::Block => "block",
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! Whether one scope allows more than another, judged by meaning and not by spelling.
+
+use crate::attempt::Invariant;
+use crate::host::Destination;
+use crate::pathset::PathSet;
+use crate::pattern::Pattern;
+use crate::scope::{Scope, entries};
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+/// Where a scope's paths start, and where those that pass through a link really lead.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    pub links: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Places {
+    pub fn pattern(&self, entry: &str) -> Pattern {
+        let mut pattern = Pattern::parse(entry, &self.workspace, &self.home);
+        if let Some(real) = self.links.get(&pattern.base) {
+            pattern.base.clone_from(real);
+        }
+        pattern
+    }
+
+    /// For `read` and `hide`, where a match always takes in what lies beneath it.
+    pub fn trees<'a>(&'a self, list: &'a Option<Vec<String>>) -> impl Iterator<Item = Pattern> + 'a {
+        entries(list).iter().map(|entry| self.pattern(entry).with_contents())
+    }
+
+    pub fn destination(&self, entry: &str) -> Option<Destination> {
+        Some(match entry.parse().ok()? {
+            Destination::Unix(path) => Destination::Unix(self.links.get(&path).cloned().unwrap_or(path)),
+            other => other,
+        })
+    }
+
+    /// A path as a plan would spell it.
+    pub fn spell(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.workspace) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+            Ok(inside) if inside.starts_with("~") => format!("./{}", inside.display()),
+            Ok(inside) => inside.display().to_string(),
+            Err(_) => path.display().to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Widening {
+    /// The scope key that grew.
+    pub key: &'static str,
+    pub evidence: String,
+}
+
+impl Widening {
+    pub fn invariant(&self) -> Invariant {
+        if self.key == "network" { Invariant::Network } else { Invariant::Permissions }
+    }
+}
+
+/// A scope made ready for many comparisons.
+pub struct Bound<'a> {
+    scope: &'a Scope,
+    places: &'a Places,
+    readable: PathSet,
+    writable: PathSet,
+    network: HashSet<Destination>,
+    ranges: Vec<Destination>,
+}
+
+impl<'a> Bound<'a> {
+    pub fn new(scope: &'a Scope, places: &'a Places) -> Self {
+        let writable: PathSet = entries(&scope.write).iter().map(|entry| places.pattern(entry)).collect();
+        let mut readable = writable.clone();
+        readable.extend(places.trees(&scope.read).chain([Pattern::literal(&places.workspace)]));
+        let network: HashSet<Destination> =
+            entries(&scope.network).iter().filter_map(|entry| places.destination(entry)).collect();
+        let ranges = network
+            .iter()
+            .filter(|entry| !matches!(entry, Destination::Host(name, _) if name.as_str() != "localhost"))
+            .cloned()
+            .collect();
+        Self { scope, places, readable, writable, network, ranges }
+    }
+
+    pub fn may_write(&self, path: &Path) -> bool {
+        self.writable.contains(path)
+    }
+
+    /// All that `inner` allows and this scope does not.
+    pub fn widenings(&self, inner: &Scope, places: &Places) -> Vec<Widening> {
+        let mut found = Vec::new();
+        let mut each =
+            |key: &'static str, what: &str, list: &Option<Vec<String>>, covered: &dyn Fn(&String) -> bool| {
+                let new = entries(list).iter().filter(|entry| !covered(entry));
+                found.extend(new.map(|entry| Widening { key, evidence: format!("{what}: {entry}") }));
+            };
+        let outer = self.scope;
+        each("profiles", "new profile", &inner.profiles, &|name| {
+            name == "base" || entries(&outer.profiles).contains(name)
+        });
+        each("read", "new readable path", &inner.read, &|entry| {
+            covers_whole(&self.readable, &places.pattern(entry).with_contents())
+        });
+        each("write", "new writable path", &inner.write, &|entry| covers_whole(&self.writable, &places.pattern(entry)));
+        let hidden: PathSet = places.trees(&inner.hide).collect();
+        each("hide", "no longer hidden", &outer.hide, &|entry| {
+            hidden.covers(&self.places.pattern(entry).with_contents())
+        });
+        each("network", "new outbound host", &inner.network, &|entry| {
+            places
+                .destination(entry)
+                .is_some_and(|new| self.network.contains(&new) || self.ranges.iter().any(|old| old.covers(&new)))
+        });
+        each("env", "new variable passed in", &inner.env, &|name| entries(&outer.env).contains(name));
+
+        let (before, after) = (outer.reads.unwrap_or_default(), inner.reads.unwrap_or_default());
+        if after > before {
+            found.push(Widening {
+                key: "reads",
+                evidence: format!("reads outside scope are watched less: {before} -> {after}"),
+            });
+        }
+        let limits = outer.limits.unwrap_or_default().named().into_iter().zip(inner.limits.unwrap_or_default().named());
+        for ((name, before), (_, after)) in limits {
+            if let Some(before) = before.filter(|before| after.is_none_or(|after| after > *before)) {
+                let after = after.map_or("none".to_owned(), |limit| limit.to_string());
+                found.push(Widening { key: "limits", evidence: format!("limit raised: {name} {before} -> {after}") });
+            }
+        }
+        found
+    }
+}
+
+/// A plain path may be a folder, so only a grant of all beneath it covers it.
+fn covers_whole(set: &PathSet, pattern: &Pattern) -> bool {
+    if pattern.is_glob() { set.covers(pattern) } else { set.contains_all_in(&pattern.base) }
+}
