@@ -16,6 +16,7 @@ pub mod network;
 pub mod pathset;
 pub mod pattern;
 pub mod plan;
+pub mod render;
 pub mod report;
 pub mod scope;
 pub mod text;

@@ -1,0 +1,185 @@
+//! The phrases that the formats share. Only [`inert`] makes one safe to show.
+
+use crate::attempt::{Caller, Note};
+use crate::departure::Departure;
+use crate::plan::Action;
+use crate::report::{CommandEvidence, Decision, Mode, Outcome, Question, Report, State, Status};
+use crate::text::{count, printable};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// GitHub's runner obeys a command that starts with this anywhere in a line.
+pub const RUNNER_COMMAND: &str = "##[";
+
+/// One line that means nothing to a terminal, a CI runner or an XML parser.
+pub fn inert(text: &str) -> String {
+    printable(text).replace(RUNNER_COMMAND, "##\\[").replace('\u{fffe}', "\\u{fffe}").replace('\u{ffff}', "\\u{ffff}")
+}
+
+/// Whether [`inert`] would escape this character.
+pub fn is_active(c: char) -> bool {
+    let mut buffer = [0; 4];
+    let text = c.encode_utf8(&mut buffer);
+    if c.is_ascii() { c.is_ascii_control() } else { inert(text) != *text }
+}
+
+/// Drops the middle, since a path ends with its most telling part.
+pub fn shortened(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.to_owned();
+    }
+    let tail = most / 3;
+    text.chars().take(most - tail - 1).chain(['…']).chain(text.chars().skip(length - tail)).collect()
+}
+
+pub fn and_more(left_out: usize) -> String {
+    format!("and {left_out} more")
+}
+
+/// What became of the run, in a word or two.
+pub fn verdict(report: &Report) -> &'static str {
+    match (report.state, report.result) {
+        (State::Interrupted, _) => "was interrupted",
+        (_, Outcome::Pass) => "passed",
+        (_, Outcome::Parked) => "is parked",
+        _ if report.mode == Mode::Check => "failed",
+        _ if !report.invariants.hold() => "was stopped",
+        (State::Running, _) if report.blocking.is_empty() => "has not finished",
+        _ => "failed",
+    }
+}
+
+pub fn subject(report: &Report) -> &'static str {
+    match report.mode {
+        Mode::Run | Mode::Wrap => "run",
+        Mode::Preview => "preview",
+        Mode::Check => "check of",
+    }
+}
+
+pub fn headline(report: &Report) -> String {
+    format!("{} {} {}", subject(report), report.run_id, verdict(report))
+}
+
+/// The size of the run. It holds numbers only, so it needs no escaping.
+pub fn totals(report: &Report) -> String {
+    let steps = count(report.steps.len(), "step");
+    if report.mode == Mode::Check {
+        let valid = if report.result == Outcome::Pass { "the plan is valid and both invariants hold, " } else { "" };
+        return format!("{valid}{steps}");
+    }
+    let hosts: BTreeSet<&str> = report.hosts.iter().map(|used| used.host.as_str()).collect();
+    format!("{steps}, {} changed, {} reached", count(changed_files(report), "file"), count(hosts.len(), "host"))
+}
+
+fn changed_files(report: &Report) -> usize {
+    report.changes.iter().filter(|change| !change.path.ends_with('/')).count()
+}
+
+/// Where the run's changes stand, if that is worth saying.
+pub fn fate_of_files(report: &Report) -> Option<&'static str> {
+    match (report.state, report.mode) {
+        (State::Merged, _) => Some("the changes were merged into the workspace"),
+        (_, Mode::Preview) => Some("the workspace is untouched: this was a preview"),
+        (State::Undone, _) => Some("the files were put back"),
+        _ if report.result != Outcome::Pass && !report.changes.is_empty() => Some("the changes were kept"),
+        _ => None,
+    }
+}
+
+pub fn caller(caller: &Caller, most: usize) -> String {
+    match caller.command_line.as_str() {
+        "" => caller.program.clone(),
+        line => format!("{} ({})", caller.program, shortened(line, most)),
+    }
+}
+
+pub fn departure(departure: &Departure) -> String {
+    format!("{}: {}{}", departure.kind, departure.what, if departure.settled { " (settled)" } else { "" })
+}
+
+pub fn decision(decision: &Decision) -> String {
+    let by = decision.by.as_ref().map_or("unattended".to_owned(), |person| format!("by {person}"));
+    let reason = decision.reason.as_ref().map(|reason| format!("; reason: {reason}")).unwrap_or_default();
+    format!("{} ({by}): {}{reason}", decision.choice, decision.about)
+}
+
+pub fn question(question: &Question) -> String {
+    let outcome = match (&question.answer, &question.answered_by) {
+        (Some(answer), by) => format!("{} answered: {answer}", by.as_deref().unwrap_or("the plan")),
+        (None, _) if question.options.is_empty() => "open".to_owned(),
+        (None, _) => format!("open; options: {}", question.options.join(" | ")),
+    };
+    format!("step {} asked: {} ({outcome})", question.step, question.question)
+}
+
+/// Every observed result as its kind, its status and what ran.
+pub fn evidence(report: &Report) -> Vec<(&'static str, Status, String)> {
+    fn commands(kind: &'static str, list: &[CommandEvidence]) -> Vec<(&'static str, Status, String)> {
+        let describe = |ran: &CommandEvidence| format!("[{}] {}{}", ran.step, ran.command, exit(ran.exit_code));
+        list.iter().map(|ran| (kind, ran.status, describe(ran))).collect()
+    }
+    let evidence = &report.evidence;
+    let rules = evidence.policy_checks.iter().map(|check| ("policy check", check.status, check.rule.clone()));
+    [
+        commands("test", &evidence.tests),
+        commands("static check", &evidence.static_checks),
+        commands("acceptance", &evidence.acceptance),
+        rules.collect(),
+    ]
+    .concat()
+}
+
+pub fn exit(code: Option<i32>) -> String {
+    code.filter(|code| *code != 0).map(|code| format!(" (exit {code})")).unwrap_or_default()
+}
+
+pub fn change_sign(change: Action) -> char {
+    match change {
+        Action::Create => '+',
+        Action::Delete => '-',
+        Action::Update | Action::Exec => '~',
+    }
+}
+
+pub fn note_total(report: &Report) -> String {
+    let total = report.notes.iter().fold(0_u64, |total, note| total.saturating_add(note.count));
+    count(total.try_into().unwrap_or(usize::MAX), "harmless probe")
+}
+
+pub fn notes_by_rule(report: &Report) -> BTreeMap<&str, Vec<String>> {
+    let mut groups: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for Note { step, program, operation, target, rule, count } in &report.notes {
+        let times = if *count == 1 { String::new() } else { format!(" ({count} times)") };
+        groups.entry(rule).or_default().push(format!("[{step}] {program}: {operation} {target}{times}"));
+    }
+    groups
+}
+
+pub fn bytes(size: u64) -> String {
+    match size {
+        0..1_000 => format!("{size} B"),
+        1_000..1_000_000 => format!("{:.1} kB", size as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", size as f64 / 1e6),
+        _ => format!("{:.1} GB", size as f64 / 1e9),
+    }
+}
+
+pub fn duration(milliseconds: u64) -> String {
+    match milliseconds {
+        0..1_000 => format!("{milliseconds} ms"),
+        1_000..60_000 => format!("{:.1} s", milliseconds as f64 / 1e3),
+        _ => format!("{} min {} s", milliseconds / 60_000, milliseconds / 1_000 % 60),
+    }
+}
+
+/// A path relative to the workspace, if it lies inside.
+pub fn in_workspace<'a>(report: &Report, path: &'a str) -> Option<&'a str> {
+    let inside = std::path::Path::new(path).strip_prefix(&report.workspace).ok().and_then(|inside| inside.to_str());
+    let relative = inside.unwrap_or(path).trim_start_matches("./");
+    (!relative.is_empty() && !relative.starts_with('/') && !relative.starts_with("../")).then_some(relative)
+}
+
+pub fn plan_in_workspace(report: &Report) -> Option<&str> {
+    in_workspace(report, report.plan_file.as_deref()?)
+}
