@@ -13,8 +13,6 @@ const UNLISTED: &str = "not in scope.network";
 pub struct NetworkRules {
     /// Each entry with its spelling in the plan.
     entries: Vec<(String, Destination)>,
-    /// Allows every name and address, for `learn`.
-    open: bool,
 }
 
 /// What the machine's resolver adds to names, and what the machine calls itself.
@@ -39,11 +37,7 @@ impl NetworkRules {
     pub fn new(scope: &Scope, places: &Places) -> Self {
         let entries =
             entries(&scope.network).iter().filter_map(|entry| Some((entry.clone(), places.destination(entry)?)));
-        Self { entries: entries.collect(), open: false }
-    }
-
-    pub fn open() -> Self {
-        Self { entries: Vec::new(), open: true }
+        Self { entries: entries.collect() }
     }
 
     /// The entry that grants a destination.
@@ -52,7 +46,7 @@ impl NetworkRules {
     }
 
     pub fn allows_host(&self, name: &HostName, port: u16) -> bool {
-        self.open || self.entry_for(&Destination::Host(name.clone(), port)).is_some()
+        self.entry_for(&Destination::Host(name.clone(), port)).is_some()
     }
 
     pub fn allows_address(&self, address: SocketAddr) -> bool {
@@ -84,9 +78,6 @@ impl NetworkRules {
         if is_own(name) {
             return Lookup::Loopback;
         }
-        if self.open {
-            return Lookup::Resolve;
-        }
         let typed = naming.search.iter().filter_map(|suffix| HostName::parse(name.below(suffix)?).ok());
         let typed: Vec<HostName> = typed.collect();
         if typed.iter().any(|typed| self.lists_name(typed) || is_own(typed)) {
@@ -103,7 +94,7 @@ impl NetworkRules {
 
     /// Judges where DNS points an approved name.
     pub fn answer(&self, name: &HostName, address: IpAddr) -> Result<(), Breach> {
-        if !is_local(address) || self.lists_address(address) || self.open {
+        if !is_local(address) || self.lists_address(address) {
             return Ok(());
         }
         let port = self.entries.iter().find_map(|(_, entry)| match entry {
