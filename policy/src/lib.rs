@@ -6,6 +6,7 @@
 
 pub mod attempt;
 pub mod config;
+pub mod content;
 pub mod departure;
 pub mod diff;
 pub mod error;

@@ -1,0 +1,103 @@
+//! Judges what a change says, by parsing each changed file before and after.
+
+mod cover;
+mod mentions;
+mod pairing;
+mod parse;
+mod rule;
+mod rules;
+mod value;
+mod verdict;
+
+use crate::pattern::Pattern;
+use crate::plan::IntendedWidening;
+use crate::report::Check;
+use crate::text::printable;
+use mentions::Mentions;
+use pairing::Versions;
+use parse::{Format, Side, Unreadable};
+use rule::{Rule, Watches};
+use std::path::Path;
+use verdict::Verdict;
+
+/// The largest file that is parsed.
+pub const MAX_BYTES: usize = 4 << 20;
+
+/// Takes the changed files one by one, and judges them together so that a move is no widening.
+pub struct Review {
+    allow_lists: Vec<Pattern>,
+    verdict: Verdict,
+    rules: Vec<(&'static Rule, Versions)>,
+    mentions: Mentions,
+    unjudged: Vec<String>,
+    saw_a_file: bool,
+}
+
+impl Review {
+    /// `allow_lists` holds globs relative to the repository root.
+    pub fn new(allow_lists: &[String], intended: &[IntendedWidening], amend_command: &str) -> Self {
+        let root = Path::new("/");
+        let runs = |rule: &&Rule| !matches!(rule.watches, Watches::AllowLists) || !allow_lists.is_empty();
+        Self {
+            allow_lists: allow_lists.iter().map(|glob| Pattern::parse(glob, root, root)).collect(),
+            verdict: Verdict { intended: intended.to_vec(), amend_command: amend_command.to_owned() },
+            rules: rules::ALL.iter().filter(runs).map(|rule| (rule, Versions::default())).collect(),
+            mentions: Mentions::default(),
+            unjudged: Vec::new(),
+            saw_a_file: false,
+        }
+    }
+
+    /// `path` is relative to the workspace, `repository_path` to the repository root. `None` means no such file.
+    pub fn file(&mut self, path: &str, repository_path: &str, before: Option<&[u8]>, after: Option<&[u8]>) {
+        self.saw_a_file = true;
+        if before == after {
+            return;
+        }
+        let format = Format::of(repository_path);
+        let (before, after) = (Side::new(before, format), Side::new(after, format));
+        let is_allow_list = self.allow_lists.iter().any(|glob| glob.matches(&Path::new("/").join(repository_path)));
+        if !is_allow_list {
+            self.mentions.file(path, before.text(), after.text());
+        }
+        let mut unjudged = None;
+        let mut fails = false;
+        for (rule, versions) in &mut self.rules {
+            let (named, resembles) = match rule.watches {
+                Watches::Path(matches) => (matches(repository_path), false),
+                Watches::AllowLists => (is_allow_list, false),
+                Watches::Words(_) if !matches!(format, Format::Json | Format::Yaml) => continue,
+                Watches::Words(words) => (false, before.mentions(words) || after.mentions(words)),
+            };
+            let could_hide_words =
+                matches!(rule.watches, Watches::Words(_)) && (before.is_opaque() || after.is_opaque());
+            if !(named || resembles || could_hide_words) {
+                continue;
+            }
+            let old = before.documents().map(rule.subjects).unwrap_or_default();
+            match after.documents() {
+                Ok(documents) => versions.add(path, old, (rule.subjects)(documents)),
+                Err(problem) if named || !old.is_empty() => {
+                    versions.unreadable.push((path.to_owned(), problem.to_string()));
+                    fails = true;
+                }
+                Err(problem) if resembles || *problem == Unreadable::TooLarge => unjudged = Some(problem),
+                Err(_) => {}
+            }
+        }
+        if let Some(problem) = unjudged.filter(|_| !fails) {
+            self.unjudged.push(printable(&format!("{path} was not judged: it {problem}")));
+        }
+    }
+
+    /// The checks, and lines for the reviewer that block nothing.
+    pub fn finish(self) -> (Vec<Check>, Vec<String>) {
+        if !self.saw_a_file {
+            return Default::default();
+        }
+        let checks = self.rules.iter().flat_map(|(rule, versions)| self.verdict.checks(rule, versions)).collect();
+        let mut lines = verdict::capped(self.unjudged, "files that were not judged");
+        lines.extend(verdict::capped(self.mentions.lines(), "new hosts in text"));
+        (checks, lines)
+    }
+}
