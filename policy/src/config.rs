@@ -3,6 +3,7 @@
 use crate::error::{InputError, advice_for_serde};
 use crate::pattern::Pattern;
 use crate::scope::Scope;
+use crate::text::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
@@ -76,6 +77,6 @@ pub fn parse_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, InputError> {
         let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         let fix = advice_for_serde(error.message())
             .unwrap_or_else(|| "write valid TOML of the expected type there".to_owned());
-        InputError::new(format!("line {line}"), error.message(), fix)
+        InputError::new(format!("line {line}"), printable(error.message()), printable(&fix))
     })
 }

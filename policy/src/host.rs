@@ -106,7 +106,11 @@ impl FromStr for Destination {
             }
             None => (text, None),
         };
-        let bare = host.replace(['[', ']'], "");
+        let bracketed = host.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let bare = match bracketed {
+            Some((address, length)) if length.is_empty() || length.starts_with('/') => format!("{address}{length}"),
+            _ => host.to_owned(),
+        };
         let net = bare
             .parse::<IpAddr>()
             .map(|address| IpNet::from(address.to_canonical()))

@@ -42,8 +42,11 @@ impl Pattern {
         if globbed.contains(&"..") {
             return Err("has \"..\" after a wildcard");
         }
-        let windows_separator =
-            text.split('\\').skip(1).any(|after| after.starts_with(|c: char| c.is_alphanumeric() || c == '.'));
+        let windows_separator = text
+            .replace("\\\\", "")
+            .split('\\')
+            .skip(1)
+            .any(|after| after.starts_with(|c: char| c.is_alphanumeric() || c == '.'));
         if windows_separator {
             return Err("has a backslash; separate folders with \"/\"");
         }

@@ -1,8 +1,11 @@
 //! A plan file's bytes to a checked plan and its digest.
 
+use super::shape::Shape;
 use super::{Action, Plan, Step, validate};
 use crate::attempt::Grant;
 use crate::error::{InputError, advice_for_serde};
+use crate::text::printable;
+use serde::de::DeserializeSeed;
 use serde_json::error::Category;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -27,6 +30,7 @@ impl Document {
         let plan: Plan = serde_path_to_error::deserialize(&mut reader)
             .map_err(|error| explain(&error.path().to_string(), error.inner()))?;
         reader.end().map_err(|error| explain(".", &error))?;
+        check_shape(&text)?;
         validate::plan(&plan)?;
         Ok(Self { plan, text: text.into_owned() })
     }
@@ -105,6 +109,12 @@ impl Document {
     }
 }
 
+fn check_shape(text: &str) -> Result<(), InputError> {
+    let (mut reader, mut track) = (serde_json::Deserializer::from_str(text), serde_path_to_error::Track::new());
+    let checked = Shape::Object.deserialize(serde_path_to_error::Deserializer::new(&mut reader, &mut track));
+    checked.map_err(|error| explain(&track.path().to_string(), &error))
+}
+
 fn push_new(list: &mut Value, entry: &str) {
     match list.as_array_mut() {
         Some(entries) if entries.iter().any(|known| known == entry) => {}
@@ -131,7 +141,9 @@ fn explain(path: &str, error: &serde_json::Error) -> InputError {
                 .unwrap_or_else(|| "use the expected type; `planlock schema` lists them".to_owned()),
         ),
     };
-    InputError::new(place, problem.chars().take(300).collect::<String>(), fix)
+    // All three may quote a key from the file.
+    let shown = |text: &str| printable(&text.chars().take(300).collect::<String>());
+    InputError::new(shown(&place), shown(problem), shown(&fix))
 }
 
 /// The JSON Schema of a plan.

@@ -1,6 +1,7 @@
 //! The plan, as its file spells it.
 
 mod document;
+mod shape;
 mod validate;
 
 pub use document::{Document, MAX_BYTES, schema};
