@@ -46,7 +46,11 @@ fn findings(report: &Report) -> Vec<Finding<'_>> {
     };
     let mut found = Vec::new();
     for (name, invariant) in report.invariants.both().into_iter().filter(|(_, judged)| judged.status == Status::Fail) {
-        let attempts: Vec<&Attempt> = report.attempts.iter().filter(|attempt| attempt.invariant == name).collect();
+        let attempts: Vec<&Attempt> = report
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.invariant == name && words::stopped_the_run(report, attempt))
+            .collect();
         found.extend(attempts.iter().map(|attempt| of_attempt(report, attempt)));
         let is_new = |line: &&String| !attempts.iter().any(|attempt| line.contains(&attempt.breach.target));
         let evidence = invariant.evidence.iter().take(MOST_RESULTS).filter(is_new);

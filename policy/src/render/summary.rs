@@ -24,8 +24,7 @@ pub fn summary(report: &Report, colour: bool) -> String {
 fn explain(terminal: &mut Terminal, report: &Report) {
     let style = Style::of_outcome(report.result);
     list(terminal, style, "why", &report.blocking);
-    // An attempt that a person settled is not why the run ended.
-    if let Some(attempt) = report.attempts.last().filter(|_| !report.invariants.hold()) {
+    if let Some(attempt) = report.attempts.last().filter(|attempt| words::stopped_the_run(report, attempt)) {
         list(terminal, Style::Dim, "by", [words::caller(&attempt.caller, MOST_OF_A_COMMAND)]);
         list(terminal, Style::Dim, "rule", [&attempt.breach.rule]);
     }

@@ -1,9 +1,9 @@
 //! The phrases that the formats share. Only [`inert`] makes one safe to show.
 
-use crate::attempt::{Caller, Note};
+use crate::attempt::{Attempt, Caller, Note};
 use crate::departure::Departure;
 use crate::plan::Action;
-use crate::report::{CommandEvidence, Decision, Mode, Outcome, Question, Report, State, Status};
+use crate::report::{Choice, CommandEvidence, Decision, Mode, Outcome, Question, Report, State, Status};
 use crate::text::{count, printable};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -85,6 +85,13 @@ pub fn fate_of_files(report: &Report) -> Option<&'static str> {
         _ if report.result != Outcome::Pass && !report.changes.is_empty() => Some("the changes were kept"),
         _ => None,
     }
+}
+
+/// Whether an attempt is why the run failed, and not one that a person went on to allow.
+pub fn stopped_the_run(report: &Report, attempt: &Attempt) -> bool {
+    let invariants = report.invariants.both();
+    invariants.iter().any(|(name, judged)| *name == attempt.invariant && judged.status == Status::Fail)
+        && !report.decisions.iter().any(|decision| decision.choice == Choice::Amend && decision.at > attempt.at)
 }
 
 pub fn caller(caller: &Caller, most: usize) -> String {

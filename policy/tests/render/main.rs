@@ -5,7 +5,9 @@ mod samples;
 
 use policy::render::{Format, Options, diff, github_annotations, render, summary};
 use policy::report::{Mode, Report};
-use samples::{parked, passed, stopped};
+use samples::{failed, parked, passed, stopped};
+
+const VERSION: &str = concat!('"', env!("CARGO_PKG_VERSION"), '"');
 
 fn plain(report: &Report, format: Format) -> String {
     render(report, format, Options::default())
@@ -20,14 +22,17 @@ fn snapshot(name: &str, text: String) {
 #[test]
 fn a_stopped_run_in_each_format() {
     for name in ["text", "yaml", "markdown", "sarif", "junit"] {
-        snapshot(name, plain(&stopped(), name.parse().unwrap()));
+        snapshot(name, plain(&stopped(), name.parse().unwrap()).replace(VERSION, "\"VERSION\""));
     }
 }
 
 #[test]
 fn summaries() {
     let checked = Report { mode: Mode::Check, review: Vec::new(), ..passed() };
-    snapshot("summaries", [passed(), checked, stopped(), parked()].map(|report| summary(&report, false)).join("\n"));
+    snapshot(
+        "summaries",
+        [passed(), checked, stopped(), parked(), failed()].map(|report| summary(&report, false)).join("\n"),
+    );
 }
 
 #[test]
@@ -80,4 +85,19 @@ fn a_file_name_gives_the_format() {
     ];
     assert_eq!(cases.map(|(name, _)| (name, Format::from_extension(name))), cases);
     assert!("pdf".parse::<Format>().unwrap_err().contains("text, yaml, json"));
+}
+
+#[test]
+fn an_attempt_that_a_person_allowed_is_not_blamed() {
+    let mut report = stopped();
+    report.decisions[0].at = report.finished_at.unwrap();
+    assert!(!summary(&report, false).contains("curl") && !plain(&report, Format::Sarif).contains("curl"));
+}
+
+#[test]
+fn every_format_takes_a_report_with_nothing_in_it() {
+    let bare = Report { run_id: "run_0".into(), ..Report::default() };
+    for name in Format::NAMES {
+        assert!(plain(&bare, name.parse().unwrap()).contains("run_0"), "{name}");
+    }
 }

@@ -18,6 +18,13 @@ pub fn passed() -> Report {
     }))
 }
 
+pub fn failed() -> Report {
+    with(json!({
+        "state": "finished", "exitCode": 1, "invariants": policy::report::Invariants::default(), "departures": [],
+        "blocking": ["step P-4 failed"], "required_actions": ["planlock undo run_42"], "attempts": [], "review": [],
+    }))
+}
+
 pub fn parked() -> Report {
     let mut report = with(json!({
         "result": "parked", "state": "finished", "exitCode": 75, "invariants": policy::report::Invariants::default(),
