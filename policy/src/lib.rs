@@ -9,6 +9,7 @@ pub mod config;
 pub mod content;
 pub mod departure;
 pub mod diff;
+pub mod draft;
 pub mod error;
 pub mod files;
 pub mod gate;

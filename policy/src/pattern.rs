@@ -15,6 +15,8 @@ pub struct Pattern {
     pub(crate) rest: Vec<Segment>,
     /// Whether a match covers everything beneath it too.
     pub(crate) tree: bool,
+    /// Whether the entry says that it is a folder, by ending in `/` or `/**`.
+    pub names_folder: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -28,7 +30,7 @@ pub(crate) enum Segment {
 impl Pattern {
     /// A path and all beneath it, with no character special.
     pub fn literal(path: impl Into<PathBuf>) -> Self {
-        Self { base: path.into(), rest: Vec::new(), tree: true }
+        Self { base: path.into(), rest: Vec::new(), tree: true, names_folder: false }
     }
 
     pub fn check(text: &str) -> Result<(), &'static str> {
@@ -73,7 +75,8 @@ impl Pattern {
             }
         }
         let open_ended = rest.pop_if(|last| matches!(last, Segment::AnyDepth)).is_some();
-        Self { base, tree: rest.is_empty() || open_ended || text.ends_with('/'), rest }
+        let names_folder = open_ended || text.ends_with('/');
+        Self { base, tree: rest.is_empty() || names_folder, names_folder, rest }
     }
 
     /// The entry that names exactly this path.

@@ -186,7 +186,7 @@ impl FileRules {
             return Ok(Writable::Granted);
         }
         // `git apply` removes a folder that it has emptied, and then makes it again.
-        if change.is_folder && alters_folder && (planned_folder || self.leads_to_grant(path)) {
+        if change.is_folder && alters_folder && self.is_on_the_way(path) {
             return Ok(Writable::Provisional);
         }
         if change.is_new && (change.in_provisional || path.parent().is_some_and(|folder| self.holds_a_target(folder))) {
@@ -213,6 +213,11 @@ impl FileRules {
     /// Whether a link or a moved folder at this name would decide what a protected or hidden path holds.
     pub fn shelters(&self, path: &Path) -> bool {
         self.protected.has_base_below(path) || self.sealed.has_base_below(path) || self.hidden.has_base_below(path)
+    }
+
+    /// Whether a planned or granted file could lie beneath this folder.
+    pub fn is_on_the_way(&self, folder: &Path) -> bool {
+        self.planned.ancestors.contains(folder) || self.leads_to_grant(folder)
     }
 
     fn leads_to_grant(&self, folder: &Path) -> bool {

@@ -2,8 +2,10 @@
 
 mod event;
 mod fold;
+mod redact;
 
 pub use event::{Event, Start};
+pub use redact::redact;
 
 use crate::attempt::{Attempt, Grant, Invariant, Note};
 use crate::departure::Departure;

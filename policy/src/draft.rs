@@ -1,0 +1,232 @@
+//! The tightest readable plan for what a command was seen to do.
+
+use crate::attempt::{Breach, Grant, Operation};
+use crate::files::{Effect, Entry, FileRules};
+use crate::pattern::Pattern;
+use crate::plan::{Action, Plan, Step};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+/// More files than this in one folder are drafted as the folder.
+const MANY: usize = 5;
+
+/// Names of files and folders that hold credentials.
+const SECRET_NAMES: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    "gcloud",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".env",
+    "hosts.yml",
+    "keyrings",
+    ".password-store",
+    "docker.sock",
+    "secrets",
+    "id_rsa",
+    "id_ecdsa",
+    "id_ed25519",
+];
+const SECRET_WORDS: &[&str] = &["credential", "secret", "token", "password"];
+const SECRET_EXTENSIONS: &[&str] = &["key", "p12", "pfx", "kdbx"];
+
+pub struct Observed<'a> {
+    /// The rules of the profiles that the command called for.
+    pub files: &'a FileRules,
+    /// What those rules do not allow.
+    pub breaches: Vec<&'a Breach>,
+    pub effects: Vec<Effect<'a>>,
+    /// Workspace folders that git ignores.
+    pub ignored: HashSet<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub plan: Plan,
+    /// What the command did that the draft does not grant.
+    pub flagged: Vec<String>,
+}
+
+pub fn looks_secret(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_code = path.extension().is_some_and(|extension| {
+        ["py", "pyc", "js", "mjs", "ts", "rs", "go", "h", "rb", "class"].iter().any(|known| extension == *known)
+    });
+    path.iter().any(|name| SECRET_NAMES.iter().any(|secret| name == *secret))
+        || path.extension().is_some_and(|extension| SECRET_EXTENSIONS.iter().any(|secret| extension == *secret))
+        || (!is_code && SECRET_WORDS.iter().any(|word| stem.contains(word)))
+}
+
+/// Adds what was observed to `plan`, which holds the command and its profiles.
+pub fn from(mut plan: Plan, observed: &Observed<'_>) -> Draft {
+    let places = &observed.files.places;
+    let (mut read, mut touched, mut network) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
+    let (mut flagged, mut secrets) = (Vec::new(), Vec::new());
+    for breach in &observed.breaches {
+        let (path, did) = (
+            Path::new(breach.target.trim_start_matches("unix:")),
+            format!("tried to {} {}", breach.operation.verb(), breach.target),
+        );
+        match &breach.fix {
+            None => flagged.push(format!("{did}: {}", breach.rule)),
+            Some(_) if path.is_absolute() && looks_secret(path) && !path.starts_with(&places.workspace) => {
+                flagged.push(format!("{did}: it looks like a secret"));
+                secrets.push(path);
+            }
+            // A name that was only looked up is drafted below, unless a connection gives its port.
+            Some(Grant::Network(_)) if breach.operation == Operation::Lookup && !breach.target.contains(' ') => {}
+            Some(Grant::Network(entry)) => _ = network.insert(entry.clone()),
+            Some(Grant::Read(entry)) => _ = read.insert(path, entry.ends_with('/') || path.parent().is_none()),
+            Some(Grant::Write(entry)) => *touched.entry(path).or_default() |= entry.ends_with('/'),
+            Some(_) => _ = touched.entry(path).or_default(),
+        }
+    }
+    for name in observed
+        .breaches
+        .iter()
+        .filter(|breach| breach.operation == Operation::Lookup && breach.fix.is_some())
+        .map(|breach| &breach.target)
+    {
+        if !name.contains(' ') && !network.iter().any(|entry| entry.starts_with(&format!("{name}:"))) {
+            network.insert(name.clone());
+        }
+    }
+
+    // A folder that holds everything, or a secret, is never drafted for the sake of some files in it.
+    let too_wide = |folder: &Path| {
+        let shared =
+            folder.iter().count() <= 2 || places.home.starts_with(folder) || places.workspace.starts_with(folder);
+        shared
+            || secrets.iter().any(|secret| secret.starts_with(folder))
+            || [".config", ".local", ".local/share", ".cache"].iter().any(|name| places.home.join(name) == folder)
+    };
+    for (folder, _) in read.extract_if(.., |path, is_folder| *is_folder && too_wide(path)) {
+        flagged.push(format!("listed {}: granting that would open all beneath it", folder.display()));
+    }
+    let spell =
+        |(path, is_folder): (&Path, bool)| Pattern::escape(&places.spell(path)) + if is_folder { "/" } else { "" };
+    let (steps, writes) = writes(touched, observed, &too_wide);
+    let readable = gathered(read, &too_wide)
+        .into_iter()
+        .filter(|(path, _)| !writes.keys().any(|written| path.starts_with(written)));
+
+    let list = |entries: Vec<String>| Some(entries).filter(|entries| !entries.is_empty());
+    plan.scope.read = list(readable.map(spell).collect());
+    plan.scope.write = list(writes.into_iter().map(spell).collect());
+    plan.scope.network = list(
+        network
+            .into_iter()
+            .map(|entry| {
+                entry
+                    .strip_suffix(":443")
+                    .filter(|host| host.parse::<crate::host::Destination>().is_ok())
+                    .map_or(entry.clone(), str::to_owned)
+            })
+            .collect(),
+    );
+    plan.steps.splice(
+        ..0,
+        steps.into_iter().map(|(path, action)| Step::new("", action, places.spell(path), "Changed by the command")),
+    );
+    plan.steps.iter_mut().zip(1..).for_each(|(step, number)| step.id = format!("P-{number}"));
+    Draft { plan, flagged }
+}
+
+type Paths<'a> = BTreeMap<&'a Path, bool>;
+
+/// File steps, and entries for `write`.
+fn writes<'a>(
+    touched: Paths<'a>,
+    observed: &Observed<'a>,
+    too_wide: &dyn Fn(&Path) -> bool,
+) -> (Vec<(&'a Path, Action)>, Paths<'a>) {
+    let (files, effects) =
+        (observed.files, observed.effects.iter().map(|effect| (effect.path, *effect)).collect::<BTreeMap<_, _>>());
+    let workspace = &files.places.workspace;
+    let mut wanted = Paths::new();
+    for (path, is_folder) in touched.iter().map(|(path, is_folder)| (*path, *is_folder)) {
+        let ignored = path.ancestors().filter(|folder| observed.ignored.contains(*folder) && !too_wide(folder)).last();
+        let has_contents = || touched.range::<&Path, _>(path..).nth(1).is_some_and(|(next, _)| next.starts_with(path));
+        let beside_a_change =
+            |folder: &Path| effects.values().any(|effect| effect.path.parent() == Some(folder) && !effect.is_folder());
+        match (ignored, effects.get(path)) {
+            (Some(folder), _) => _ = wanted.insert(folder, true),
+            // The files in a new folder bring it along.
+            (None, Some(effect))
+                if effect.is_folder()
+                    && effect.action() == Action::Create
+                    && path.starts_with(workspace)
+                    && has_contents() => {}
+            (None, Some(effect)) => _ = wanted.insert(path, effect.is_folder()),
+            // A name that came and went is provisional beside a changed file. Elsewhere it may differ next time.
+            (None, None) if observed.was_temporary(path) => {
+                let top = path
+                    .ancestors()
+                    .take_while(|above| touched.contains_key(above) && !effects.contains_key(above))
+                    .last()
+                    .unwrap_or(path);
+                match top.parent().filter(|folder| !beside_a_change(folder)) {
+                    Some(folder) if too_wide(folder) => _ = wanted.insert(top, false),
+                    Some(folder) => _ = wanted.insert(folder, true),
+                    None => {}
+                }
+            }
+            (None, None) => _ = wanted.insert(path, is_folder),
+        }
+    }
+    let mut entries = gathered(wanted, too_wide);
+    let is_step = |path: &Path| {
+        path.starts_with(workspace)
+            && effects.get(path).is_some_and(|effect| effect.after == Entry::Absent || effect.after == Entry::File)
+    };
+    let mut steps: BTreeSet<&Path> = entries
+        .extract_if(.., |path, is_folder| is_step(path) && (!*is_folder || effects[path].after == Entry::Absent))
+        .map(|(path, _)| path)
+        .collect();
+    // No folder covers a protected path.
+    steps.extend(
+        observed
+            .breaches
+            .iter()
+            .filter(|breach| breach.rule.starts_with("protected"))
+            .map(|breach| Path::new(&breach.target))
+            .filter(|path| is_step(path)),
+    );
+    (steps.into_iter().map(|path| (path, effects[path].action())).collect(), entries)
+}
+
+impl Observed<'_> {
+    fn was_temporary(&self, path: &Path) -> bool {
+        let creates = |breach: &&Breach| {
+            matches!(breach.fix, Some(Grant::FileStep { action: Action::Create, .. }))
+                || breach.operation == Operation::Create
+        };
+        self.breaches.iter().filter(|breach| Path::new(&breach.target) == path).any(creates)
+    }
+}
+
+/// Replaces many paths in one folder by that folder, from the deepest up, and drops what a folder covers.
+fn gathered<'a>(mut paths: Paths<'a>, too_wide: &dyn Fn(&Path) -> bool) -> Paths<'a> {
+    let folders: BTreeSet<&Path> = paths.keys().flat_map(|path| path.ancestors().skip(1)).collect();
+    for folder in folders.into_iter().rev() {
+        let inside: Vec<&Path> = paths
+            .range::<&Path, _>(folder..)
+            .map(|(path, _)| *path)
+            .take_while(|path| path.starts_with(folder))
+            .collect();
+        if paths.get(folder) == Some(&true) || (inside.len() > MANY && !too_wide(folder)) {
+            for path in inside {
+                paths.remove(path);
+            }
+            paths.insert(folder, true);
+        }
+    }
+    paths
+}

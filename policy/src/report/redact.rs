@@ -1,0 +1,97 @@
+//! Keeps the values of passed-in variables out of the record.
+
+use super::Event;
+use crate::attempt::Grant;
+use crate::plan::Plan;
+
+/// Shorter values and switches, as in `CI=1` or `CI=true`, are no secrets and occur everywhere.
+const SHORTEST_SECRET: usize = 4;
+const SWITCHES: [&str; 2] = ["true", "false"];
+const MASK: &str = "[redacted]";
+
+/// Case is ignored, since a host name is recorded in lower case.
+pub fn redact(text: &mut String, secrets: &[String]) {
+    let mut longest_first: Vec<&String> = secrets
+        .iter()
+        .filter(|secret| secret.len() >= SHORTEST_SECRET && !SWITCHES.contains(&secret.as_str()))
+        .collect();
+    longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    for secret in longest_first {
+        let found: Vec<usize> =
+            text.to_ascii_lowercase().match_indices(&secret.to_ascii_lowercase()).map(|(at, _)| at).collect();
+        found.into_iter().rev().for_each(|at| text.replace_range(at..at + secret.len(), MASK));
+    }
+}
+
+impl Event {
+    /// Visits every text that a step, or a command line, could have put a secret in.
+    pub fn each_text(&mut self, visit: &mut dyn FnMut(&mut String)) {
+        let texts: Vec<&mut String> = match self {
+            Self::Started(start) => plan_texts(&mut start.plan).chain(&mut start.diff).collect(),
+            Self::Amended { plan, .. } => plan_texts(plan).collect(),
+            Self::Attempted(attempt) => {
+                let (caller, breach) = (&mut attempt.caller, &mut attempt.breach);
+                [&mut caller.program, &mut caller.command_line, &mut breach.target, &mut breach.rule]
+                    .into_iter()
+                    .chain(breach.fix.as_mut().map(grant_text))
+                    .collect()
+            }
+            Self::Noted { notes } => notes.iter_mut().flat_map(|note| [&mut note.program, &mut note.target]).collect(),
+            Self::Reached { hosts, entries_used } => {
+                hosts.iter_mut().map(|used| &mut used.host).chain(entries_used).collect()
+            }
+            Self::Checked(check) => check
+                .evidence
+                .iter_mut()
+                .chain(&mut check.blocking)
+                .chain(&mut check.required_actions)
+                .chain(&mut check.file)
+                .collect(),
+            Self::CriterionChecked(evidence) => vec![&mut evidence.command],
+            Self::Changed { changes, review } => {
+                changes.iter_mut().map(|change| &mut change.path).chain(review).collect()
+            }
+            Self::Departed(departure) => vec![&mut departure.what],
+            Self::Decided(decision) => [&mut decision.about]
+                .into_iter()
+                .chain(&mut decision.reason)
+                .chain(&mut decision.diff)
+                .chain(decision.grant.as_mut().map(grant_text))
+                .collect(),
+            Self::Asked(asked) => {
+                [&mut asked.question].into_iter().chain(&mut asked.options).chain(&mut asked.answer).collect()
+            }
+            Self::Answered { question, answer, .. } => vec![question, answer],
+            Self::Blocked { reason, action } => vec![reason, action],
+            Self::Resumed
+            | Self::StepStarted { .. }
+            | Self::StepEnded { .. }
+            | Self::Finished { .. }
+            | Self::Undone
+            | Self::Merged => Vec::new(),
+        };
+        texts.into_iter().for_each(visit);
+    }
+}
+
+fn plan_texts(plan: &mut Plan) -> impl Iterator<Item = &mut String> {
+    let steps = plan
+        .steps
+        .iter_mut()
+        .flat_map(|step| [&mut step.target, &mut step.justification].into_iter().chain(&mut step.content));
+    let scope = [&mut plan.scope.read, &mut plan.scope.write, &mut plan.scope.network].into_iter().flatten().flatten();
+    steps
+        .chain(scope)
+        .chain(plan.acceptance.iter_mut().map(|criterion| &mut criterion.command))
+        .chain(plan.answers.iter_mut().map(|known| &mut known.answer))
+}
+
+fn grant_text(grant: &mut Grant) -> &mut String {
+    match grant {
+        Grant::Read(text)
+        | Grant::Write(text)
+        | Grant::Network(text)
+        | Grant::Profile(text)
+        | Grant::FileStep { target: text, .. } => text,
+    }
+}
