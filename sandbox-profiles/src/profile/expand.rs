@@ -1,0 +1,109 @@
+//! `${...}` in a profile's entries.
+//!
+//! `${NAME}` and `${NAME:-default}` are variables of planlock's environment. Lower-case names are places of
+//! the run. `${prefix:PROGRAM}` is where a program on `PATH` is installed, and `${program:PROGRAM}` its file.
+
+use policy::pattern::Pattern;
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub environment: BTreeMap<String, String>,
+    /// The user's real home.
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    /// `home`, `tmp`, `cache`, `repository`, `git_dir` and `git_common`.
+    pub places: BTreeMap<&'static str, PathBuf>,
+}
+
+pub(super) fn check(entry: &str) -> Result<(), &'static str> {
+    let mut rest = entry;
+    while let Some((_, tail)) = rest.split_once("${") {
+        rest = tail.split_once('}').ok_or("has a \"${\" that is never closed")?.1;
+    }
+    Pattern::check(&format!("x{rest}"))
+}
+
+impl Machine {
+    /// What an entry stands for here: nothing if it names something unset, several paths for `${above}`.
+    pub fn patterns(&self, entry: &str) -> Vec<Pattern> {
+        self.expand(entry, Pattern::escape)
+            .iter()
+            .map(|text| Pattern::parse(text, &self.workspace, &self.home))
+            .collect()
+    }
+
+    /// An entry that names single paths.
+    pub fn paths(&self, entry: &str) -> Vec<PathBuf> {
+        self.expand(entry, str::to_owned).iter().map(|text| self.workspace.join(self.with_home(text))).collect()
+    }
+
+    /// The value of a variable that a profile sets.
+    pub fn text(&self, entry: &str) -> Option<String> {
+        self.expand(entry, str::to_owned).first().map(|text| self.with_home(text))
+    }
+
+    /// Each executable of this name on `PATH`, in order.
+    pub fn find_program<'a>(&'a self, name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
+        let folders = self
+            .environment
+            .get("PATH")
+            .into_iter()
+            .flat_map(|path| path.split(':'))
+            .filter(|folder| folder.starts_with('/'));
+        let is_executable = |file: &PathBuf| {
+            file.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+        };
+        folders.map(move |folder| Path::new(folder).join(name)).filter(is_executable)
+    }
+
+    fn with_home(&self, text: &str) -> String {
+        text.strip_prefix("~/").map_or_else(|| text.to_owned(), |rest| self.home.join(rest).display().to_string())
+    }
+
+    fn expand(&self, entry: &str, quote: fn(&str) -> String) -> Vec<String> {
+        let Some((before, (name, after))) =
+            entry.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
+        else {
+            return vec![entry.to_owned()];
+        };
+        let tails = self.expand(after, quote);
+        self.values(name)
+            .iter()
+            .flat_map(|value| tails.iter().map(move |tail| format!("{before}{}{tail}", quote(value))))
+            .collect()
+    }
+
+    fn values(&self, name: &str) -> Vec<String> {
+        let shown = |path: &Path| path.display().to_string();
+        let real_files = |program| self.find_program(program).filter_map(|file| file.canonicalize().ok());
+        match name.split_once(':') {
+            Some(("program", program)) => real_files(program).map(|file| shown(&file)).collect(),
+            Some(("prefix", program)) => {
+                real_files(program).filter_map(|file| self.prefix_of(&file).map(shown)).collect()
+            }
+            Some((variable, default)) => {
+                vec![self.variable(variable).unwrap_or_else(|| default.trim_start_matches('-').to_owned())]
+            }
+            None if name == "above" => self.workspace.ancestors().skip(1).map(shown).collect(),
+            None if name == "workspace" => vec![shown(&self.workspace)],
+            None => self.places.get(name).map(|path| shown(path)).or_else(|| self.variable(name)).into_iter().collect(),
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.environment.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    /// The folder above `bin`, unless that is a place that holds much else, such as the home folder.
+    fn prefix_of<'a>(&self, file: &'a Path) -> Option<&'a Path> {
+        let prefix = file.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
+        let shared = self.home.starts_with(prefix)
+            || self.workspace.starts_with(prefix)
+            || prefix.ends_with(".local")
+            || prefix.ends_with(".cargo");
+        (!shared).then_some(prefix)
+    }
+}
