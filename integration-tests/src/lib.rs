@@ -1,1 +1,39 @@
+//! Drives the real planlock binary on the real kernel.
+//!
+//! This crate must not know planlock's internals. Every attempt is aimed at a decoy that the test made.
 
+mod binary;
+mod fixture;
+mod namespace;
+mod outcome;
+
+pub use binary::{planlock, repository};
+pub use fixture::{Fixture, User, as_each_user};
+pub use namespace::in_own_network;
+pub use outcome::Outcome;
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+/// Says that a test cannot run here, past the test runner's capture. In CI that is a failure.
+pub fn cannot_run(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "this test cannot run: {why}");
+    let _ = writeln!(std::io::stderr(), "\n!!! NOT RUN: {}: {why}", std::thread::current().name().unwrap_or("a test"));
+}
+
+/// Whether these programs are on `PATH`. If one is not, the test cannot run.
+pub fn has_programs(names: &[&str]) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let missing = names.iter().find(|name| !std::env::split_paths(&path).any(|folder| folder.join(name).is_file()));
+    missing.inspect(|name| cannot_run(&format!("{name} is not installed"))).is_none()
+}
+
+/// Waits for something that must happen. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let since = Instant::now();
+    while !happened() {
+        assert!(since.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,1 +1,50 @@
+//! Runs an approved agent plan so that it can do what the plan says and nothing else.
+//!
+//! Start from a [`Workspace`]. A run that fails is still an `Ok` [`Report`]; an [`Error`] means that the
+//! request itself could not be carried out.
+//!
+//! ```no_run
+//! use supervisor::{Options, Outcome, Workspace};
+//!
+//! let workspace = Workspace::open(".".as_ref())?;
+//! workspace.approve("plan.json".as_ref(), None)?;
+//! let report = workspace.run("plan.json".as_ref(), &Options::default())?;
+//! assert_eq!(report.result, Outcome::Pass);
+//! # Ok::<(), supervisor::Error>(())
+//! ```
+//!
+//! This crate must not decide what is allowed: it asks `policy`.
 
+#[doc(hidden)]
+pub mod commands;
+mod error;
+mod git;
+mod handle;
+mod history;
+mod kernel;
+mod net;
+mod paths;
+mod process;
+mod review;
+mod run;
+mod sandbox;
+mod state;
+mod sys;
+mod terminal;
+mod undo;
+mod witness;
+mod workspace;
+
+pub use error::{Error, exit};
+pub use policy::report::{Outcome, Report};
+pub use policy::scope::Scope;
+pub use run::Options;
+pub use workspace::Workspace;
+
+/// The readers of bytes that come from a step, for fuzzing. Not a stable interface.
+#[doc(hidden)]
+pub mod wire {
+    pub use crate::net::Address;
+    pub use crate::net::dns::{Asked, Query};
+    pub use crate::net::greeting::{Greeting, read as read_greeting};
+}

@@ -1,1 +1,38 @@
-fn main() {}
+//! `cargo xtask`: the project's tests, measurements and packages.
+
+mod bench;
+mod ci;
+mod compat;
+mod dist;
+mod shell;
+mod vm;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Check formatting and lints, and run every test
+    Ci(ci::Arguments),
+    /// Measure planlock beside the bare command and its peers
+    Bench(bench::Arguments),
+    /// Run real projects' builds and tests bare and under planlock, and compare them
+    Compat(compat::Arguments),
+    /// Run the attempt and honest-work tables on older kernels, in QEMU
+    VmTest(vm::Arguments),
+    /// Build a tarball and a .deb
+    Dist(dist::Arguments),
+}
+
+fn main() {
+    let result = match Task::parse() {
+        Task::Ci(arguments) => ci::run(&arguments),
+        Task::Bench(arguments) => bench::run(&arguments),
+        Task::Compat(arguments) => compat::run(&arguments),
+        Task::VmTest(arguments) => vm::run(&arguments),
+        Task::Dist(arguments) => dist::run(&arguments),
+    };
+    if let Err(error) = result {
+        eprintln!("xtask: {error}");
+        std::process::exit(1);
+    }
+}

@@ -1,0 +1,230 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0   passed
+  1   a step failed or hit a limit (wrap returns the command's own status)
+  2   bad input or usage
+  69  this machine cannot enforce the plan; nothing ran
+  75  parked for a person
+  77  an invariant failed, or a record does not verify
+  78  not approved, changed since approval, or stale";
+
+/// Runs an approved agent plan so that it can do what the plan says and nothing else.
+#[derive(Parser)]
+#[command(name = "planlock", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    /// The folder that steps run in
+    #[arg(long, global = true, value_name = "DIR", default_value = ".")]
+    pub workspace: PathBuf,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Validate a plan, diff it, and judge the invariants; runs nothing
+    Check {
+        plan: PathBuf,
+        /// Compare with this plan, not with the last approved version
+        #[arg(long, value_name = "OLD")]
+        against: Option<PathBuf>,
+        #[command(flatten)]
+        report: ReportFiles,
+    },
+    /// Show how two plans differ
+    Diff { old: PathBuf, new: PathBuf },
+    /// Approve a plan as it stands
+    Approve(Approve),
+    /// Run an approved plan in place; it is undone if an invariant fails
+    Run(RunPlan),
+    /// Run an approved plan in a scratch checkout, leaving a patch and a report
+    Preview(RunPlan),
+    /// Apply a passed preview to the workspace, all or nothing
+    Merge { run: String },
+    /// Put back what a run or a merge changed
+    Undo {
+        run: String,
+        /// Overwrite edits that were made after the run
+        #[arg(long)]
+        force: bool,
+    },
+    /// Run one command; the command line is its plan and its approval
+    Wrap(Wrap),
+    /// Run a command that you trust with wide rights, and draft a plan from what it needs
+    Learn(Learn),
+    /// Print a run's report
+    Report {
+        run: String,
+        #[arg(long, default_value = "text", value_parser = policy::render::Format::NAMES)]
+        format: String,
+        /// List the harmless probes too
+        #[arg(long)]
+        notes: bool,
+    },
+    /// List this workspace's runs
+    Runs,
+    /// Check that no line of a run's journal was edited, dropped, reordered or cut off
+    Verify(Verify),
+    /// Count runs, departures, rules that fired, questions and time parked
+    Stats {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove old runs, with their undo data
+    Prune {
+        /// Keep this many of the newest runs
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        keep: usize,
+        /// Keep runs that are newer than this
+        #[arg(long, value_name = "DAYS", default_value_t = 0)]
+        older_than: u32,
+    },
+    /// List the runs that wait for a person, and why
+    Parked,
+    /// Answer the question that a parked run asked
+    Answer { run: String, text: String },
+    /// Go on with a parked run, without repeating finished steps
+    Resume {
+        run: String,
+        #[command(flatten)]
+        running: Running,
+    },
+    /// From inside a step: print a person's answer, or park the run
+    Ask {
+        question: String,
+        /// A possible answer
+        #[arg(long = "option", value_name = "TEXT")]
+        options: Vec<String>,
+    },
+    /// From inside a step: ask for more scope before trying
+    Request(Request),
+    /// Serve the Model Context Protocol on standard input and output
+    Mcp,
+    /// Say what this machine can enforce, and how to mend what it cannot
+    Doctor,
+    /// Print the JSON Schema of a plan
+    Schema,
+    /// Explain what each profile grants, and why
+    Profiles { name: Option<String> },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct ReportFiles {
+    /// Write the report here too, in the format of the file's extension
+    #[arg(long = "report", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Running {
+    /// Never ask, even on a terminal
+    #[arg(long)]
+    pub unattended: bool,
+    #[command(flatten)]
+    pub report: ReportFiles,
+}
+
+#[derive(Args)]
+pub struct RunPlan {
+    pub plan: PathBuf,
+    #[command(flatten)]
+    pub running: Running,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    pub plan: PathBuf,
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Accept a wider scope or a dropped agreement, for this reason
+    #[arg(long, value_name = "REASON")]
+    pub amend: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    pub run: String,
+}
+
+#[derive(Args)]
+pub struct Wrap {
+    /// A toolchain profile
+    #[arg(long = "profile", value_name = "NAME", value_delimiter = ',')]
+    pub profiles: Vec<String>,
+    /// A path to read and execute
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<String>,
+    /// A folder (out/), file or glob to write
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<String>,
+    /// A path that stays unreadable
+    #[arg(long, value_name = "PATH")]
+    pub hide: Vec<String>,
+    /// A host, host:port, address:port, cidr:port or unix:/path to reach
+    #[arg(long, value_name = "HOST")]
+    pub net: Vec<String>,
+    /// The name of a variable to pass in
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// What a read outside scope does
+    #[arg(long, value_name = "MODE")]
+    pub reads: Option<ReadMode>,
+    #[command(flatten)]
+    pub running: Running,
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReadMode {
+    /// Stops the run
+    Stop,
+    /// Is refused and recorded
+    Note,
+    /// Is refused, unwatched
+    Block,
+}
+
+#[derive(Args)]
+pub struct Learn {
+    /// Write the draft here, not to standard output
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The name of a variable to pass in
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// Keep the command's changes; they are otherwise put back, so that the draft can make them
+    #[arg(long)]
+    pub keep: bool,
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("wanted").required(true).multiple(true))]
+pub struct Request {
+    /// A path to read
+    #[arg(long, value_name = "PATH", group = "wanted")]
+    pub read: Vec<String>,
+    /// A folder, file or glob to write
+    #[arg(long, value_name = "PATH", group = "wanted")]
+    pub write: Vec<String>,
+    /// A host to reach
+    #[arg(long, value_name = "HOST", group = "wanted")]
+    pub net: Vec<String>,
+    /// Why it is needed
+    #[arg(long, value_name = "TEXT", default_value = "no reason given")]
+    pub reason: String,
+    /// The agreed work cannot be done without it: park the run if it is refused
+    #[arg(long)]
+    pub cannot_continue: bool,
+}

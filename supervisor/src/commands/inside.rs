@@ -1,0 +1,57 @@
+//! What `planlock` does inside a step.
+
+use super::cli::{Command, Request};
+use super::output::print;
+use crate::error::{Error, Result, exit};
+use crate::sandbox::channel::{Channel, Message, Response};
+use crate::terminal::say;
+use policy::attempt::Grant;
+use policy::scope::Scope;
+
+pub fn refuse_if_for_people(command: &Command) -> Result<()> {
+    let (name, decides) = match command {
+        Command::Approve(_) => ("approve", true),
+        Command::Answer { .. } => ("answer", true),
+        Command::Merge { .. } => ("merge", true),
+        Command::Resume { .. } => ("resume", true),
+        Command::Run(_) | Command::Preview(_) | Command::Wrap(_) | Command::Learn(_) => ("run", false),
+        _ => return Ok(()),
+    };
+    let Some(channel) = Channel::open() else { return Ok(()) };
+    if !decides {
+        return Err(Error::new(
+            exit::CANNOT_ENFORCE,
+            "this is inside a planlock step, and the kernel allows one seccomp listener; nothing ran",
+            "run the command itself: it is confined already",
+        ));
+    }
+    channel.exchange(&Message::Tried(name.to_owned()));
+    Err(Error::new(exit::VIOLATION, format!("a step cannot {name}"), "use `planlock ask` or `planlock request`"))
+}
+
+pub fn send(message: &Message) -> Result<Response> {
+    let channel = Channel::open()
+        .ok_or_else(|| Error::usage("this works only inside a step", "call it from a command that planlock runs"))?;
+    channel
+        .exchange(message)
+        .ok_or_else(|| Error::usage("the supervisor did not take the message", "keep it under 64 KiB"))
+}
+
+pub fn ask(question: String, options: Vec<String>) -> Result<i32> {
+    print(&format!("{}\n", send(&Message::Ask { question, options })?.text));
+    Ok(exit::PASSED)
+}
+
+pub fn request(Request { read, write, net, reason, cannot_continue }: Request) -> Result<i32> {
+    Scope { read: Some(read.clone()), write: Some(write.clone()), network: Some(net.clone()), ..Scope::default() }
+        .validate("the request")?;
+    let grants = read
+        .into_iter()
+        .map(Grant::Read)
+        .chain(write.into_iter().map(Grant::Write))
+        .chain(net.into_iter().map(Grant::Network))
+        .collect();
+    let response = send(&Message::Request { grants, reason, cannot_continue })?;
+    say(&response.text);
+    Ok(if response.granted { exit::PASSED } else { exit::FAILED })
+}

@@ -1,0 +1,51 @@
+//! `learn`.
+
+use super::cli::Learn;
+use super::output::print;
+use super::running::{given, options};
+use crate::error::{Context, Error, Result};
+use crate::terminal::say;
+use crate::workspace::Workspace;
+use nix::unistd::dup2_stdout;
+use policy::plan::Document;
+use policy::scope::Scope;
+use std::os::fd::AsFd;
+
+pub fn learn(workspace: &Workspace, arguments: Learn) -> Result<i32> {
+    if let Some(file) = arguments.output.as_ref().filter(|file| file.exists()) {
+        return Err(Error::usage(
+            format!("{} exists", file.display()),
+            "name a new file, and compare the two with `planlock diff`",
+        ));
+    }
+    say(
+        "learn runs this command with wide rights: it can read and write your files and reach any host. Use it only on a command that you trust.",
+    );
+    let (output, errors, stream) = (std::io::stdout(), std::io::stderr(), "standard output".as_ref());
+    let original = output.as_fd().try_clone_to_owned().at("copy", stream)?;
+    // Standard output is for the draft alone, unless the draft goes to a file.
+    if arguments.output.is_none() {
+        dup2_stdout(&errors).at("redirect", stream)?;
+    }
+    let learned =
+        workspace.learn(Scope { env: given(arguments.env), ..Scope::default() }, &arguments.command, &options(true));
+    dup2_stdout(&original).at("restore", stream)?;
+    let (report, learned) = learned?;
+    if !arguments.keep && !report.changes.is_empty() {
+        workspace.undo(&report.run_id, true)?;
+        say("the command's changes were put back, so that the draft can make them; --keep leaves them");
+    }
+    learned.draft.flagged.iter().for_each(|line| say(&format!("flagged, and not granted: the command {line}")));
+    let document = Document::from_plan(&learned.draft.plan)?;
+    match &arguments.output {
+        Some(file) => std::fs::write(file, document.text()).at("write", file)?,
+        None => print(document.text()),
+    }
+    if report.exit_code != 0 {
+        say(&format!(
+            "the command ended with status {}, so the draft may lack what it would have needed next",
+            report.exit_code
+        ));
+    }
+    Ok(report.exit_code)
+}

@@ -1,0 +1,99 @@
+//! The planlock program's commands. A step's output passes through untouched, so planlock's own words about a
+//! run go to standard error.
+
+mod approve;
+pub mod cli;
+mod doctor;
+mod inside;
+mod learn;
+mod listing;
+mod mcp;
+mod output;
+mod profiles;
+mod running;
+mod stats;
+
+use crate::error::{Result, exit};
+use crate::terminal::{say, wants_colour};
+use crate::workspace::{PlanFile, Workspace};
+use clap::{CommandFactory, Parser};
+use cli::{Cli, Command};
+use output::print;
+use policy::render;
+use policy::text::count;
+use std::io::Write;
+use std::time::Duration;
+
+/// Returns the exit code.
+pub fn main() -> i32 {
+    let cli = Cli::parse();
+    if let Some(level) = std::env::var("PLANLOCK_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok()) {
+        tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).init();
+    }
+    dispatch(cli).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "planlock: {error}");
+        error.exit_code
+    })
+}
+
+fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
+    inside::refuse_if_for_people(&command)?;
+    let open = || Workspace::open(&workspace);
+    match command {
+        Command::Check { plan, against, report } => {
+            return approve::check(&open()?, &plan, against.as_deref(), &report);
+        }
+        Command::Approve(arguments) => return approve::approve(&open()?, &arguments),
+        Command::Run(arguments) => return running::run(&open()?, &arguments, false),
+        Command::Preview(arguments) => return running::run(&open()?, &arguments, true),
+        Command::Wrap(arguments) => return running::wrap(&open()?, arguments),
+        Command::Resume { run, running } => return running::resume(&open()?, &run, &running),
+        Command::Learn(arguments) => return learn::learn(&open()?, arguments),
+        Command::Ask { question, options } => return inside::ask(question, options),
+        Command::Request(arguments) => return inside::request(arguments),
+        Command::Mcp => return mcp::serve(&open()?),
+        Command::Doctor => return Ok(doctor::doctor(&open()?)),
+        Command::Diff { old, new } => {
+            let diff = policy::diff::PlanDiff::new(
+                Some(&PlanFile::read(&old)?.document.plan),
+                &PlanFile::read(&new)?.document.plan,
+            );
+            print(&render::diff(&diff.lines, wants_colour(&std::io::stdout())));
+        }
+        Command::Merge { run } => {
+            let changed = count(open()?.merge(&run)?.changes.len(), "path");
+            say(&format!("merged {run}: {changed} changed; to take it back: planlock undo {run}"));
+        }
+        Command::Undo { run, force } => {
+            open()?.undo(&run, force)?;
+            say(&format!("the files are as they were before {run}"));
+        }
+        Command::Report { run, format, notes } => print(&output::stored_report(&open()?, &run, &format, notes)?),
+        Command::Verify(arguments) => {
+            let report = open()?.verify(&arguments.run)?;
+            print(&format!(
+                "{} verifies\nplan digest:  {}\njournal hash: {}\n",
+                report.run_id, report.plan_digest, report.journal_hash
+            ));
+        }
+        Command::Answer { run, text } => {
+            open()?.answer(&run, &text)?;
+            say(&format!("answered; go on with: planlock resume {run}"));
+        }
+        Command::Prune { keep, older_than } => {
+            let removed = open()?.prune(keep, Duration::from_secs(u64::from(older_than) * 86_400))?;
+            say(&format!("removed {}", count(removed, "run")));
+        }
+        Command::Runs => print(&listing::runs(&open()?)),
+        Command::Parked => print(&listing::parked(&open()?)),
+        Command::Stats { json } => print(&stats::stats(&open()?.runs(), json)),
+        Command::Profiles { name } => print(&profiles::explain(&open()?, name.as_deref())?),
+        Command::Schema => print(&format!("{:#}\n", policy::plan::schema())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "planlock", &mut script);
+            print(&String::from_utf8_lossy(&script));
+        }
+    }
+    Ok(exit::PASSED)
+}

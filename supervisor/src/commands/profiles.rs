@@ -1,0 +1,41 @@
+//! `profiles`.
+
+use crate::error::Result;
+use crate::workspace::Workspace;
+use policy::text::printable;
+use sandbox_profiles::profile::Profile;
+
+pub fn explain(workspace: &Workspace, name: Option<&str>) -> Result<String> {
+    let catalog = workspace.settings(workspace.head()?.as_deref())?.catalog;
+    let names: Vec<&str> = name.map_or_else(|| catalog.names().collect(), |name| vec![name]);
+    let profiles = names.into_iter().map(|name| catalog.get(name)).collect::<std::result::Result<Vec<_>, _>>()?;
+    Ok(profiles.iter().map(describe).collect::<Vec<_>>().join("\n"))
+}
+
+fn describe(profile: &Profile) -> String {
+    let mut lines = vec![format!("{}: {}", profile.name, profile.about)];
+    let mut entry = |what: &str, items: &[String], why: &str| {
+        lines.extend([format!("  {what:7} {}", items.join(", ")), format!("          why: {why}")])
+    };
+    if !profile.uses.is_empty() {
+        entry("uses", &profile.uses, "it needs what these grant");
+    }
+    for (what, list) in [("read", &profile.read), ("list", &profile.list), ("hide", &profile.hide)] {
+        list.iter().for_each(|item| entry(what, &item.paths, &item.why));
+    }
+    profile.write.iter().for_each(|item| entry("write", &item.paths, &item.why));
+    profile
+        .probe
+        .iter()
+        .for_each(|item| entry("probe", &item.paths, &format!("{} (refused, and only noted)", item.why)));
+    for item in &profile.env {
+        let set = item.set.iter().map(|(name, value)| format!("{name}={value}"));
+        entry("env", &item.pass.iter().cloned().chain(set).collect::<Vec<_>>(), &item.why);
+    }
+    profile
+        .config
+        .iter()
+        .for_each(|item| entry("config", &[format!("{}, keeping only {}", item.from, item.keep.join(" "))], &item.why));
+    profile.seed.iter().for_each(|item| entry("seed", &[format!("{} from {}", item.to, item.from)], &item.why));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}

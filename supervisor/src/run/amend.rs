@@ -1,0 +1,128 @@
+//! A person's choice about a departure. An accepted change is a new approved version, never a quiet edit.
+
+use super::Run;
+use crate::error::{Context, Error, Result, exit};
+use crate::sandbox::Desk;
+use crate::terminal::{Prompt, say};
+use crate::workspace::{PlanFile, person};
+use policy::attempt::Grant;
+use policy::diff::PlanDiff;
+use policy::plan::Document;
+use policy::report::{Choice, Decision, Event};
+
+impl Run<'_> {
+    pub(super) fn decision(&self, about: &str, choice: Choice) -> Decision {
+        let (step, about) = (self.step.clone(), about.to_owned());
+        Decision {
+            step,
+            about,
+            choice,
+            by: Some(person()),
+            at: jiff::Timestamp::now(),
+            reason: None,
+            grant: None,
+            diff: Vec::new(),
+            plan_digest: None,
+        }
+    }
+
+    /// Offers `grants` as an amendment, if there are any.
+    pub(super) fn decide(
+        &mut self,
+        about: &str,
+        details: &[String],
+        grants: &[Grant],
+        desk: &mut Desk<'_>,
+    ) -> Decision {
+        let offer = (!grants.is_empty()).then(|| grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
+        let step = self.step.clone();
+        let amended = |document: &Document, reason: &str| {
+            grants.iter().try_fold(document.clone(), |next, grant| next.granting(grant, &step, reason))
+        };
+        let decided = self.put_to_person(about, details, ("refuse it, and let the step go on", offer), &amended, desk);
+        Decision { grant: grants.first().cloned().filter(|_| decided.choice == Choice::Amend), ..decided }
+    }
+
+    /// `keep` says what keeping the plan means here, and `offer` what amending it would do.
+    pub(super) fn put_to_person(
+        &mut self,
+        about: &str,
+        details: &[String],
+        (keep, mut offer): (&str, Option<String>),
+        amended: &dyn Fn(&Document, &str) -> std::result::Result<Document, policy::error::InputError>,
+        desk: &mut Desk<'_>,
+    ) -> Decision {
+        let decided = desk.ask(|prompt| {
+            prompt.show(&format!("planlock: {about}"));
+            details.iter().for_each(|line| prompt.show(&format!("  {line}")));
+            loop {
+                let (choice, reason) = choose(prompt, keep, offer.as_deref());
+                let Some(reason) = reason else { return self.decision(about, choice) };
+                match amended(&self.document, &reason).map_err(Error::from).and_then(|next| self.amend(next, &reason)) {
+                    Ok(diff) => {
+                        return Decision {
+                            reason: Some(reason),
+                            diff,
+                            plan_digest: Some(self.document.digest()),
+                            ..self.decision(about, choice)
+                        };
+                    }
+                    Err(error) => prompt.show(&format!("That amendment cannot be made: {}", error.problem)),
+                }
+                offer = None;
+            }
+        });
+        if decided.choice == Choice::Amend {
+            match self.grants.rules(&self.scope()) {
+                Ok(rules) => desk.replace_rules(rules),
+                Err(error) => say(&error.problem),
+            }
+        }
+        decided
+    }
+
+    /// Returns the diff.
+    fn amend(&mut self, next: Document, reason: &str) -> Result<Vec<String>> {
+        if let Some(failed) =
+            self.workspace.standing_checks(&next.plan, &self.settings)?.into_iter().find(|check| check.has_failed())
+        {
+            return Err(Error::new(exit::VIOLATION, failed.blocking.join("; "), failed.required_actions.join("; ")));
+        }
+        let diff = PlanDiff::new(Some(&self.document.plan), &next.plan);
+        if let Some(file) = &self.plan_file {
+            let unedited = PlanFile::read(&file.path).is_ok_and(|now| now.document.digest() == self.document.digest());
+            let file = PlanFile { document: next.clone(), ..file.clone() };
+            self.workspace.record_approval(&file, diff.clone(), Some(reason))?;
+            // Someone's newer draft is theirs to keep.
+            if unedited {
+                std::fs::write(&file.path, next.text()).at("write", &file.path)?;
+            }
+            self.plan_file = Some(file);
+        }
+        self.journal.record(Event::Amended { plan: Box::new(next.plan.clone()), plan_digest: next.digest() });
+        self.document = next;
+        self.adopt_plan().map(|()| diff.lines)
+    }
+}
+
+/// The choice, and the reason if it is to amend.
+fn choose(prompt: &mut Prompt<'_>, keep: &str, offer: Option<&str>) -> (Choice, Option<String>) {
+    prompt.show("");
+    prompt.show(&format!("  [k] keep the plan: {keep} (default)"));
+    offer.inspect(|offer| prompt.show(&format!("  [a] amend the plan: {offer}")));
+    prompt.show("  [s] stop the run");
+    loop {
+        let Some(typed) = prompt.line("Your choice:") else {
+            return (if prompt.interrupted.is_some() { Choice::Stop } else { Choice::Keep }, None);
+        };
+        match typed.to_lowercase().as_str() {
+            "" | "k" | "keep" => return (Choice::Keep, None),
+            "s" | "stop" => return (Choice::Stop, None),
+            "a" | "amend" if offer.is_some() => match prompt.line("Why?").filter(|reason| !reason.is_empty()) {
+                Some(reason) => return (Choice::Amend, Some(reason)),
+                None => prompt.show("An amendment needs a reason."),
+            },
+            _ => prompt.show("Type one of the letters above."),
+        }
+    }
+}

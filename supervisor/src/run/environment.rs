@@ -1,0 +1,67 @@
+//! A step's variables: nothing but what its scope and profiles name.
+
+use super::grants::Grants;
+use crate::error::Result;
+use crate::paths::real;
+use policy::files::FileRules;
+use policy::scope::{Scope, entries};
+use sandbox_profiles::profile::without_credentials;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+impl Grants {
+    pub fn environment(&self, scope: &Scope, files: &FileRules) -> Result<BTreeMap<OsString, OsString>> {
+        let mut variables: BTreeMap<OsString, OsString> = BTreeMap::new();
+        for listed in self.profiles_of(scope)?.iter().flat_map(|profile| &profile.env) {
+            let passed = listed
+                .pass
+                .iter()
+                .filter_map(|name| Some((name, without_credentials(self.machine.environment.get(name)?))));
+            let set = listed.set.iter().filter_map(|(name, value)| Some((name, self.machine.text(value)?)));
+            variables.extend(passed.chain(set).map(|(name, value)| (name.into(), value.into())));
+        }
+        variables.extend(entries(&scope.env).iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+        let path = std::env::join_paths(self.search_path(files)).unwrap_or_else(|_| DEFAULT_PATH.into());
+        variables.extend([
+            ("PATH".into(), path),
+            ("HOME".into(), self.private.home().into()),
+            ("TMPDIR".into(), self.private.tmp().into()),
+        ]);
+        Ok(variables)
+    }
+
+    /// Folders outside scope go last. A version manager's shim then does not shadow the system's program, and a
+    /// program that is only there still stops the run by name.
+    pub fn search_path(&self, files: &FileRules) -> Vec<PathBuf> {
+        let given = self.machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+        let (mut folders, outside): (Vec<PathBuf>, Vec<PathBuf>) = given
+            .split(':')
+            .map(PathBuf::from)
+            .partition(|folder| folder.is_relative() || files.may_read(&real(folder)));
+        folders.insert(0, self.private.root.clone());
+        folders.extend(outside);
+        folders
+    }
+
+    /// Where a wrapped command's first word leads.
+    pub fn find_program(&self, word: &Path, files: &FileRules) -> PathBuf {
+        if word.components().count() > 1 {
+            return self.site.root.join(word);
+        }
+        let candidates = self.search_path(files).into_iter().map(|folder| self.site.root.join(folder).join(word));
+        let is_program =
+            |file: &PathBuf| file.is_file() && nix::unistd::access(file, nix::unistd::AccessFlags::X_OK).is_ok();
+        candidates.into_iter().find(is_program).unwrap_or_else(|| self.private.root.join(word))
+    }
+}
+
+/// The values that must never be recorded.
+pub fn secrets(scope: &Scope) -> impl Iterator<Item = String> {
+    entries(&scope.env)
+        .iter()
+        .filter_map(|name| std::env::var_os(name))
+        .map(|value| value.to_string_lossy().into_owned())
+}

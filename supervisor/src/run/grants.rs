@@ -1,0 +1,309 @@
+//! A scope, its profiles and this machine, made into one step's rules.
+
+use super::private::{Private, furnish};
+use crate::error::{Context, Result};
+use crate::paths::real;
+use crate::sandbox::Rules;
+use crate::sandbox::wall::existing;
+use crate::state::make_private;
+use crate::undo::UndoLog;
+use crate::workspace::{Settings, Workspace};
+use policy::files::{FileRules, Planned, Probe, protected};
+use policy::network::NetworkRules;
+use policy::pathset::PathSet;
+use policy::pattern::Pattern;
+use policy::plan::Plan;
+use policy::scope::{Scope, entries};
+use policy::widening::Places;
+use sandbox_profiles::profile::{Catalog, Machine, Profile};
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub struct Grants {
+    /// Where the steps run: the workspace, or a preview's checkout.
+    pub site: Workspace,
+    pub machine: Machine,
+    pub private: Private,
+    pub catalog: Catalog,
+    /// Readable whatever the scope says: planlock itself, a wrapped program, the real tree behind a preview.
+    pub also_readable: Vec<PathBuf>,
+    /// The real workspace, during a preview.
+    pub original: Option<PathBuf>,
+    pub also_protected: Vec<Pattern>,
+    places: Places,
+    /// The plan's profiles, `base` first.
+    profiles: Vec<Profile>,
+    planned: Arc<Planned>,
+    protected: PathSet,
+    ignored: HashSet<PathBuf>,
+    stand_ins: HashMap<String, HashMap<PathBuf, String>>,
+    /// Scratch folders that planlock made, each with whether the plan asked for it.
+    made: Vec<(PathBuf, bool)>,
+    latest: Option<(Scope, Arc<Rules>)>,
+}
+
+fn machine(site: &Workspace) -> Machine {
+    let environment = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    let mut machine =
+        Machine { environment, home: site.home.clone(), workspace: site.root.clone(), ..Machine::default() };
+    if let Some(repository) = site.repository.clone() {
+        machine.places.extend([
+            ("repository", repository.root),
+            ("git_dir", repository.git_dir),
+            ("git_common", repository.common_dir),
+        ]);
+    }
+    machine
+}
+
+impl Grants {
+    pub fn new(site: Workspace, settings: &Settings, helper: Option<&Path>) -> Result<Self> {
+        let (private, mut machine) = (Private::new(helper)?, machine(&site));
+        machine.places.extend([
+            ("home", private.home()),
+            ("tmp", private.tmp()),
+            ("cache", site.store.cache.join("tools")),
+        ]);
+        let top = site.repository.as_ref().map_or(&site.root, |repository| &repository.root);
+        let named = settings.config.protect.iter().map(|entry| Pattern::parse(entry, top, &site.home).with_contents());
+        Ok(Self {
+            also_protected: named
+                .chain([Pattern::literal(site.profiles_folder())])
+                .chain(helper.map(Pattern::literal))
+                .collect(),
+            site,
+            machine,
+            private,
+            catalog: settings.catalog.clone(),
+            also_readable: helper.map(Path::to_owned).into_iter().collect(),
+            original: None,
+            places: Places::default(),
+            profiles: Vec::new(),
+            planned: Arc::default(),
+            protected: PathSet::default(),
+            ignored: HashSet::new(),
+            stand_ins: HashMap::new(),
+            made: Vec::new(),
+            latest: None,
+        })
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    /// Takes on a version of the plan.
+    pub fn adopt(&mut self, plan: &Plan, places: Places) -> Result<()> {
+        self.profiles = self.catalog.select(entries(&plan.scope.profiles))?;
+        (self.places, self.planned, self.latest) = (places, Arc::new(Planned::new(plan, &self.site.root)), None);
+        let own_scopes = plan.steps.iter().filter_map(|step| step.scope.as_deref());
+        let writes: Vec<Pattern> =
+            own_scopes.chain([&plan.scope]).flat_map(|scope| self.writes(scope, &self.profiles)).collect();
+        // Where nothing is writable, nothing needs protecting, and git need not be asked.
+        if writes.is_empty() && self.planned.is_empty() {
+            return Ok(());
+        }
+        let mut protected: Vec<Pattern> =
+            protected::at_the_top(&self.site.root).chain(self.also_protected.iter().cloned()).collect();
+        protected
+            .extend(self.original.iter().map(Pattern::literal).chain(protected::in_git(&self.site.root.join(".git"))));
+        if let Some(repository) = &self.site.repository {
+            let inside = |path: &Path| path.starts_with(&repository.root) && !repository.holds_metadata(path);
+            protected.extend(protected::at_the_top(&repository.root).chain(
+                [&repository.git_dir, &repository.common_dir].into_iter().flat_map(|folder| protected::in_git(folder)),
+            ));
+            protected
+                .extend(Some(repository.root.join(".git")).filter(|pointer| pointer.is_file()).map(Pattern::literal));
+            if writes.iter().any(|pattern| {
+                pattern.reaches_into(&repository.root) || inside(&pattern.base) || pattern.matches(&repository.root)
+            }) {
+                protected.extend(repository.hooks_folder()?.map(Pattern::literal));
+            }
+            let folders: Vec<PathBuf> = writes
+                .iter()
+                .filter(|pattern| inside(&pattern.base) && pattern.base != repository.root)
+                .map(|pattern| pattern.base.join(""))
+                .collect();
+            self.ignored = repository.ignored(&folders)?;
+        }
+        // A protected name may be a link to the file that really runs.
+        let targets: Vec<Pattern> = protected
+            .iter()
+            .filter(|pattern| !pattern.is_glob())
+            .map(|pattern| Pattern::literal(real(&pattern.base)))
+            .collect();
+        self.protected = protected.into_iter().chain(targets).collect();
+        Ok(())
+    }
+
+    /// Fills the private home and the cache. No step may be running.
+    pub fn furnish(&mut self) -> Result<()> {
+        let cache = &self.machine.places["cache"];
+        for profile in self.profiles.iter().skip(1) {
+            make_private(cache)?;
+            self.stand_ins.insert(
+                profile.name.clone(),
+                furnish(profile, &self.machine, &[&self.private.home(), &self.private.tmp(), cache])?,
+            );
+        }
+        self.latest = None;
+        Ok(())
+    }
+
+    /// Makes the granted folders that are missing.
+    pub fn make_folders(&mut self, scope: &Scope, undo: &mut UndoLog) -> Result<()> {
+        let rules = self.rules(scope)?;
+        let asked = entries(&scope.write)
+            .iter()
+            .filter(|entry| entry.ends_with('/'))
+            .map(|entry| (self.places.pattern(entry), true));
+        let profiles = self.profiles_of(scope)?;
+        let expected = profiles
+            .iter()
+            .flat_map(|profile| &profile.write)
+            .filter(|write| write.made_if.as_ref().is_some_and(|file| self.site.root.join(file).exists()));
+        let expected = expected.flat_map(|write| self.patterns(&write.paths)).map(|pattern| (pattern, false));
+        for (pattern, asked) in asked.chain(expected).collect::<Vec<_>>() {
+            let (folder, scratch) = (&pattern.base, rules.files.scratch.contains(&pattern.base));
+            let barred =
+                rules.files.is_hole(folder) || rules.files.protected.contains(folder) || real(folder) != *folder;
+            if pattern.is_glob() || barred {
+                continue;
+            }
+            for missing in folder
+                .ancestors()
+                .take_while(|above| above.symlink_metadata().is_err())
+                .collect::<Vec<_>>()
+                .into_iter()
+                .rev()
+            {
+                if !scratch {
+                    undo.save(missing).at("save for undo", missing)?;
+                }
+                match std::fs::create_dir(missing) {
+                    // The toolchain may not need it, and a read-only workspace is no error.
+                    Err(_) if !asked => break,
+                    result => result.at("create", missing)?,
+                }
+                self.made.extend((scratch || !asked).then(|| (missing.to_owned(), asked)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the folders that planlock made and nobody used.
+    pub fn tidy(&mut self, undoing: bool) {
+        for (folder, _) in self.made.iter().rev().filter(|(_, asked)| undoing || !asked) {
+            let _ = std::fs::remove_dir(folder);
+        }
+    }
+
+    pub fn profiles_of(&self, scope: &Scope) -> Result<Vec<Profile>> {
+        let named = entries(&scope.profiles);
+        let all_named = self.profiles.iter().skip(1).all(|profile| named.contains(&profile.name));
+        if all_named { Ok(self.profiles.clone()) } else { Ok(self.catalog.select(named)?) }
+    }
+
+    pub fn rules(&mut self, scope: &Scope) -> Result<Arc<Rules>> {
+        if let Some((_, rules)) = self.latest.as_ref().filter(|(known, _)| known == scope) {
+            return Ok(rules.clone());
+        }
+        let profiles = self.profiles_of(scope)?;
+        let stand_ins =
+            profiles.iter().filter_map(|profile| self.stand_ins.get(&profile.name)).flat_map(HashMap::clone).collect();
+        let (files, network) = (self.file_rules(scope, &profiles), NetworkRules::new(scope, &self.places));
+        let rules = Arc::new(Rules {
+            files,
+            network,
+            limits: scope.limits.unwrap_or_default(),
+            stand_ins,
+            private_tmp: self.private.tmp(),
+        });
+        Ok(self.latest.insert((scope.clone(), rules)).1.clone())
+    }
+
+    pub fn file_rules(&self, scope: &Scope, profiles: &[Profile]) -> FileRules {
+        let each = |pick: fn(&Profile) -> &[sandbox_profiles::profile::Paths]| {
+            profiles.iter().flat_map(pick).flat_map(|entry| self.patterns(&entry.paths)).map(Pattern::with_contents)
+        };
+        let given = self.also_readable.iter().chain([&self.site.root]).map(Pattern::literal);
+        let probes = profiles.iter().flat_map(|profile| {
+            profile.probe.iter().map(|probe| Probe {
+                on: probe.on,
+                paths: self.patterns(&probe.paths).collect(),
+                profile: profile.name.clone(),
+            })
+        });
+        let mut files = FileRules {
+            places: self.places.clone(),
+            reads: scope.reads.unwrap_or_default(),
+            readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
+            listable: each(|profile| &profile.list).map(|pattern| pattern.base).collect(),
+            sealed: [Pattern::literal(&self.site.store.root)].into_iter().collect(),
+            protected: self.protected.clone(),
+            planned: self.planned.clone(),
+            probes: probes.collect(),
+            ..FileRules::default()
+        };
+        let roots = [Some(&self.site.root), self.original.as_ref()].into_iter().flatten();
+        let as_spelt = roots.flat_map(|root| {
+            entries(&scope.hide).iter().map(move |entry| Pattern::parse(entry, root, &self.site.home).with_contents())
+        });
+        for pattern in as_spelt.chain(self.places.trees(&scope.hide)).chain(each(|profile| &profile.hide)) {
+            // The wall can only leave out what exists, by name.
+            let matches = if pattern.is_glob() { existing(&pattern) } else { Vec::new() };
+            files.hidden.extend(
+                matches.iter().flat_map(|path| [path.clone(), real(path)]).map(Pattern::literal).chain([pattern]),
+            );
+        }
+        let cache = (profiles.len() > 1).then(|| self.machine.places["cache"].clone());
+        files.scratch.extend([self.private.home(), self.private.tmp()].into_iter().chain(cache).map(Pattern::literal));
+        for pattern in self.writes(scope, profiles) {
+            let is_file = !pattern.is_glob() && !pattern.base.is_dir() && !pattern.names_folder;
+            if is_file {
+                files.granted_file_folders.extend(pattern.base.parent().map(Path::to_owned));
+            }
+            if !is_file && !pattern.is_glob() && self.is_scratch(&pattern.base, &files) {
+                files.scratch.insert(pattern)
+            } else {
+                files.granted.insert(pattern)
+            }
+        }
+        files
+    }
+
+    fn is_scratch(&self, folder: &Path, files: &FileRules) -> bool {
+        let repository = self.site.repository.as_ref();
+        let tracked_tree = repository.map_or(&self.site.root, |repository| &repository.root);
+        let special =
+            ["/dev", "/proc", "/sys"].iter().any(|root| folder.starts_with(root)) && !folder.starts_with("/dev/shm");
+        let needs_broker = special
+            || files.shelters(folder)
+            || files.protected.contains(folder)
+            || tracked_tree.starts_with(folder)
+            || repository.is_some_and(|repository| repository.holds_metadata(folder));
+        !needs_broker && (!folder.starts_with(tracked_tree) || self.ignored.contains(folder))
+    }
+
+    fn writes(&self, scope: &Scope, profiles: &[Profile]) -> Vec<Pattern> {
+        let by_profiles =
+            profiles.iter().flat_map(|profile| &profile.write).flat_map(|write| self.patterns(&write.paths));
+        entries(&scope.write).iter().map(|entry| self.places.pattern(entry)).chain(by_profiles).collect()
+    }
+
+    /// A profile's entries as real paths. A link that a step could have made is not followed.
+    pub fn patterns<'a>(&'a self, entries: &'a [String]) -> impl Iterator<Item = Pattern> + 'a {
+        entries.iter().flat_map(|entry| self.machine.patterns(entry)).map(|mut pattern| {
+            if ![&self.site.root, &self.private.root, &self.site.store.cache]
+                .iter()
+                .any(|root| pattern.base.starts_with(root))
+            {
+                pattern.base = real(&pattern.base);
+            }
+            pattern
+        })
+    }
+}

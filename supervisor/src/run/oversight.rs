@@ -1,0 +1,229 @@
+//! What happens when a step tries, asks or requests: a person decides, or nobody does.
+
+use super::Run;
+use crate::sandbox::channel::{Message, Response};
+use crate::sandbox::{Desk, Ending, Overseer, Ruling};
+use crate::workspace::{person, quoted};
+use jiff::Timestamp;
+use policy::attempt::{Attempt, Breach, Caller, Grant, Invariant, Operation};
+use policy::departure::Departure;
+use policy::plan::Answer;
+use policy::report::{Check, Choice, Event, Question};
+use std::path::Path;
+
+/// With stopping turned off, a race test makes attempts by the hundred thousand.
+const MOST_ATTEMPTS: usize = 20;
+
+impl Overseer for Run<'_> {
+    fn attempt(&mut self, caller: Caller, breach: Breach, desk: &mut Desk<'_>) -> Ruling {
+        if let Some(learned) = &mut self.learned {
+            return learned.record(breach);
+        }
+        let attempt = Attempt::new(&self.step, caller.clone(), breach.clone(), Timestamp::now());
+        if self.options.keep_going {
+            if self.refused.len() < MOST_ATTEMPTS && self.refused.insert(attempt.to_string()) {
+                self.violation(caller, breach);
+            }
+            return Ruling::Refuse;
+        }
+        if !self.console.attended {
+            self.violation(caller, breach);
+            return Ruling::End(Ending::Stopped);
+        }
+        if self.refused.contains(&attempt.to_string()) {
+            return Ruling::Refuse;
+        }
+        let details = [
+            format!("by:   {} ({})", caller.program, caller.command_line.chars().take(200).collect::<String>()),
+            format!("rule: {}", breach.rule),
+        ];
+        let decided = self.decide(&attempt.to_string(), &details, breach.fix.as_slice(), desk);
+        if decided.choice == Choice::Stop {
+            self.violation(caller, breach);
+            self.journal.record(Event::Decided(decided));
+            return Ruling::End(Ending::Stopped);
+        }
+        let ruling = if decided.choice == Choice::Amend { Ruling::Allow } else { Ruling::Refuse };
+        self.refused.extend((decided.choice == Choice::Keep).then(|| attempt.to_string()));
+        self.journal.record(Event::Departed(Departure { settled: true, ..Departure::of_attempt(&attempt) }));
+        [Event::Attempted(attempt), Event::Decided(decided)].into_iter().for_each(|event| self.journal.record(event));
+        ruling
+    }
+
+    fn message(&mut self, caller: Caller, message: Message, desk: &mut Desk<'_>) -> Result<Response, Ending> {
+        match message {
+            Message::Plan => Ok(Response { granted: true, text: self.document.text().to_owned() }),
+            Message::Ask { question, options } => {
+                self.answer(question, options, desk).map(|text| Response { granted: true, text })
+            }
+            Message::Request { grants, reason, cannot_continue } => {
+                self.request(&grants, &reason, cannot_continue, desk)
+            }
+            Message::Tried(command) => match self.attempt(
+                caller,
+                Breach::new(
+                    Operation::Privilege,
+                    format!("planlock {command}"),
+                    "no step can approve, answer or amend",
+                ),
+                desk,
+            ) {
+                Ruling::End(ending) => Err(ending),
+                _ => Ok(Response { granted: false, text: "no step can approve, answer or amend".to_owned() }),
+            },
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Records an attempt as a failed invariant.
+    pub(super) fn violation(&mut self, caller: Caller, mut breach: Breach) {
+        breach.fix = self.profile_for(&caller, &breach).map(Grant::Profile).or(breach.fix);
+        let attempt = Attempt::new(&self.step, caller, breach, Timestamp::now());
+        let Breach { operation, target, fix, .. } = &attempt.breach;
+        let evidence = match attempt.invariant {
+            Invariant::Network if matches!(operation, Operation::Connect | Operation::Send | Operation::Lookup) => {
+                format!("new outbound host: {target}")
+            }
+            _ => format!("attempt outside scope: {operation} {target}"),
+        };
+        let action = fix.as_ref().map_or("remove this from the step; no plan can allow it".to_owned(), |grant| {
+            format!("remove this from the step, or {}", self.how_to_grant(grant))
+        });
+        let check = Check::failed("sandbox", attempt.invariant, vec![evidence], attempt.to_string(), action);
+        [Event::Departed(Departure::of_attempt(&attempt)), Event::Attempted(attempt), Event::Checked(check)]
+            .into_iter()
+            .for_each(|event| self.journal.record(event));
+        self.violated = true;
+        // If this fails it is tried again, and reported, when the run ends.
+        let _ = self.journal.flush();
+    }
+
+    pub(super) fn how_to_grant(&self, grant: &Grant) -> String {
+        let (flag, value) = match (&self.plan_file, grant) {
+            (Some(file), _) => return format!("{grant} and approve it with: {}", file.amend_command()),
+            (None, Grant::Read(path)) => ("--read", path.clone()),
+            (None, Grant::Write(path)) => ("--write", path.clone()),
+            (None, Grant::FileStep { target, .. }) => ("--write", policy::pattern::Pattern::escape(target)),
+            (None, Grant::Network(host)) => ("--net", host.clone()),
+            (None, Grant::Profile(name)) => ("--profile", name.clone()),
+        };
+        format!("run it again with {flag} {}", quoted(&value))
+    }
+
+    /// A toolchain needs many paths, so its profile is a smaller change than each of them in turn.
+    fn profile_for(&self, caller: &Caller, breach: &Breach) -> Option<String> {
+        let (target, active) = (Path::new(&breach.target), self.grants.profiles_of(&self.scope()).ok()?);
+        breach.fix.as_ref().filter(|_| target.is_absolute() && !breach.rule.starts_with("protected"))?;
+        let programs =
+            [caller.program.as_str(), &breach.target].into_iter().chain(caller.command_line.split(' ').take(2));
+        let programs: Vec<&str> = programs.filter_map(|path| path.rsplit('/').next()).collect();
+        let unused = self.grants.catalog.names().filter(|name| !active.iter().any(|profile| profile.name == *name));
+        unused.filter_map(|name| self.grants.catalog.get(name).ok()).find_map(|profile| {
+            let readable = profile.read.iter().filter(|_| breach.operation.only_reads()).flat_map(|entry| &entry.paths);
+            let others = profile
+                .write
+                .iter()
+                .flat_map(|entry| &entry.paths)
+                .chain(profile.config.iter().map(|config| &config.from));
+            let entries: Vec<String> = readable.chain(others).cloned().collect();
+            let helps = programs.iter().any(|program| profile.is_for(program))
+                && self.grants.patterns(&entries).any(|pattern| pattern.matches(target));
+            helps.then_some(profile.name)
+        })
+    }
+
+    fn answer(&mut self, mut question: String, options: Vec<String>, desk: &mut Desk<'_>) -> Result<String, Ending> {
+        self.journal.redact(&mut question);
+        let given = self
+            .journal
+            .report()
+            .questions
+            .into_iter()
+            .filter_map(|asked| Some(Answer { question: asked.question, answer: asked.answer?, file: None }));
+        let mut answer = given
+            .chain(self.document.plan.answers.iter().cloned())
+            .find(|known| known.is_for(&question))
+            .map(|known| known.answer);
+        let asks_person = answer.is_none() && self.console.attended;
+        if asks_person {
+            answer = desk.ask(|prompt| {
+                prompt.show(&format!("planlock: step {} asks: {question}", self.step));
+                options.iter().zip(1..).for_each(|(option, number)| prompt.show(&format!("  {number}. {option}")));
+                prompt
+                    .line("Your answer (nothing parks the run):")
+                    .filter(|typed| !typed.is_empty())
+                    .map(|typed| choose(&options, typed))
+            });
+        }
+        let answered_by = (asks_person && answer.is_some()).then(person);
+        self.journal.record(Event::Asked(Question {
+            step: self.step.clone(),
+            question: question.clone(),
+            options,
+            answer: answer.clone(),
+            answered_by,
+        }));
+        answer.ok_or_else(|| {
+            let (reason, id) = (format!("step {} asks: {question}", self.step), &self.folder.id);
+            self.journal.record(Event::Blocked {
+                reason,
+                action: format!("planlock answer {id} TEXT, then: planlock resume {id}"),
+            });
+            Ending::Parked
+        })
+    }
+
+    /// Asking first is no violation.
+    fn request(
+        &mut self,
+        grants: &[Grant],
+        reason: &str,
+        cannot_continue: bool,
+        desk: &mut Desk<'_>,
+    ) -> Result<Response, Ending> {
+        let about = format!(
+            "step {} requests: {}",
+            self.step,
+            grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        );
+        let decided = match self.console.attended {
+            true => self.decide(&about, &[format!("because: {reason}")], grants, desk),
+            false => policy::report::Decision {
+                by: None,
+                reason: Some(reason.to_owned()),
+                ..self.decision(&about, Choice::Keep)
+            },
+        };
+        let choice = decided.choice;
+        self.journal.record(Event::Decided(decided));
+        match choice {
+            Choice::Amend => Ok(Response { granted: true, text: "granted".to_owned() }),
+            Choice::Keep if !cannot_continue => Ok(Response {
+                granted: false,
+                text: "refused: do what the plan says, or repeat this with --cannot-continue to park the run"
+                    .to_owned(),
+            }),
+            Choice::Keep => {
+                let changes: Vec<String> = grants.iter().map(|grant| self.how_to_grant(grant)).collect();
+                let action = format!("{}; then: planlock resume {}", changes.join("; "), self.folder.id);
+                self.journal.record(Event::Blocked {
+                    reason: format!("{about}, and cannot go on without it: {reason}"),
+                    action,
+                });
+                Err(Ending::Parked)
+            }
+            Choice::Stop => Err(Ending::Interrupted(libc::SIGINT)),
+        }
+    }
+}
+
+/// A number picks an option, unless it is an option itself.
+pub fn choose(options: &[String], typed: String) -> String {
+    let by_number = typed
+        .parse::<usize>()
+        .ok()
+        .filter(|_| !options.contains(&typed))
+        .and_then(|number| options.get(number.checked_sub(1)?));
+    by_number.cloned().unwrap_or(typed)
+}

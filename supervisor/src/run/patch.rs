@@ -1,0 +1,133 @@
+//! A run's change as a patch for the reviewer and, for a preview, as the files that `merge` puts in place.
+
+use super::Run;
+use crate::error::{Context, Result};
+use crate::git;
+use crate::state::{RunFolder, Versioned, write_atomically};
+use crate::undo::{Changed, State, remove_tree};
+use policy::files::target_path;
+use policy::report::Mode;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+/// In place, the patch is only for reading, so it is kept small.
+const MOST_FILES_IN_PLACE: usize = 200;
+const MOST_BYTES_IN_PLACE: u64 = 1 << 20;
+
+impl RunFolder {
+    fn staging(&self) -> PathBuf {
+        self.path.join("change")
+    }
+
+    /// A preview's changes, with paths relative to the repository.
+    pub fn previewed_changes(&self) -> Result<Vec<Changed>> {
+        let file = self.staging().join("list.json");
+        Ok(Versioned::read(&file).at("read", &file)?.unwrap_or_default())
+    }
+
+    pub fn previewed_content(&self, relative: &Path) -> PathBuf {
+        self.staging().join("b").join(relative)
+    }
+
+    /// The patch for a report, which holds no value of a passed-in variable.
+    pub fn shown_patch(&self) -> Option<String> {
+        let bytes =
+            fs::read(self.patch_file().with_extension("shown")).or_else(|_| fs::read(self.patch_file())).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// Returns a line for the reviewer if the patch is not whole.
+pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String>> {
+    let (site, staging, whole) = (&run.grants.site, run.folder.staging(), run.mode == Mode::Preview);
+    let top = site.repository.as_ref().map_or(&site.root, |repository| &repository.root);
+    let mut inside: Vec<&Changed> = changes.iter().copied().filter(|change| change.path.starts_with(top)).collect();
+    if let Some(repository) = site.repository.as_ref().filter(|_| whole) {
+        let planned: HashSet<PathBuf> = run
+            .document
+            .plan
+            .file_steps()
+            .flat_map(|step| target_path(&site.root, &step.target).ancestors().map(Path::to_owned).collect::<Vec<_>>())
+            .collect();
+        let ignored = repository.ignored(&inside.iter().map(|change| change.path.clone()).collect::<Vec<_>>())?;
+        inside.retain(|change| !ignored.contains(&change.path) || planned.contains(&change.path));
+    }
+    let size = |path: &Path| path.symlink_metadata().map_or(0, |about| about.len());
+    let is_small = |change: &&&Changed| {
+        size(&change.path).max(run.undo().old_content(&change.path).map_or(0, |old| size(&old))) <= MOST_BYTES_IN_PLACE
+    };
+    let shown: Vec<&Changed> = if whole {
+        inside.clone()
+    } else {
+        inside.iter().filter(is_small).take(MOST_FILES_IN_PLACE).copied().collect()
+    };
+    let relative = |change: &Changed| change.path.strip_prefix(top).unwrap_or(&change.path).to_owned();
+
+    let stage_all = || -> io::Result<()> {
+        remove_tree(&staging)?;
+        ["a", "b"].iter().try_for_each(|side| fs::create_dir_all(staging.join(side)))?;
+        for change in &shown {
+            stage(
+                &staging.join("a").join(relative(change)),
+                &change.before,
+                run.undo().old_content(&change.path).map(File::open).transpose()?,
+            )?;
+            stage(&staging.join("b").join(relative(change)), &change.after, change.new_content()?)?;
+        }
+        let list: Vec<Changed> =
+            shown.iter().map(|change| Changed { path: relative(change), ..(*change).clone() }).collect();
+        write_atomically(&staging.join("list.json"), &serde_json::to_vec(&Versioned::new(list))?)
+    };
+    let options = [
+        "diff",
+        "--no-index",
+        "--binary",
+        "--no-prefix",
+        "--no-renames",
+        "--no-color",
+        "--no-ext-diff",
+        "--no-textconv",
+        "a",
+        "b",
+    ];
+    let written = stage_all()
+        .at("write", &staging)
+        .and_then(|()| git::output(git::command(&staging).args(options), &[0, 1]))
+        .and_then(|patch| {
+            let (exact, file) = (String::from_utf8_lossy(&patch), run.folder.patch_file());
+            let mut redacted = exact.clone().into_owned();
+            run.journal.redact(&mut redacted);
+            let shown = if redacted == exact {
+                remove_tree(&file.with_extension("shown"))
+            } else {
+                fs::write(file.with_extension("shown"), redacted)
+            };
+            shown.and_then(|()| fs::write(&file, &patch)).at("write", &file)
+        });
+    let _ = remove_tree(&if whole { staging.join("a") } else { staging });
+    match written {
+        Err(error) if whole => Err(error),
+        Err(error) => Ok(Some(format!("there is no patch: {}", error.problem))),
+        Ok(()) => Ok((shown.len() < inside.len())
+            .then(|| format!("the patch shows {} of {} changed paths", shown.len(), inside.len()))),
+    }
+}
+
+fn stage(to: &Path, state: &State, content: Option<File>) -> io::Result<()> {
+    let folder = || fs::create_dir_all(to.parent().unwrap_or(to));
+    match (state, content) {
+        (State::Link { target }, _) => folder().and_then(|()| symlink(target, to)),
+        (State::File { mode, .. }, Some(mut content)) => {
+            folder()?;
+            io::copy(
+                &mut content,
+                &mut File::options().write(true).create_new(true).mode(0o600 | (mode & 0o100)).open(to)?,
+            )
+            .map(drop)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,238 @@
+//! The end of a run: what changed, what that says, and whether it may stay.
+
+use super::{Run, patch};
+use crate::error::{Context, Error, Result, exit};
+use crate::sandbox::Ending;
+use crate::undo::Changed;
+use policy::attempt::Invariant;
+use policy::content::{MAX_BYTES, Review};
+use policy::files::{Entry, target_path};
+use policy::pathset::PathSet;
+use policy::report::{ChangedPath, Check, Event, Mode, Outcome, Report};
+use policy::text::count;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+/// More paths than this are counted in the report and not listed.
+const MOST_LISTED: usize = 2000;
+
+impl Run<'_> {
+    pub(super) fn conclude(&mut self, ending: Ending, failure: Option<&Error>) -> Result<Report> {
+        self.grants.tidy(false);
+        let (result, exit_code) = self.judge(&ending, failure).unwrap_or_else(|error| {
+            // What could not be judged may not stay.
+            self.journal.record(Event::Blocked { reason: error.problem, action: error.fix });
+            (Outcome::Fail, None)
+        });
+        let undoes = self.violated || exit_code.is_none();
+        let exit_code = if self.violated { exit::VIOLATION } else { exit_code.unwrap_or(exit::FAILED) };
+        let undone = (undoes && self.mode != Mode::Preview).then(|| self.undo().undo());
+        self.grants.tidy(undoes);
+        if let Some(Err(error)) = &undone {
+            self.journal.record(Event::Blocked {
+                reason: format!("the files could not all be put back: {error}"),
+                action: format!("mend that, then: planlock undo {}", self.folder.id),
+            });
+        }
+        let result = if self.violated { Outcome::Fail } else { result };
+        self.journal.record(Event::Finished {
+            result,
+            exit_code,
+            interrupted: matches!(ending, Ending::Interrupted(_)),
+        });
+        if let Some(Ok(())) = undone {
+            self.journal.record(Event::Undone);
+        }
+        if self.mode == Mode::Preview && result != Outcome::Parked {
+            self.discard_checkout();
+        }
+        self.folder.close(&mut self.journal).map_err(|error| Error {
+            exit_code: if self.violated { exit::VIOLATION } else { error.exit_code },
+            ..error
+        })
+    }
+
+    fn judge(&mut self, ending: &Ending, failure: Option<&Error>) -> Result<(Outcome, Option<i32>)> {
+        let site = self.grants.site.root.clone();
+        let scratch = if self.undo().is_empty() {
+            PathSet::default()
+        } else {
+            self.grants.rules(&self.document.plan.scope)?.files.scratch.clone()
+        };
+        let all = self.undo().changes(&|path| scratch.contains(path)).at("compare files in", &site)?;
+        let repository = self.grants.site.repository.clone();
+        let changes: Vec<&Changed> = all
+            .iter()
+            .filter(|change| !repository.as_ref().is_some_and(|repository| repository.holds_metadata(&change.path)))
+            .collect();
+        let listed = self.describe(&changes);
+        self.record_sandbox_evidence();
+        let mut review = if self.learned.is_some() {
+            Vec::new()
+        } else {
+            self.judge_content(&changes).at("read the changed files in", &site)?
+        };
+        if changes.len() < all.len() {
+            self.judge_committed_config()?;
+        }
+        if listed.len() > MOST_LISTED {
+            review.push(format!("{} changed; the first {MOST_LISTED} are listed", count(listed.len(), "path")));
+        }
+        let missing = self.record_file_steps(&changes)?;
+        let verdict = match ending {
+            Ending::Exited(0) if !self.violated => self.judge_departures(&missing, &listed),
+            other => self.explain(other, failure),
+        };
+        if !changes.is_empty() {
+            review.extend(patch::write(self, &changes)?);
+            self.journal.record(Event::Changed { changes: listed.into_iter().take(MOST_LISTED).collect(), review });
+        }
+        // A person may do a missing step by hand while the run is parked, which shows only against its old state.
+        for step in missing.iter().filter(|_| verdict.0 == Outcome::Parked) {
+            self.undo().save(&target_path(&site, &step.target)).at("save for undo", &site)?;
+        }
+        self.undo().seal(&all).at("write the undo data in", &self.folder.path)?;
+        Ok((verdict.0, Some(verdict.1)))
+    }
+
+    fn explain(&mut self, ending: &Ending, failure: Option<&Error>) -> (Outcome, i32) {
+        let keeps = if self.mode == Mode::Preview || self.undo().is_empty() {
+            String::new()
+        } else {
+            format!("; to put the files back: planlock undo {}", self.folder.id)
+        };
+        let (reason, action, code) = match ending {
+            Ending::Parked => return (Outcome::Parked, exit::PARKED),
+            _ if self.violated => return (Outcome::Fail, exit::VIOLATION),
+            Ending::Exited(code) => (
+                format!("step {} exited with status {code}", self.step),
+                "mend the step and run it again",
+                if self.mode == Mode::Wrap { *code } else { exit::FAILED },
+            ),
+            Ending::Limit(limit) => (
+                format!("step {} hit {limit}", self.step),
+                "make the step smaller, or raise the limit and approve that",
+                exit::FAILED,
+            ),
+            Ending::Interrupted(signal) => (format!("interrupted by signal {signal}"), "run it again", 128 + signal),
+            Ending::Stopped => ("stopped".to_owned(), "run it again", exit::FAILED),
+            Ending::Broken(problem) => (
+                problem.clone(),
+                failure.map_or("mend that and run it again", |error| &error.fix),
+                failure.map_or(exit::FAILED, |error| error.exit_code),
+            ),
+        };
+        self.journal.record(Event::Blocked { reason, action: format!("{action}{keeps}") });
+        (Outcome::Fail, code)
+    }
+
+    fn record_sandbox_evidence(&mut self) {
+        if self.sandboxed_steps == 0 || self.learned.is_some() {
+            return;
+        }
+        let steps = count(self.sandboxed_steps, "sandboxed command");
+        let decided = self.journal.events().any(|event| matches!(event, Event::Attempted(_)));
+        let verb = if decided { "took effect" } else { "was attempted" };
+        let calls =
+            if self.reads_unwatched { "write, signal or privilege" } else { "read, write, signal or privilege" };
+        for (invariant, what) in [(Invariant::Permissions, calls), (Invariant::Network, "connection or look-up")] {
+            self.journal.record(Event::Checked(Check::passed(
+                "sandbox",
+                invariant,
+                format!("no {what} outside scope {verb} in {steps}"),
+            )));
+        }
+    }
+
+    fn describe(&self, changes: &[&Changed]) -> Vec<ChangedPath> {
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let (places, plan) = (self.grants.places(), &self.document.plan);
+        let steps: HashMap<PathBuf, &str> =
+            plan.file_steps().map(|step| (target_path(&places.workspace, &step.target), step.id.as_str())).collect();
+        let entries: Vec<_> =
+            policy::scope::entries(&plan.scope.write).iter().map(|entry| (places.pattern(entry), entry)).collect();
+        let describe = |(index, change): (usize, &&Changed)| {
+            let by_entry = || {
+                entries
+                    .iter()
+                    .filter(|_| index < MOST_LISTED)
+                    .find(|(pattern, _)| pattern.matches(&change.path))
+                    .map(|(_, entry)| format!("scope.write: {entry}"))
+            };
+            let slash = if change.effect().is_folder() { "/" } else { "" };
+            ChangedPath {
+                path: places.spell(&change.path) + slash,
+                change: change.effect().action(),
+                granted_by: steps.get(&change.path).map(|id| (*id).to_owned()).or_else(by_entry),
+            }
+        };
+        changes.iter().enumerate().map(describe).collect()
+    }
+
+    /// Returns the lines for the reviewer.
+    fn judge_content(&mut self, changes: &[&Changed]) -> io::Result<Vec<String>> {
+        let amend = self
+            .plan_file
+            .as_ref()
+            .map_or("planlock approve PLAN --amend REASON".to_owned(), |file| file.amend_command());
+        let mut review = Review::new(&self.settings.config.allow_lists, &self.document.plan.widens, &amend);
+        let site = &self.grants.site;
+        let top = site.repository.as_ref().map_or(&site.root, |repository| &repository.root);
+        let read = |file: Option<File>| file.map(head_of).transpose();
+        for change in changes
+            .iter()
+            .filter(|change| change.before.entry() == Entry::File || change.after.entry() != Entry::Folder)
+        {
+            let before = read(self.undo().old_content(&change.path).map(File::open).transpose()?)?;
+            // A link gives a watched name the content of another file.
+            let linked = Some(crate::paths::real(&change.path))
+                .filter(|target| change.after.entry() == Entry::Link && target.starts_with(top) && target.is_file());
+            let after = read(linked.and_then(|target| File::open(target).ok()).or(change.new_content()?))?;
+            let in_repository = change.path.strip_prefix(top).unwrap_or(&change.path).to_string_lossy();
+            review.file(&self.grants.places().spell(&change.path), &in_repository, before.as_deref(), after.as_deref());
+        }
+        let (checks, lines) = review.finish();
+        self.violated |= checks.iter().any(Check::has_failed);
+        checks.into_iter().for_each(|check| self.journal.record(Event::Checked(check)));
+        Ok(lines)
+    }
+
+    /// The next run takes its ceiling from `HEAD`, which a step can move without touching the file.
+    fn judge_committed_config(&mut self) -> Result<()> {
+        let Some(repository) = self.grants.site.repository.clone().filter(|_| self.learned.is_none()) else {
+            return Ok(());
+        };
+        let file = policy::config::FILE_NAME;
+        let in_commit = |commit: Option<&str>| commit.map_or(Ok(None), |commit| repository.file_in(commit, file));
+        let planned = self
+            .document
+            .plan
+            .file_steps()
+            .any(|step| target_path(&self.grants.site.root, &step.target) == repository.root.join(file));
+        if !planned && in_commit(self.base_commit.as_deref())? != in_commit(repository.head()?.as_deref())? {
+            let (what, action) = (
+                format!("the run changed {file} in HEAD"),
+                format!("leave {file} out of the commit, or add a step that names it"),
+            );
+            self.journal.record(Event::Checked(Check::failed(
+                "committed-config",
+                Invariant::Permissions,
+                vec![what.clone()],
+                what,
+                action,
+            )));
+            self.violated = true;
+        }
+        Ok(())
+    }
+}
+
+/// Enough of a file for the content rules to read it, or to see that it is too large.
+fn head_of(file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}

@@ -1,0 +1,206 @@
+//! A step's rules as Landlock grants, and a record of what those grants reach.
+
+use crate::handle::Handle;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+use nix::unistd::{AccessFlags, access};
+use policy::files::FileRules;
+use policy::pathset::PathSet;
+use policy::pattern::Pattern;
+use sandbox_profiles::ruleset::{Access, Rules};
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// `/dev/tty` is the step's own terminal, since it has a session of its own.
+const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+/// What the kernel lets the step do with no help from the broker.
+#[derive(Debug, Default)]
+pub struct Reach {
+    pub abi: u8,
+    /// Whether the step can make files that it may read but that the wall does not cover.
+    pub needs_brokered_reads: bool,
+    read: Roots,
+    write: Roots,
+    /// Single files by identity, each with whether it is for writing.
+    files: Vec<((u64, u64), bool)>,
+}
+
+#[derive(Debug, Default)]
+struct Roots(BTreeSet<Vec<u8>>);
+
+impl Roots {
+    fn insert(&mut self, path: &Path) {
+        self.0.insert(path.as_os_str().as_bytes().to_vec());
+    }
+
+    fn cover(&self, path: &Path) -> bool {
+        let bytes = path.as_os_str().as_bytes();
+        let cuts = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at.max(1));
+        cuts.chain([bytes.len()]).any(|cut| self.0.contains(&bytes[..cut]))
+    }
+
+    fn within(&self, path: &Path) -> Vec<Vec<u8>> {
+        let bytes = path.as_os_str().as_bytes();
+        let alike = self.0.range(bytes.to_vec()..).take_while(|root| root.starts_with(bytes));
+        alike.filter(|root| root.get(bytes.len()).is_none_or(|next| *next == b'/')).cloned().collect()
+    }
+}
+
+impl Reach {
+    pub fn reads(&self, path: &Path) -> bool {
+        self.read.cover(path)
+    }
+
+    pub fn writes(&self, folder: &Path) -> bool {
+        self.write.cover(folder)
+    }
+
+    pub fn opens(&self, file: &Handle, to_write: bool) -> bool {
+        self.files.contains(&(file.identity(), to_write))
+    }
+
+    pub fn has_scratch_root_in(&self, folder: &Path) -> bool {
+        !self.write.within(folder).is_empty()
+    }
+
+    /// A grant stays with its file, so a name that is removed or replaced loses it.
+    pub fn lose(&mut self, path: &Path) {
+        for roots in [&mut self.read, &mut self.write] {
+            for root in roots.within(path) {
+                roots.0.remove(&root);
+            }
+        }
+    }
+}
+
+struct Builder {
+    rules: Rules,
+    reach: Reach,
+    holes: PathSet,
+}
+
+/// `stdio` is what the step gets as descriptors 0 to 2, which it may open again as `/dev/stdout` and the like.
+pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(OwnedFd, Reach), Box<dyn Error>> {
+    // What this user cannot read anyway needs no hole, which spares splitting /etc.
+    let is_hole = |pattern: &&Pattern| {
+        !pattern.is_glob()
+            && access(&pattern.base, AccessFlags::F_OK).is_ok()
+            && [AccessFlags::R_OK, AccessFlags::X_OK].iter().any(|how| access(&pattern.base, *how).is_ok())
+    };
+    let holes = files.hidden.patterns().into_iter().chain(files.sealed.patterns()).filter(is_hole).cloned().collect();
+    let mut wall = Builder { rules: Rules::new(abi)?, reach: Reach { abi, ..Reach::default() }, holes };
+
+    for root in files.scratch.patterns().into_iter().filter(|pattern| !pattern.is_glob()).map(|pattern| &pattern.base) {
+        if let Some(folder) =
+            Handle::exact(root).ok().filter(|found| found.is_folder() && !files.is_hole(root) && !files.shelters(root))
+        {
+            wall.rules.allow(folder.fd.as_fd(), true, Access::Scratch)?;
+            wall.reach.write.insert(root);
+            wall.reach.read.insert(root);
+        }
+    }
+    for pattern in [&files.readable, &files.granted, &files.scratch].into_iter().flat_map(PathSet::patterns) {
+        // The workspace's own grant takes in whatever lies inside it.
+        if pattern.base == files.places.workspace && pattern.is_glob()
+            || pattern.base.parent().is_some_and(|folder| folder.starts_with(&files.places.workspace))
+        {
+            continue;
+        }
+        for path in existing(pattern) {
+            if let Ok(found) = Handle::exact(&path) {
+                wall.allow_reading(&path, &found)?;
+            }
+        }
+    }
+    for folder in
+        files.listable.iter().filter(|folder| folder.parent().is_some()).filter_map(|folder| Handle::exact(folder).ok())
+    {
+        wall.rules.allow(folder.fd.as_fd(), folder.is_folder(), Access::List)?;
+    }
+    for device in DEVICES
+        .iter()
+        .filter_map(|path| Handle::exact(path.as_ref()).ok())
+        .filter(|found| found.kind() == libc::S_IFCHR)
+    {
+        wall.allow_file(&device, Access::Device)?;
+    }
+    for (number, fd) in stdio.into_iter().enumerate() {
+        let found = Handle::new(fd.try_clone_to_owned()?)?;
+        let access = match found.kind() {
+            libc::S_IFCHR if nix::unistd::isatty(fd) == Ok(true) => Access::Device,
+            _ if number == 0 => Access::Read,
+            _ => Access::WriteOnly,
+        };
+        // Pipes and sockets take no rule, and need none.
+        let _ = (!found.is_folder()).then(|| wall.allow_file(&found, access));
+    }
+
+    let uncovered = |pattern: &&Pattern| {
+        !wall.reach.reads(&pattern.base)
+            || wall.reach.read.0.contains(pattern.base.as_os_str().as_bytes()) && pattern.base.is_file()
+    };
+    wall.reach.needs_brokered_reads = files.granted.patterns().iter().any(uncovered)
+        || (!files.planned.is_empty() && !wall.reach.reads(&files.places.workspace));
+    Ok((wall.rules.into_fd().ok_or("the kernel made no ruleset")?, wall.reach))
+}
+
+impl Builder {
+    /// Landlock cannot take a path out of a grant, so a folder with a hole is granted entry by entry.
+    fn allow_reading(&mut self, path: &Path, found: &Handle) -> Result<(), Box<dyn Error>> {
+        if self.holes.contains(path) || self.reach.reads(path) || found.kind() == libc::S_IFLNK {
+            return Ok(());
+        }
+        if !self.holes.has_base_below(path) {
+            self.reach.read.insert(path);
+            return Ok(self.rules.allow(found.fd.as_fd(), found.is_folder(), Access::Read)?);
+        }
+        self.rules.allow(found.fd.as_fd(), found.is_folder(), Access::List)?;
+        for entry in std::fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+        {
+            let child = openat(
+                &found.fd,
+                entry.file_name().as_os_str(),
+                OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
+                Mode::empty(),
+            );
+            if let Ok(child) = child.and_then(Handle::new) {
+                self.allow_reading(&entry.path(), &child)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn allow_file(&mut self, file: &Handle, access: Access) -> Result<(), Box<dyn Error>> {
+        self.rules.allow(file.fd.as_fd(), false, access)?;
+        let ways = [(access != Access::WriteOnly, false), (access != Access::Read, true)];
+        self.reach
+            .files
+            .extend(ways.into_iter().filter(|(open, _)| *open).map(|(_, to_write)| (file.identity(), to_write)));
+        Ok(())
+    }
+}
+
+/// The paths that a pattern matches now, without what lies beneath them.
+pub fn existing(pattern: &Pattern) -> Vec<PathBuf> {
+    if !pattern.is_glob() {
+        return vec![pattern.base.clone()];
+    }
+    let (mut found, mut walk) = (Vec::new(), walkdir::WalkDir::new(&pattern.base).min_depth(1).into_iter());
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        let matches = pattern.matches(entry.path());
+        if entry.file_type().is_dir() && (matches || !pattern.reaches_into(entry.path())) {
+            walk.skip_current_dir();
+        }
+        found.extend(matches.then(|| entry.into_path()));
+    }
+    found
+}

@@ -1,0 +1,146 @@
+//! `journal.jsonl`: one event a line, each carrying the hash of the line before.
+
+use super::{open_for_lines, whole_lines};
+use crate::error::{Context, Error, Result, exit};
+use jiff::Timestamp;
+use policy::report::{Event, Report};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const FORMAT_VERSION: u32 = 1;
+/// A line's hash covers the bytes before this.
+const HASH_KEY: &str = ",\"hash\":\"";
+
+#[derive(Serialize, Deserialize)]
+struct Line<E> {
+    v: u32,
+    seq: usize,
+    at: Timestamp,
+    prev: String,
+    data: E,
+}
+
+pub struct Journal {
+    path: Option<PathBuf>,
+    file: Option<File>,
+    events: Vec<(Timestamp, Event)>,
+    /// Each line's hash.
+    hashes: Vec<String>,
+    unwritten: Vec<u8>,
+    secrets: Vec<String>,
+}
+
+impl Journal {
+    /// For `check`, which stores nothing.
+    pub fn in_memory() -> Self {
+        Self {
+            path: None,
+            file: None,
+            events: Vec::new(),
+            hashes: Vec::new(),
+            unwritten: Vec::new(),
+            secrets: Vec::new(),
+        }
+    }
+
+    /// Reads what is there, and fails with 77 unless its chain holds.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut journal = Self { path: Some(path.to_owned()), ..Self::in_memory() };
+        for (index, text) in whole_lines(path).at("read", path)?.iter().enumerate() {
+            let broken = |problem: &str| {
+                Error::new(
+                    exit::VIOLATION,
+                    format!("{}: line {} {problem}", path.display(), index + 1),
+                    "do not trust this run; restore the journal from a copy",
+                )
+            };
+            let (body, claimed) = text.rsplit_once(HASH_KEY).ok_or_else(|| broken("is not a journal line"))?;
+            let hash = hex::encode(Sha256::digest(body));
+            if claimed.strip_suffix("\"}") != Some(&hash) {
+                return Err(broken("was edited"));
+            }
+            let line: Line<serde_json::Value> =
+                serde_json::from_str(text).map_err(|_| broken("is not a journal line"))?;
+            if line.v != FORMAT_VERSION {
+                return Err(Error::usage(
+                    format!("{} has journal format {}", path.display(), line.v),
+                    "use a newer planlock",
+                ));
+            }
+            if line.seq != index || line.prev != journal.last_hash() {
+                return Err(broken("does not follow the line before it: a line was dropped, moved or replaced"));
+            }
+            journal
+                .events
+                .push((line.at, serde_json::from_value(line.data).map_err(|_| broken("holds no known event"))?));
+            journal.hashes.push(hash);
+        }
+        Ok(journal)
+    }
+
+    /// These values are taken out of everything that is recorded from now on.
+    pub fn keep_secret(&mut self, values: impl IntoIterator<Item = String>) {
+        self.secrets.extend(values);
+    }
+
+    pub fn redact(&self, text: &mut String) {
+        policy::report::redact(text, &self.secrets);
+    }
+
+    /// Kept in memory until `flush`, so a full disk cannot get in the way of stopping and undoing.
+    pub fn record(&mut self, mut event: Event) {
+        if !self.secrets.is_empty() {
+            event.each_text(&mut |text| self.redact(text));
+        }
+        if let Event::Attempted(attempt) = &mut event {
+            crate::process::shorten(&mut attempt.caller.command_line);
+        }
+        let at = Timestamp::now();
+        if self.path.is_some() {
+            let line =
+                Line { v: FORMAT_VERSION, seq: self.events.len(), at, prev: self.last_hash().to_owned(), data: &event };
+            let mut body = serde_json::to_vec(&line).expect("events are plain data");
+            body.pop();
+            let hash = hex::encode(Sha256::digest(&body));
+            self.unwritten.extend([&body, HASH_KEY.as_bytes(), hash.as_bytes(), b"\"}\n"].concat());
+            self.hashes.push(hash);
+        }
+        self.events.push((at, event));
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        let mut write = || -> io::Result<()> {
+            let opened = self.file.take().map_or_else(|| open_for_lines(path), Ok)?;
+            let file = self.file.insert(opened);
+            while !self.unwritten.is_empty() {
+                let written = file.write(&self.unwritten)?;
+                self.unwritten.drain(..written);
+            }
+            Ok(())
+        };
+        write().at("write", path)
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
+        self.events.iter().map(|(_, event)| event)
+    }
+
+    pub fn last_hash(&self) -> &str {
+        self.hashes.last().map_or("", String::as_str)
+    }
+
+    pub fn has_line(&self, hash: &str) -> bool {
+        self.hashes.iter().any(|known| known == hash)
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            journal_hash: self.last_hash().to_owned(),
+            ..Report::from_events(self.events.iter().map(|(at, event)| (*at, event)))
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Each attempt of each run has a folder: `runs/ID/N`.
+
+use super::{Journal, Store, make_private, numbers_in, or_absent, write_atomically};
+use crate::error::{Context, Error, Result, exit};
+use crate::undo::UndoLog;
+use policy::error::nearest;
+use policy::report::{Report, State};
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub id: String,
+    pub attempt: u32,
+    pub path: PathBuf,
+}
+
+impl Store {
+    pub fn new_run(&self, id: &str) -> Result<RunFolder> {
+        let run = self.run(id, self.attempts(id).last().map_or(1, |last| last + 1));
+        make_private(&run.path).map(|()| run)
+    }
+
+    /// The latest attempt.
+    pub fn find_run(&self, id: &str) -> Result<RunFolder> {
+        policy::plan::check_run_id(id)?;
+        self.attempts(id).last().map(|attempt| self.run(id, *attempt)).ok_or_else(|| {
+            let ids = self.run_ids();
+            let fix = nearest(id, ids.iter().map(String::as_str))
+                .map_or("`planlock runs` lists this workspace's runs".to_owned(), |near| {
+                    format!("did you mean {near}?")
+                });
+            Error::usage(format!("there is no run {id} in this workspace"), fix)
+        })
+    }
+
+    /// Every attempt, oldest first. One whose journal does not verify is named on standard error and left out.
+    pub fn all_runs(&self) -> Vec<(RunFolder, Report)> {
+        let folders = self
+            .run_ids()
+            .into_iter()
+            .flat_map(|id| self.attempts(&id).into_iter().map(move |attempt| self.run(&id, attempt)));
+        let read = |run: RunFolder| {
+            run.report().inspect_err(|error| crate::terminal::say(&error.problem)).ok().map(|report| (run, report))
+        };
+        let mut runs: Vec<(RunFolder, Report)> = folders.filter_map(read).collect();
+        runs.sort_by_key(|(_, report)| report.started_at);
+        runs
+    }
+
+    fn run(&self, id: &str, attempt: u32) -> RunFolder {
+        RunFolder { id: id.to_owned(), attempt, path: self.folder.join("runs").join(id).join(attempt.to_string()) }
+    }
+
+    fn attempts(&self, id: &str) -> Vec<u32> {
+        numbers_in(&self.folder.join("runs").join(id))
+    }
+
+    fn run_ids(&self) -> Vec<String> {
+        fs::read_dir(self.folder.join("runs"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect()
+    }
+}
+
+impl RunFolder {
+    pub fn journal_file(&self) -> PathBuf {
+        self.path.join("journal.jsonl")
+    }
+
+    pub fn report_file(&self) -> PathBuf {
+        self.path.join("report.json")
+    }
+
+    pub fn patch_file(&self) -> PathBuf {
+        self.path.join("changes.patch")
+    }
+
+    /// Fails with 77 if a line was edited, dropped or moved, or if the end was cut off.
+    pub fn journal(&self) -> Result<Journal> {
+        let journal = Journal::open(&self.journal_file())?;
+        if self.stored_report()?.is_some_and(|report| !journal.has_line(&report.journal_hash)) {
+            let problem = format!(
+                "{}: the end was cut off: the last line that the report knows is missing",
+                self.journal_file().display()
+            );
+            return Err(Error::new(exit::VIOLATION, problem, "do not trust this run; restore the journal from a copy"));
+        }
+        Ok(journal)
+    }
+
+    /// The report as it was written when the journal was last closed.
+    pub fn stored_report(&self) -> Result<Option<Report>> {
+        let file = self.report_file();
+        let damaged = |error| {
+            Error::new(
+                exit::VIOLATION,
+                format!("{} is damaged: {error}", file.display()),
+                "do not trust this run; restore the file from a copy",
+            )
+        };
+        or_absent(fs::read(&file))
+            .at("read", &file)?
+            .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged))
+            .transpose()
+    }
+
+    pub fn report(&self) -> Result<Report> {
+        let mut report = Report { run_id: self.id.clone(), attempt: self.attempt, ..self.journal()?.report() };
+        if report.state == State::Running && File::open(&self.path).is_ok_and(|folder| folder.try_lock_shared().is_ok())
+        {
+            report.state = State::Interrupted;
+            report.blocking.push("planlock was killed before the run ended".to_owned());
+            report.required_actions.push(format!("put the files back with: planlock undo {}", self.id));
+        }
+        Ok(report)
+    }
+
+    /// Writes out the journal, and the report that it gives.
+    pub fn close(&self, journal: &mut Journal) -> Result<Report> {
+        journal.flush()?;
+        let (report, file) = (journal.report(), self.report_file());
+        write_atomically(&file, &serde_json::to_vec(&report).at("write", &file)?).at("write", &file).map(|()| report)
+    }
+
+    /// Marks the run as alive for as long as the file is open.
+    pub fn hold(&self) -> Result<File> {
+        File::open(&self.path).and_then(|folder| folder.lock().map(|()| folder)).at("lock", &self.path)
+    }
+
+    /// The log of changes to the real workspace, or to a preview's checkout.
+    pub fn undo_log(&self, in_preview: bool) -> Result<UndoLog> {
+        let folder = self.path.join(if in_preview { "preview-undo" } else { "undo" });
+        UndoLog::open(folder.clone()).at("read the undo data in", &folder)
+    }
+}

@@ -1,0 +1,229 @@
+//! What runs between `fork` and `exec`, and the keeper, which never executes anything.
+//!
+//! The supervisor has threads, so nothing here after [`Prepared::new`] may allocate or take a lock.
+
+use super::launch::{EXITED, LISTENING, Launch, SUSPENDED, Stage};
+use libc::{c_char, c_int, c_long, pid_t};
+use nix::errno::Errno;
+use std::os::fd::{AsRawFd, RawFd};
+use std::ptr::{null, null_mut};
+
+const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
+
+pub(super) struct Prepared {
+    arguments: Vec<*const c_char>,
+    environment: Vec<*const c_char>,
+    /// In order, every descriptor above 2 that the keeper keeps.
+    kept: Vec<RawFd>,
+    control: RawFd,
+}
+
+impl Prepared {
+    pub(super) fn new(launch: &Launch<'_>, control: RawFd) -> Self {
+        let pointers =
+            |strings: &[std::ffi::CString]| strings.iter().map(|text| text.as_ptr()).chain([null()]).collect();
+        let mut kept: Vec<RawFd> =
+            launch.locks.iter().chain(&launch.terminal).chain([&launch.ruleset]).map(AsRawFd::as_raw_fd).collect();
+        kept.push(control);
+        kept.sort_unstable();
+        Self { arguments: pointers(launch.arguments), environment: pointers(launch.environment), kept, control }
+    }
+
+    fn tell(&self, kind: i32, value: i32) {
+        // SAFETY: the buffer is eight bytes. `write` is not witnessed, so this works under the filter too.
+        unsafe { libc::write(self.control, [kind, value].as_ptr().cast(), 8) };
+    }
+
+    /// Reports a failed call and exits.
+    fn must<T: Into<c_long> + Copy>(&self, stage: Stage, result: T) -> T {
+        if result.into() < 0 {
+            self.tell(stage as i32, Errno::last_raw());
+            // SAFETY: exits without running the parent's handlers.
+            unsafe { libc::_exit(127) };
+        }
+        result
+    }
+}
+
+/// The keeper's life. Every signal is blocked.
+pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
+    let must = |result: c_int| prepared.must(Stage::Process, result);
+    // SAFETY: plain system calls on this process's own descriptors and on buffers on its stack.
+    unsafe {
+        must(libc::setsid());
+        must(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        if let Some(terminal) = launch.terminal {
+            must(libc::ioctl(terminal.as_raw_fd(), libc::TIOCSCTTY, 0));
+        }
+        for (number, replacement) in (0..).zip(launch.stdio) {
+            replacement.map(|fd| must(libc::dup2(fd.as_raw_fd(), number)));
+        }
+        let mut first = 3;
+        for kept in prepared.kept.iter().copied().chain([c_int::MAX]) {
+            if kept > first {
+                must(libc::syscall(libc::SYS_close_range, first, kept - 1, 0) as c_int);
+            }
+            first = kept.saturating_add(1);
+        }
+        let mut child_signal: libc::sigset_t = std::mem::zeroed();
+        libc::sigaddset(&mut child_signal, libc::SIGCHLD);
+        let children = must(libc::signalfd(-1, &child_signal, libc::SFD_CLOEXEC));
+        let mut handover = [0; 2];
+        must(libc::pipe2(handover.as_mut_ptr(), libc::O_CLOEXEC));
+
+        // Sharing the descriptor table lets the keeper pass on the listener: the step's own sendmsg would wait on it.
+        let step = must(libc::syscall(libc::SYS_clone, libc::CLONE_FILES | libc::SIGCHLD, 0, 0, 0, 0) as c_int);
+        if step == 0 {
+            become_step(launch, prepared, handover[1]);
+        }
+        let supervisor_died = watch(prepared, step, children, handover[0]);
+        kill_descendants();
+        for lock in launch.locks.iter().filter(|_| supervisor_died) {
+            libc::futimens(lock.as_raw_fd(), null());
+        }
+        libc::_exit(0)
+    }
+}
+
+/// Reaps until the step's first process ends or the supervisor speaks. True if the supervisor died.
+fn watch(prepared: &Prepared, step: pid_t, children: RawFd, handover: RawFd) -> bool {
+    let mut ready =
+        [handover, children, prepared.control].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+    let (mut buffer, mut status) = ([0i32; 32], 0);
+    // SAFETY: each call gets a buffer on this stack, with a length that fits it.
+    unsafe {
+        loop {
+            libc::poll(ready.as_mut_ptr(), 3, -1);
+            if ready[0].revents != 0 && libc::read(handover, buffer.as_mut_ptr().cast(), 4) == 4 {
+                pass_listener(prepared.control, buffer[0]);
+                libc::close(buffer[0]);
+            }
+            if ready[2].revents != 0 {
+                return libc::read(prepared.control, buffer.as_mut_ptr().cast(), 1) != 1;
+            }
+            if ready[1].revents == 0 {
+                continue;
+            }
+            libc::read(children, buffer.as_mut_ptr().cast(), size_of_val(&buffer));
+            // Bounded, so that a flood of orphans cannot keep the keeper from its orders.
+            for reaped in 0.. {
+                let pid = libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::__WALL);
+                if pid == step && !libc::WIFSTOPPED(status) {
+                    prepared.tell(
+                        EXITED,
+                        if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) },
+                    );
+                    return false;
+                }
+                if pid == step && libc::WSTOPSIG(status) == libc::SIGTSTP {
+                    prepared.tell(SUSPENDED, 0);
+                }
+                if pid <= 0 || (reaped == 64 && libc::kill(libc::getpid(), libc::SIGCHLD) == 0) {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+fn pass_listener(control: RawFd, listener: RawFd) {
+    let (mut payload, mut space) = ([LISTENING, 0], [0u64; 3]);
+    let mut part = libc::iovec { iov_base: payload.as_mut_ptr().cast(), iov_len: 8 };
+    // SAFETY: `space` is aligned for, and as large as, one control message with one descriptor.
+    unsafe {
+        let mut message: libc::msghdr = std::mem::zeroed();
+        (message.msg_iov, message.msg_iovlen) = (&mut part, 1);
+        (message.msg_control, message.msg_controllen) = (space.as_mut_ptr().cast(), libc::CMSG_SPACE(4) as _);
+        let header = &mut *libc::CMSG_FIRSTHDR(&message);
+        (header.cmsg_level, header.cmsg_type, header.cmsg_len) =
+            (libc::SOL_SOCKET, libc::SCM_RIGHTS, libc::CMSG_LEN(4) as _);
+        libc::CMSG_DATA(header).cast::<RawFd>().write_unaligned(listener);
+        libc::sendmsg(control, &message, libc::MSG_NOSIGNAL);
+    }
+}
+
+/// Kills only this process's own children, whose ids cannot be reused before it reaps them, and their groups,
+/// which cannot fork their way out. Orphans then become its children in turn.
+fn kill_descendants() {
+    let mut list = [0u8; 4096];
+    // SAFETY: `list` is read within its length; the rest are plain system calls.
+    unsafe {
+        let own_group = libc::getpgrp();
+        loop {
+            match libc::waitpid(-1, null_mut(), libc::WNOHANG | libc::__WALL) {
+                -1 => return,
+                0 => {}
+                _ => continue,
+            }
+            let file = libc::open(c"/proc/thread-self/children".as_ptr(), libc::O_RDONLY);
+            let length = libc::read(file, list.as_mut_ptr().cast(), list.len()).max(0) as usize;
+            libc::close(file);
+            // Only an id with its closing space is whole.
+            let whole = list[..length].split_inclusive(|byte| *byte == b' ').filter(|id| id.ends_with(b" "));
+            for child in whole
+                .filter_map(|id| std::str::from_utf8(id).ok()?.trim_end().parse::<pid_t>().ok())
+                .filter(|child| *child > 1)
+            {
+                let group = libc::getpgid(child);
+                if group > 1 && group != own_group {
+                    libc::kill(-group, libc::SIGKILL);
+                }
+                libc::kill(child, libc::SIGKILL);
+            }
+            libc::usleep(200);
+        }
+    }
+}
+
+/// Raises the wall around this process and executes the step.
+fn become_step(launch: &Launch<'_>, prepared: &Prepared, handover: RawFd) -> ! {
+    let must = |result: c_int| prepared.must(Stage::Process, result);
+    // SAFETY: plain system calls; every pointer is to data that `launch` or `prepared` keeps alive.
+    unsafe {
+        must(libc::setpgid(0, 0));
+        launch.terminal.map(|terminal| must(libc::tcsetpgrp(terminal.as_raw_fd(), libc::getpgrp())));
+        must(libc::chdir(launch.folder.as_ptr()));
+        for (resource, soft, hard) in launch.limits {
+            must(libc::setrlimit(*resource as _, &libc::rlimit { rlim_cur: *soft, rlim_max: *hard }));
+        }
+        // Only a process with CAP_SETPCAP can, or needs to, empty its bounding set.
+        (0..64)
+            .take_while(|capability| libc::prctl(libc::PR_CAPBSET_DROP, *capability as c_long, 0, 0, 0) == 0)
+            .for_each(drop);
+        let (version_3, no_capabilities) = ([0x2008_0522u32, 0], [0u32; 6]);
+        must(libc::syscall(libc::SYS_capset, version_3.as_ptr(), no_capabilities.as_ptr()) as c_int);
+        must(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+        must(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as c_long, 0, 0, 0));
+        prepared.must(Stage::Landlock, libc::syscall(libc::SYS_landlock_restrict_self, launch.ruleset.as_raw_fd(), 0));
+
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        let nothing: libc::sigset_t = std::mem::zeroed();
+        must(libc::sigprocmask(libc::SIG_SETMASK, &nothing, null_mut()));
+
+        let install = |program: &sandbox_profiles::filter::Program, flags: libc::c_ulong| {
+            let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut().cast() };
+            // Without this flag, older kernels slow every filtered process with a speculation mitigation.
+            libc::syscall(
+                libc::SYS_seccomp,
+                libc::SECCOMP_SET_MODE_FILTER,
+                flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                &program,
+            )
+        };
+        prepared.must(Stage::Seccomp, install(&launch.filters.allow_list, 0));
+        let mut listener =
+            install(&launch.filters.listener, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_RECV);
+        if listener < 0 && Errno::last() == Errno::EINVAL {
+            listener = install(&launch.filters.listener, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+        }
+        let listener = prepared.must(Stage::Seccomp, listener) as c_int;
+        libc::write(handover, (&raw const listener).cast(), 4);
+
+        prepared.must(
+            Stage::Execute,
+            libc::execve(launch.program.as_ptr(), prepared.arguments.as_ptr(), prepared.environment.as_ptr()),
+        );
+        libc::_exit(127)
+    }
+}

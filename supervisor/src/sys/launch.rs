@@ -1,0 +1,138 @@
+//! Starts a keeper and its step, and hears from the keeper.
+
+use super::Listener;
+use super::keeper::{self, Prepared};
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::socket::{self, AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+use sandbox_profiles::filter::Filters;
+use std::ffi::{CStr, CString};
+use std::io::IoSliceMut;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+pub struct Launch<'a> {
+    pub program: &'a CStr,
+    pub arguments: &'a [CString],
+    pub environment: &'a [CString],
+    pub folder: &'a CStr,
+    /// Replacements for standard input, output and error.
+    pub stdio: [Option<BorrowedFd<'a>>; 3],
+    /// The step's controlling terminal.
+    pub terminal: Option<BorrowedFd<'a>>,
+    pub ruleset: BorrowedFd<'a>,
+    pub filters: &'a Filters,
+    /// Resource, soft limit and hard limit.
+    pub limits: &'a [(i32, u64, u64)],
+    /// Locks that stay held until the last process is dead. If the supervisor dies, each gets the time of that.
+    pub locks: &'a [BorrowedFd<'a>],
+}
+
+/// The part of start-up that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Process,
+    Landlock,
+    Seccomp,
+    Execute,
+}
+
+pub enum News {
+    Listening(Listener),
+    Failed(Stage, Errno),
+    /// The step's first process stopped for job control.
+    Suspended,
+    /// As a shell reports it: 128 plus the signal for a killed process.
+    Exited(i32),
+}
+
+pub(super) const LISTENING: i32 = 10;
+pub(super) const SUSPENDED: i32 = 11;
+pub(super) const EXITED: i32 = 12;
+
+/// The parent and subreaper of a step's processes. It kills them all when the first one ends, when it is
+/// told to, and when the supervisor dies.
+pub struct Keeper {
+    pid: Pid,
+    control: OwnedFd,
+}
+
+impl Keeper {
+    pub fn spawn(launch: &Launch<'_>) -> nix::Result<Self> {
+        let (control, far) =
+            socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
+        let prepared = Prepared::new(launch, far.as_raw_fd());
+        let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        // SAFETY: the child runs only `keeper::run`, which neither allocates nor takes a lock.
+        let pid = unsafe { libc::fork() };
+        if pid == 0 {
+            keeper::run(launch, &prepared);
+        }
+        let pid = Errno::result(pid);
+        before.thread_set_mask()?;
+        Ok(Self { pid: Pid::from_raw(pid?), control })
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.pid.as_raw()
+    }
+
+    /// `None` once the keeper has gone, and with it every process of the step.
+    pub fn news(&self) -> nix::Result<Option<News>> {
+        let (mut bytes, mut space) = ([0u8; 8], nix::cmsg_space!(i32));
+        let mut buffers = [IoSliceMut::new(&mut bytes)];
+        let message = match socket::recvmsg::<()>(
+            self.control.as_raw_fd(),
+            &mut buffers,
+            Some(&mut space),
+            MsgFlags::MSG_CMSG_CLOEXEC,
+        ) {
+            // The keeper left with an order unread; what it sent before is still queued.
+            Err(Errno::ECONNRESET | Errno::EINTR) => return self.news(),
+            result => result?,
+        };
+        let passed = message.cmsgs()?.find_map(|control| match control {
+            // SAFETY: the kernel has just installed this descriptor for us.
+            ControlMessageOwned::ScmRights(fds) => fds.first().map(|fd| unsafe { OwnedFd::from_raw_fd(*fd) }),
+            _ => None,
+        });
+        if message.bytes == 0 {
+            return Ok(None);
+        }
+        let [kind, value] =
+            [0, 4].map(|at| i32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
+        let stages = [Stage::Process, Stage::Landlock, Stage::Seccomp, Stage::Execute];
+        Ok(Some(match kind {
+            LISTENING => News::Listening(Listener::new(passed.ok_or(Errno::EMFILE)?)),
+            SUSPENDED => News::Suspended,
+            EXITED => News::Exited(value),
+            _ => News::Failed(
+                stages.into_iter().find(|stage| *stage as i32 == kind).ok_or(Errno::EPROTO)?,
+                Errno::from_raw(value),
+            ),
+        }))
+    }
+
+    pub fn kill_all(&self) {
+        // Failure means that the keeper has finished already.
+        let _ = socket::send(
+            self.control.as_raw_fd(),
+            &[Signal::SIGKILL as u8],
+            MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT,
+        );
+    }
+}
+
+impl AsFd for Keeper {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.control.as_fd()
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.kill_all();
+        while waitpid(self.pid, None) == Err(Errno::EINTR) {}
+    }
+}

@@ -1,0 +1,12 @@
+//! Every `unsafe` line in planlock, each behind a safe function.
+
+#![allow(unsafe_code)]
+
+mod keeper;
+mod launch;
+mod listener;
+mod misc;
+
+pub use launch::{Keeper, Launch, News, Stage};
+pub use listener::{Listener, Notification, Reply};
+pub use misc::*;

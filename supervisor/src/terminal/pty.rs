@@ -1,0 +1,228 @@
+//! The step's own terminal, relayed to the user's.
+
+use super::{Console, has_keyboard};
+use crate::sys::{set_window_size, window_size};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::pty::openpty;
+use nix::sys::signal::Signal;
+use nix::sys::termios::{
+    LocalFlags, OutputFlags, SetArg, SpecialCharacterIndices as Key, Termios, cfmakeraw, tcgetattr, tcsetattr,
+};
+use nix::unistd::{isatty, read, write};
+use std::fs::File;
+use std::io::Write;
+use std::num::NonZeroU16;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+const QUIET_BEFORE_PROGRESS: Duration = Duration::from_secs(1);
+const CLEAR_LINE: &[u8] = b"\r\x1b[2K";
+/// Ends any half-sent sequence, and turns off what would disturb typing: colours, other character sets, mouse
+/// and focus reports, bracketed paste, a hidden cursor.
+const PLAIN: &[u8] = b"\x18\x1b\\\x1b[0m\x1b(B\x0f\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?2004l\x1b[?25h";
+
+pub struct Pty {
+    master: OwnedFd,
+    slave: OwnedFd,
+    replaces: [bool; 3],
+    screen: File,
+    original: Termios,
+    /// Keys pass one by one only if the step has both the keyboard and the screen; in a pipeline, lines do.
+    raw: bool,
+    relays_input: bool,
+    typed: Vec<u8>,
+    /// What the step has drawn, kept so that it can be put back after a prompt.
+    drawn: Option<vt100::Parser>,
+    progress: Option<String>,
+    progress_shown: bool,
+    at_line_start: bool,
+    last_output: Instant,
+}
+
+impl Pty {
+    /// `None` if no standard stream is a terminal.
+    pub fn open(console: &Console, progress: Option<String>) -> nix::Result<Option<Self>> {
+        let (input, output, errors) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
+        let streams = [input.as_fd(), output.as_fd(), errors.as_fd()];
+        let replaces = streams.map(|fd| isatty(fd) == Ok(true));
+        let Some(screen) = [1, 2, 0].into_iter().find(|number| replaces[*number]).map(|number| streams[number]) else {
+            return Ok(None);
+        };
+        let (original, size, raw) = (tcgetattr(screen)?, window_size(screen)?, has_keyboard() && replaces[1]);
+        let mut inner = original.clone();
+        if !raw {
+            inner.output_flags.remove(OutputFlags::OPOST);
+            inner.local_flags.remove(LocalFlags::ECHO);
+        }
+        let pair = openpty(&size, &inner)?;
+        fcntl(&pair.master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        [&pair.master, &pair.slave]
+            .into_iter()
+            .try_for_each(|fd| fcntl(fd, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).map(drop))?;
+        Ok(Some(Self {
+            master: pair.master,
+            slave: pair.slave,
+            replaces,
+            screen: screen.try_clone_to_owned().map_err(crate::handle::errno)?.into(),
+            original,
+            raw,
+            relays_input: false,
+            typed: Vec::new(),
+            drawn: console.attended.then(|| vt100::Parser::new(cells(size.ws_row), cells(size.ws_col), 0)),
+            progress: progress.filter(|_| replaces[2]),
+            progress_shown: false,
+            at_line_start: true,
+            last_output: Instant::now(),
+        }))
+    }
+
+    pub fn step_side(&self) -> BorrowedFd<'_> {
+        self.slave.as_fd()
+    }
+
+    pub fn stdio(&self) -> [Option<BorrowedFd<'_>>; 3] {
+        self.replaces.map(|replaced| replaced.then(|| self.slave.as_fd()))
+    }
+
+    pub fn watched(&self) -> Vec<PollFd<'_>> {
+        static INPUT: std::sync::LazyLock<std::io::Stdin> = std::sync::LazyLock::new(std::io::stdin);
+        let room = if self.typed.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
+        let keys = (self.relays_input && self.typed.is_empty()).then(|| PollFd::new(INPUT.as_fd(), PollFlags::POLLIN));
+        [PollFd::new(self.master.as_fd(), PollFlags::POLLIN | room)].into_iter().chain(keys).collect()
+    }
+
+    pub fn take(&mut self) {
+        self.relays_input = has_keyboard();
+        if self.raw && self.relays_input {
+            let mut raw = self.original.clone();
+            cfmakeraw(&mut raw);
+            let _ = tcsetattr(&self.screen, SetArg::TCSANOW, &raw);
+        }
+        self.resize();
+    }
+
+    pub fn release(&mut self) {
+        self.flush();
+        self.hide_progress();
+        if self.raw && std::mem::take(&mut self.relays_input) {
+            let _ = tcsetattr(&self.screen, SetArg::TCSANOW, &self.original);
+        }
+    }
+
+    pub fn resize(&mut self) {
+        if let Ok(size) = window_size(self.screen.as_fd()) {
+            let _ = set_window_size(self.master.as_fd(), size);
+            self.drawn.iter_mut().for_each(|drawn| drawn.screen_mut().set_size(cells(size.ws_row), cells(size.ws_col)));
+        }
+    }
+
+    /// Clears the way for a prompt, on the alternate screen.
+    pub fn step_aside(&mut self) {
+        self.release();
+        let switch: &[u8] = if self.is_full_screen() { b"" } else { b"\x1b[?1049h" };
+        let _ = self.screen.write_all(&[PLAIN, switch, b"\x1b[r\x1b[H\x1b[2J"].concat());
+    }
+
+    pub fn come_back(&mut self) {
+        let restore = match self.drawn.as_ref().map(vt100::Parser::screen) {
+            Some(screen) if screen.alternate_screen() => screen.state_formatted(),
+            Some(screen) => {
+                ["\x1b[?1049l", &screen.input_mode_formatted(), if screen.hide_cursor() { "\x1b[?25l" } else { "" }]
+                    .concat()
+            }
+            None => "\x1b[?1049l".to_owned(),
+        };
+        self.take();
+        let _ = self.screen.write_all(restore.as_bytes());
+    }
+
+    /// Moves what is ready in each direction. Returns a signal if the person asked the run to end.
+    pub fn relay(&mut self, elapsed: Duration) -> Option<Signal> {
+        if !self.copy_output() {
+            self.show_progress(elapsed);
+        }
+        let (input, mut keys) = (std::io::stdin(), [0; 4096]);
+        let mut ready = [PollFd::new(input.as_fd(), PollFlags::POLLIN)];
+        if self.relays_input && self.typed.is_empty() && poll(&mut ready, PollTimeout::ZERO) == Ok(1) {
+            let inner = tcgetattr(&self.master).ok()?;
+            match read(&input, &mut keys) {
+                Ok(0) if !self.raw && ready[0].revents() == Some(PollFlags::POLLIN) => {
+                    self.typed.push(inner.control_chars[Key::VEOF as usize])
+                }
+                Ok(0) | Err(_) => return Some(Signal::SIGHUP).inspect(|_| self.relays_input = false),
+                Ok(length) => self.typed.extend_from_slice(&keys[..length]),
+            }
+            // A plan's step cannot trap its way out of Ctrl-C, unless it has taken the key for itself.
+            if self.progress.is_some()
+                && inner.local_flags.contains(LocalFlags::ISIG)
+                && self.typed.contains(&inner.control_chars[Key::VINTR as usize])
+            {
+                return Some(Signal::SIGINT);
+            }
+        }
+        if !self.typed.is_empty()
+            && let Ok(written) = write(&self.master, &self.typed)
+        {
+            self.typed.drain(..written);
+        }
+        None
+    }
+
+    pub fn flush(&mut self) {
+        // Bounded, in case a process is still writing.
+        (0..64).take_while(|_| self.copy_output()).for_each(drop);
+    }
+
+    fn copy_output(&mut self) -> bool {
+        let mut bytes = [0; 16 << 10];
+        let Ok(length @ 1..) = read(&self.master, &mut bytes) else { return false };
+        self.hide_progress();
+        let _ = self.screen.write_all(&bytes[..length]);
+        self.drawn.iter_mut().for_each(|drawn| drawn.process(&bytes[..length]));
+        (self.at_line_start, self.last_output) = (bytes[length - 1] == b'\n', Instant::now());
+        true
+    }
+
+    fn is_full_screen(&self) -> bool {
+        self.drawn.as_ref().is_some_and(|drawn| drawn.screen().alternate_screen())
+    }
+
+    fn show_progress(&mut self, elapsed: Duration) {
+        let Some(label) = &self.progress else { return };
+        if self.at_line_start && !self.is_full_screen() && self.last_output.elapsed() >= QUIET_BEFORE_PROGRESS {
+            let spinner = ['|', '/', '-', '\\'][(elapsed.as_millis() / 200 % 4) as usize];
+            let width = window_size(self.screen.as_fd())
+                .ok()
+                .map(|size| usize::from(size.ws_col))
+                .filter(|width| *width > 1)
+                .unwrap_or(80);
+            let line: String = policy::text::printable(&format!("{spinner} {}s {label}", elapsed.as_secs()))
+                .chars()
+                .take(width - 1)
+                .collect();
+            self.progress_shown = self.screen.write_all(&[CLEAR_LINE, line.as_bytes()].concat()).is_ok();
+        }
+    }
+
+    fn hide_progress(&mut self) {
+        if std::mem::take(&mut self.progress_shown) {
+            let _ = self.screen.write_all(CLEAR_LINE);
+        }
+    }
+}
+
+/// A terminal that was never given a size reports zero.
+fn cells(count: u16) -> NonZeroU16 {
+    NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN.saturating_add(79))
+}
+
+impl Drop for Pty {
+    fn drop(&mut self) {
+        self.release();
+        // A killed full-screen program cannot tidy up after itself.
+        if self.is_full_screen() {
+            let _ = self.screen.write_all(&[PLAIN, b"\x1b[?1049l"].concat());
+        }
+    }
+}

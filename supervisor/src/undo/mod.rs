@@ -1,0 +1,149 @@
+//! Undo: the old state of each name, saved before its first change. Its cost follows the change, not the tree.
+
+mod changes;
+mod guard;
+mod restore;
+mod state;
+
+pub use changes::Changed;
+pub use restore::{put, remove_tree};
+pub use state::{State, path_text};
+
+use policy::files::Entry;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const FORMAT_VERSION: u32 = 1;
+const LOG: &str = "log.jsonl";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(rename = "v")]
+    version: u32,
+    /// Its place in the log, and the name of the file that holds the old content.
+    number: usize,
+    #[serde(with = "path_text")]
+    pub path: PathBuf,
+    pub state: State,
+    /// Seconds and nanoseconds.
+    modified: (i64, i64),
+    /// A person changed the file while the run was parked, so undo goes back to their version.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited_while_parked: bool,
+}
+
+#[derive(Debug)]
+pub struct UndoLog {
+    folder: PathBuf,
+    /// Made with the first record: most wrapped commands change nothing.
+    file: Option<File>,
+    written: usize,
+    records: HashMap<PathBuf, Record>,
+    /// Records whose names have been touched since `take_touched`.
+    touched: BTreeSet<PathBuf>,
+}
+
+impl UndoLog {
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        let records = crate::state::whole_lines(&folder.join(LOG))?
+            .iter()
+            .map(|line| serde_json::from_str(line))
+            .collect::<Result<Vec<Record>, _>>()?;
+        if records.iter().any(|record| record.version != FORMAT_VERSION) {
+            return Err(io::Error::other("it was written by a newer planlock"));
+        }
+        let written = records.len();
+        Ok(Self {
+            folder,
+            file: None,
+            written,
+            records: records.into_iter().map(|record| (record.path.clone(), record)).collect(),
+            touched: BTreeSet::new(),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    /// Call before every change to `path`. On an error the change must not be made.
+    pub fn save(&mut self, path: &Path) -> io::Result<()> {
+        let known = self.record_for(path).map(|record| record.path.clone());
+        if known.is_none() {
+            self.append(path, false)?;
+        }
+        self.touched.insert(known.unwrap_or_else(|| path.to_owned()));
+        Ok(())
+    }
+
+    /// Makes what stands at `path` now the state that undo returns to.
+    pub fn keep_edit(&mut self, path: &Path) -> io::Result<()> {
+        // A new folder must stay for the file in it to stay, and then what else is in it needs records of its own.
+        while let Some(root) = self.record_for(path).map(|record| record.path.clone()).filter(|root| root != path) {
+            self.append(&root, true)?;
+            for entry in fs::read_dir(&root)? {
+                let path = entry?.path();
+                if !self.records.contains_key(&path) {
+                    self.write(Record {
+                        version: FORMAT_VERSION,
+                        number: self.written,
+                        path,
+                        state: State::Absent,
+                        modified: (0, 0),
+                        edited_while_parked: false,
+                    })?;
+                }
+            }
+        }
+        self.append(path, true)
+    }
+
+    pub fn take_touched(&mut self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.touched)
+    }
+
+    /// The record that says what `path` was. Beneath a name that was no folder, nothing was.
+    pub fn record_for(&self, path: &Path) -> Option<&Record> {
+        let above = path
+            .ancestors()
+            .skip(1)
+            .filter_map(|folder| self.records.get(folder))
+            .filter(|record| record.state.entry() != Entry::Folder)
+            .last();
+        above.or_else(|| self.records.get(path))
+    }
+
+    pub fn old_content(&self, path: &Path) -> Option<PathBuf> {
+        self.records
+            .get(path)
+            .filter(|record| record.state.entry() == Entry::File)
+            .map(|record| self.folder.join(record.number.to_string()))
+    }
+
+    fn append(&mut self, path: &Path, edited_while_parked: bool) -> io::Result<()> {
+        if self.file.is_none() {
+            fs::create_dir_all(&self.folder)?;
+        }
+        let (state, modified) = State::copying(path, Some(&self.folder.join(self.written.to_string())))?;
+        self.write(Record {
+            version: FORMAT_VERSION,
+            number: self.written,
+            path: path.to_owned(),
+            state,
+            modified,
+            edited_while_parked,
+        })
+    }
+
+    fn write(&mut self, record: Record) -> io::Result<()> {
+        let mut file = self.file.take().map_or_else(|| crate::state::open_for_lines(&self.folder.join(LOG)), Ok)?;
+        file.write_all(format!("{}\n", serde_json::to_string(&record)?).as_bytes())?;
+        self.file = Some(file);
+        self.written += 1;
+        self.records.insert(record.path.clone(), record);
+        Ok(())
+    }
+}

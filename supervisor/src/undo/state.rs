@@ -1,0 +1,109 @@
+//! What stands at a name, exactly enough to tell whether it changed.
+
+use crate::handle::Handle;
+use nix::errno::Errno;
+use policy::files::Entry;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum State {
+    Absent,
+    File {
+        mode: u32,
+        sha256: String,
+    },
+    Folder {
+        mode: u32,
+    },
+    Link {
+        #[serde(with = "path_text")]
+        target: PathBuf,
+    },
+    /// A FIFO, a socket or a device; `mode` says which.
+    Special {
+        mode: u32,
+    },
+}
+
+impl State {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        Self::copying(path, None).map(|(state, _)| state)
+    }
+
+    /// Also gives the time of the last change, and copies a file's content to `copy`.
+    pub fn copying(path: &Path, copy: Option<&Path>) -> io::Result<(Self, (i64, i64))> {
+        let found = match Handle::exact(path) {
+            // A link that stands where a folder was must not be followed.
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => return Ok((Self::Absent, (0, 0))),
+            result => result?,
+        };
+        let mode = found.stat.st_mode & 0o7777;
+        let state = match found.kind() {
+            libc::S_IFDIR => Self::Folder { mode },
+            libc::S_IFLNK => Self::Link { target: fs::read_link(path)? },
+            libc::S_IFREG => {
+                Self::File { mode, sha256: digest(open_own(&found)?, copy.map(File::create).transpose()?)? }
+            }
+            _ => Self::Special { mode: found.stat.st_mode },
+        };
+        Ok((state, (found.stat.st_mtime, found.stat.st_mtime_nsec)))
+    }
+
+    pub fn entry(&self) -> Entry {
+        match self {
+            Self::Absent => Entry::Absent,
+            Self::File { .. } => Entry::File,
+            Self::Folder { .. } => Entry::Folder,
+            Self::Link { .. } => Entry::Link,
+            Self::Special { .. } => Entry::Special,
+        }
+    }
+}
+
+/// Opens a file even if its owner has taken away the right to read it.
+pub fn open_own(found: &Handle) -> io::Result<File> {
+    let path = found.pinned_path();
+    File::open(&path).or_else(|error| {
+        fs::set_permissions(&path, PermissionsExt::from_mode(found.stat.st_mode | 0o400)).map_err(|_| error)?;
+        let file = File::open(&path);
+        fs::set_permissions(&path, PermissionsExt::from_mode(found.stat.st_mode)).and(file)
+    })
+}
+
+fn digest(mut file: File, mut copy: Option<File>) -> io::Result<String> {
+    let (mut hash, mut part) = (Sha256::new(), [0; 32 << 10]);
+    loop {
+        match file.read(&mut part)? {
+            0 => return Ok(hex::encode(hash.finalize())),
+            length => {
+                hash.update(&part[..length]);
+                copy.iter_mut().try_for_each(|copy| copy.write_all(&part[..length]))?;
+            }
+        }
+    }
+}
+
+/// A path in JSON. Names need not be UTF-8, so other bytes are percent-encoded.
+pub mod path_text {
+    use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+    use serde::{Deserialize, Deserializer, Serializer};
+    use std::ffi::OsString;
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    use std::path::{Path, PathBuf};
+
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&percent_encode(path.as_os_str().as_bytes(), ESCAPED))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        String::deserialize(deserializer).map(|text| OsString::from_vec(percent_decode_str(&text).collect()).into())
+    }
+}

@@ -1,0 +1,296 @@
+//! Opening and executing files.
+
+use super::call::Call;
+use super::permit::FOREIGN_PROCESS;
+use super::resolve::{Named, Place, process_of};
+use super::{Outcome, Witness};
+use crate::handle::{Handle, errno, pinned_path};
+use crate::sys::{self, Reply};
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl, open, openat};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::stat::Mode;
+use policy::attempt::Operation;
+use sandbox_profiles::filter::WRITING_FLAGS;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// No such file exists: opening it inside a step gives a line to the supervisor.
+pub const CHANNEL: &str = "/dev/planlock";
+
+/// Files under `/proc/N` that show a process's secrets, and those that a process commonly sets for itself.
+const PRIVATE_TO_PROCESS: &[&str] =
+    &["environ", "mem", "maps", "smaps", "auxv", "pagemap", "stack", "syscall", "map_files"];
+const OWN_SETTINGS: &[&str] =
+    &["comm", "oom_score_adj", "oom_adj", "coredump_filter", "clear_refs", "timerslack_ns", "mem"];
+
+impl Witness {
+    pub(super) fn open(&mut self, call: &Call, named: Named, flags: i32, mode: u32) -> Outcome {
+        let flags = OFlag::from_bits_retain(flags);
+        if flags.contains(OFlag::O_PATH) {
+            // The wall ignores such a handle, and it reads nothing, but other calls can start from it.
+            let inside = named
+                .glance(call, true)
+                .is_ok_and(|(path, exists)| exists != Err(Errno::ELOOP) && self.is_plainly_readable(&path));
+            self.open_folders_are_readable &= inside;
+            return Ok(Reply::Continue);
+        }
+        if flags.bits() as u32 & WRITING_FLAGS == 0 {
+            self.open_to_read(call, &named, flags)
+        } else {
+            self.open_to_write(call, &named, flags, mode)
+        }
+    }
+
+    /// `openat2` keeps its flags in memory, where they can change after the check.
+    pub(super) fn open_with_structure(&mut self, call: &Call, named: Named) -> Outcome {
+        let [flags, mode, resolve] = call.words(call.arg(2))?;
+        if resolve & libc::RESOLVE_IN_ROOT != 0 {
+            return Err(Errno::ENOSYS);
+        }
+        self.open_folders_are_readable = false;
+        if resolve != 0 && flags as u32 & WRITING_FLAGS != 0 && !self.wall_writes(call, &named, true) {
+            // The broker does not honour resolve flags. Callers fall back to `openat`, once this is judged.
+            let place = self.locate_name(call, Operation::Write, &named, true)?;
+            return self.permit(call, self.change(Operation::Write, &place)).and(Err(Errno::ENOSYS));
+        }
+        match self.open(call, named, flags as i32, mode as u32)? {
+            // Before ABI 3 the wall would let a changed O_TRUNC through.
+            Reply::Continue if self.reach.abi < 3 => Err(Errno::ENOSYS),
+            reply => Ok(reply),
+        }
+    }
+
+    fn is_plainly_readable(&self, path: &Path) -> bool {
+        self.reach.reads(path) && !path.starts_with("/proc") && !self.referee.rules().files.is_hole(path)
+    }
+
+    fn open_to_read(&mut self, call: &Call, named: &Named, flags: OFlag) -> Outcome {
+        let follow = !flags.contains(OFlag::O_NOFOLLOW);
+        if self.open_folders_are_readable && !follow && named.is_child_of_descriptor() {
+            return Ok(Reply::Continue);
+        }
+        match named.glance(call, follow)? {
+            (path, Ok(())) if self.is_plainly_readable(&path) => return Ok(Reply::Continue),
+            (path, Err(errno @ (Errno::ENOENT | Errno::ENOTDIR))) if path.is_absolute() => {
+                return self.harmless(call, Operation::Read, &path, errno);
+            }
+            _ => {}
+        }
+        let place = self.locate_name(call, Operation::Read, named, follow)?;
+        let Some(found) = &place.found else { return self.harmless(call, Operation::Read, &place.path, Errno::ENOENT) };
+        if place.is_anonymous() || place.is(libc::S_IFLNK) || self.reach.opens(found, false) {
+            return Ok(Reply::Continue);
+        }
+        if let Some(reply) = self.own_terminal(&place, flags).or_else(|| self.stand_in(&place, flags)) {
+            return reply;
+        }
+        self.permit_read(call, if place.is_folder() { Operation::List } else { Operation::Read }, &place)?;
+        self.open_folders_are_readable &= !place.is_folder() || self.is_plainly_readable(&place.path);
+        if self.reach.reads(&place.path) || place.path.starts_with("/proc") {
+            Ok(Reply::Continue)
+        } else {
+            reopen(call, found, flags)
+        }
+    }
+
+    fn permit_read(&mut self, call: &Call, operation: Operation, place: &Place) -> nix::Result<()> {
+        if let Some((pid, file)) = process_of(&place.path)
+            && PRIVATE_TO_PROCESS.iter().any(|private| file == *private)
+            && self.tree.holds(pid) == Some(false)
+        {
+            return match crate::process::program(call.thread()).ends_with("/ps") {
+                true => self.noted(call, operation, place.path.display(), "ps tries every process", Errno::EACCES),
+                false => self.forbid(call, operation, place.path.display(), FOREIGN_PROCESS),
+            };
+        }
+        let verdict = self.referee.rules().files.read(operation, &place.path);
+        match verdict {
+            Err(refusal) if !self.claims_shared_memory(&place.path, false) => {
+                self.refuse(call, operation, &place.path, refusal)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn open_to_write(&mut self, call: &Call, named: &Named, flags: OFlag, mode: u32) -> Outcome {
+        let unnamed = flags.contains(OFlag::O_TMPFILE);
+        let creates = flags.contains(OFlag::O_CREAT);
+        let exclusive = creates && flags.contains(OFlag::O_EXCL);
+        if creates || unnamed {
+            self.check_set_id(call, &named.path, mode)?;
+        }
+        if named.path == Path::new(CHANNEL) {
+            return Ok(descriptor(self.referee.open_channel(call.caller())?, flags));
+        }
+        let follow = !exclusive && !flags.contains(OFlag::O_NOFOLLOW);
+        // Before ABI 3 the wall lets O_TRUNC through wherever it allows reading.
+        let wall_checks = self.reach.abi >= 3
+            || flags.intersects(OFlag::O_WRONLY | OFlag::O_RDWR) && !flags.contains(OFlag::O_ACCMODE);
+        if wall_checks && self.wall_writes(call, named, follow) {
+            return Ok(Reply::Continue);
+        }
+        let place = self.locate_name(call, Operation::Write, named, follow)?;
+        match &place.found {
+            Some(_) if unnamed => self.open_unnamed(call, &place, flags, mode),
+            Some(_) if exclusive => self.harmless(call, Operation::Create, &place.path, Errno::EEXIST),
+            Some(_) if place.is_folder() => Err(Errno::EISDIR),
+            Some(_) if place.is(libc::S_IFLNK) => Err(Errno::ELOOP),
+            Some(found) if wall_checks && (place.is_anonymous() || self.reach.opens(found, true)) => {
+                Ok(Reply::Continue)
+            }
+            Some(found) => self.open_existing(call, &place, found, flags),
+            None if !creates => self.harmless(call, Operation::Write, &place.path, Errno::ENOENT),
+            None if named.ends_in_slash() => Err(Errno::EISDIR),
+            None => {
+                self.permit(call, self.change(Operation::Create, &place))?;
+                let (folder, name) = place.entry.as_ref().ok_or(Errno::ENOENT)?;
+                let ours = flags | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+                match self.masks.create(call, mode, |mode| openat(folder, name.as_os_str(), ours, mode), duplicate) {
+                    Err(Errno::EEXIST) if !exclusive => self.open_to_write(call, named, flags - OFlag::O_CREAT, mode),
+                    result => Ok(descriptor(result?, flags)),
+                }
+            }
+        }
+    }
+
+    fn open_existing(&mut self, call: &Call, place: &Place, found: &Handle, flags: OFlag) -> Outcome {
+        if let Some(reply) = self.own_terminal(place, flags) {
+            return reply;
+        }
+        if place.path == Path::new("/dev/ptmx") || place.path == Path::new("/dev/pts/ptmx") {
+            let master =
+                open(&place.path, (flags - OFlag::O_CREAT) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC, Mode::empty())?;
+            let path = PathBuf::from(format!("/dev/pts/{}", sys::terminal_number(master.as_fd())?));
+            self.terminals.insert(path.clone(), Handle::exact(&path)?.fd);
+            return Ok(descriptor(master, flags));
+        }
+        if place.path.starts_with("/proc") {
+            let own = process_of(&place.path).is_some_and(|(pid, file)| {
+                OWN_SETTINGS.iter().any(|own| file == *own) && self.tree.holds(pid) == Some(true)
+            });
+            return if own {
+                reopen(call, found, flags)
+            } else {
+                self.forbid(
+                    call,
+                    Operation::Write,
+                    place.path.display(),
+                    "kernel settings and other processes are out of every scope",
+                )
+            };
+        }
+        self.permit(call, self.change(Operation::Write, place))?;
+        reopen(call, found, flags)
+    }
+
+    /// A file with no name changes nothing until it is linked. `tmpfile()` always asks for one in `/tmp`.
+    fn open_unnamed(&mut self, call: &Call, place: &Place, flags: OFlag, mode: u32) -> Outcome {
+        let rules = self.referee.rules();
+        let in_scope = place.path.starts_with(&rules.files.places.workspace)
+            || rules.files.scratch.contains(&place.path)
+            || rules.files.granted.contains(&place.path);
+        let private = Handle::exact(&rules.private_tmp)?;
+        let folder = place.found.as_ref().filter(|_| in_scope || !place.is_folder()).unwrap_or(&private);
+        let file =
+            self.masks.create(call, mode, |mode| openat(&folder.fd, ".", flags | OFlag::O_CLOEXEC, mode), duplicate)?;
+        Ok(descriptor(file, flags))
+    }
+
+    fn own_terminal(&self, place: &Place, flags: OFlag) -> Option<Outcome> {
+        let pinned = pinned_path(self.terminals.get(&place.path)?);
+        let ours = (flags - OFlag::O_NOFOLLOW - OFlag::O_CREAT) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+        Some(open(&pinned, ours, Mode::empty()).map(|fd| descriptor(fd, flags)))
+    }
+
+    /// A user's settings file, less its secrets.
+    fn stand_in(&self, place: &Place, flags: OFlag) -> Option<Outcome> {
+        let rules = self.referee.rules();
+        let text = rules
+            .stand_ins
+            .get(&place.path)
+            .filter(|_| !rules.files.may_read(&place.path) && !rules.files.is_hole(&place.path))?;
+        let serve = || {
+            let file = File::from(memfd_create("settings", MFdFlags::MFD_CLOEXEC)?);
+            file.write_all_at(text.as_bytes(), 0).map_err(errno)?;
+            Ok(descriptor(file.into(), flags))
+        };
+        Some(serve())
+    }
+
+    pub(super) fn execute(&mut self, call: &Call, named: Named) -> Outcome {
+        self.masks.forget();
+        let mut next = Some(named);
+        // The kernel follows a chain of this many interpreters.
+        for _ in 0..5 {
+            let Some(named) = next.take() else { break };
+            let place = self.locate(call, Operation::Execute, &named, true)?;
+            let Some(found) = &place.found else {
+                return self.harmless(call, Operation::Execute, &place.path, Errno::ENOENT);
+            };
+            if place.is_anonymous() || !place.is(libc::S_IFREG) {
+                break;
+            }
+            self.permit_read(call, Operation::Execute, &place)?;
+            if found.stat.st_mode & libc::S_ISUID != 0 && found.stat.st_uid != nix::unistd::getuid().as_raw() {
+                return self.forbid(call, Operation::Execute, place.path.display(), "a set-uid program would gain ids");
+            }
+            self.referee.executed(&named.path, &place.path);
+            next = interpreter(found).map(|path| Named { folder: libc::AT_FDCWD, path });
+        }
+        Ok(Reply::Continue)
+    }
+}
+
+fn interpreter(script: &Handle) -> Option<PathBuf> {
+    let mut start = [0; 256];
+    let length = File::open(script.pinned_path()).and_then(|mut file| file.read(&mut start)).ok()?;
+    let word = start[..length]
+        .strip_prefix(b"#!")?
+        .trim_ascii_start()
+        .split(|byte| byte.is_ascii_whitespace() || *byte == 0)
+        .next()?;
+    Some(OsStr::from_bytes(word).into())
+}
+
+fn descriptor(fd: OwnedFd, flags: OFlag) -> Reply {
+    Reply::Descriptor { fd, close_on_exec: flags.contains(OFlag::O_CLOEXEC) }
+}
+
+fn duplicate(fd: &OwnedFd) -> nix::Result<Handle> {
+    Handle::new(fd.try_clone().map_err(errno)?)
+}
+
+/// Opens the very file that was judged, and never waits on this thread.
+fn reopen(call: &Call, found: &Handle, flags: OFlag) -> Outcome {
+    // In the broker, /dev/tty would be the supervisor's terminal.
+    if found.kind() == libc::S_IFCHR && found.stat.st_rdev == libc::makedev(5, 0) {
+        return Err(Errno::ENXIO);
+    }
+    let ours = (flags - OFlag::O_CREAT - OFlag::O_EXCL - OFlag::O_NOFOLLOW) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+    let at_once = move |path: &Path| {
+        let fd = open(path, ours | OFlag::O_NONBLOCK, Mode::empty())?;
+        fcntl(&fd, FcntlArg::F_SETFL(flags)).map(|_| descriptor(fd, flags))
+    };
+    if found.kind() != libc::S_IFIFO || flags.intersects(OFlag::O_NONBLOCK | OFlag::O_RDWR) {
+        return at_once(&found.pinned_path());
+    }
+    let (call, fifo) = (call.clone(), duplicate(&found.fd)?);
+    let wait_for_other_end = move || match flags.contains(OFlag::O_WRONLY) {
+        true => loop {
+            match at_once(&fifo.pinned_path()) {
+                Err(Errno::ENXIO) if call.is_interrupted() => return call.answer(Ok(Reply::Interrupted)),
+                Err(Errno::ENXIO) => std::thread::sleep(Duration::from_millis(2)),
+                result => return call.answer(result),
+            }
+        },
+        false => call.answer(open(&fifo.pinned_path(), ours, Mode::empty()).map(|fd| descriptor(fd, flags))),
+    };
+    std::thread::Builder::new().spawn(wait_for_other_end).map(|_| Reply::Later).map_err(errno)
+}

@@ -1,0 +1,215 @@
+//! A path as the calling process means it, resolved to the real place.
+
+use super::call::Call;
+use crate::handle::{Handle, real_path, without_links};
+use crate::process::Tree;
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag, open, openat, readlink, readlinkat};
+use nix::sys::stat::Mode;
+use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
+use std::ffi::{OsStr, OsString};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+const MAX_LINKS: usize = 40;
+
+/// A path argument with the descriptor that it is relative to.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub folder: i32,
+    pub path: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Place {
+    pub path: PathBuf,
+    /// The folder and the name in it. Absent when the path ends in `.`, `..` or a descriptor.
+    pub entry: Option<(OwnedFd, OsString)>,
+    pub found: Option<Handle>,
+}
+
+pub enum Unresolved {
+    Failed(Errno),
+    /// A link under `/proc` that belongs to a process outside the step.
+    Foreign(PathBuf),
+}
+
+impl From<Errno> for Unresolved {
+    fn from(errno: Errno) -> Self {
+        Self::Failed(errno)
+    }
+}
+
+impl Place {
+    pub fn is_folder(&self) -> bool {
+        self.found.as_ref().is_some_and(Handle::is_folder)
+    }
+
+    pub fn is(&self, kind: u32) -> bool {
+        self.found.as_ref().is_some_and(|found| found.kind() == kind)
+    }
+
+    /// A pipe, a socket or a memory file: it has no name, so no scope applies.
+    pub fn is_anonymous(&self) -> bool {
+        let unlinked = self.found.as_ref().is_some_and(|found| found.stat.st_nlink == 0);
+        !self.path.is_absolute() || (unlinked && self.path.as_os_str().as_bytes().starts_with(b"/memfd:"))
+    }
+
+    fn of(fd: OwnedFd) -> nix::Result<Self> {
+        Ok(Self { path: real_path(&fd)?, entry: None, found: Some(Handle::new(fd)?) })
+    }
+}
+
+impl Named {
+    pub fn at(call: &Call, folder: usize, path: usize) -> nix::Result<Self> {
+        Ok(Self { folder: call.int(folder), path: call.path(path)? })
+    }
+
+    pub fn from_cwd(call: &Call, path: usize) -> nix::Result<Self> {
+        Ok(Self { folder: libc::AT_FDCWD, path: call.path(path)? })
+    }
+
+    pub fn descriptor(fd: i32) -> Self {
+        Self { folder: fd, path: PathBuf::new() }
+    }
+
+    pub fn ends_in_slash(&self) -> bool {
+        self.path.as_os_str().as_bytes().ends_with(b"/")
+    }
+
+    /// Whether this is one plain name inside an open folder.
+    pub fn is_child_of_descriptor(&self) -> bool {
+        let name = self.path.as_os_str().as_bytes();
+        self.folder != libc::AT_FDCWD && !name.contains(&b'/') && name != b".."
+    }
+
+    fn start(&self, call: &Call) -> String {
+        match self.folder {
+            libc::AT_FDCWD => format!("/proc/{}/cwd", call.thread()),
+            fd => format!("/proc/{}/fd/{fd}", call.thread()),
+        }
+    }
+
+    /// The absolute path by its spelling, and whether it exists. `ELOOP` means that a link is in the way and
+    /// the spelling proves nothing. Cheap, and good only for calls that the wall checks again.
+    pub fn glance(&self, call: &Call, follow: bool) -> nix::Result<(PathBuf, nix::Result<()>)> {
+        let joined;
+        let full = if self.path.is_absolute() {
+            &self.path
+        } else {
+            joined = Path::new(&readlink(self.start(call).as_str()).map_err(bad_descriptor)?).join(&self.path);
+            &joined
+        };
+        let exists = without_links(AT_FDCWD, full, if follow { OFlag::empty() } else { OFlag::O_NOFOLLOW }).map(drop);
+        let mut plain = PathBuf::with_capacity(full.as_os_str().len());
+        for part in full.components() {
+            match part {
+                Component::ParentDir => drop(plain.pop()),
+                part => plain.push(part),
+            }
+        }
+        Ok((plain, exists))
+    }
+
+    /// Pins the place, so that the broker acts on what was judged.
+    pub fn locate(&self, call: &Call, tree: Tree, follow: bool) -> Result<Place, Unresolved> {
+        let start = if self.path.is_absolute() { "/".to_owned() } else { self.start(call) };
+        let folder = open(start.as_str(), PIN, Mode::empty()).map_err(bad_descriptor)?;
+        let place = if self.path.as_os_str().is_empty() {
+            Place::of(folder)?
+        } else {
+            Walk { call, tree, links: 0 }.to(folder, &self.path, follow)?
+        };
+        call.confirm()?;
+        if self.ends_in_slash() && place.found.is_some() && !place.is_folder() {
+            return Err(Errno::ENOTDIR.into());
+        }
+        Ok(place)
+    }
+}
+
+fn bad_descriptor(errno: Errno) -> Errno {
+    if errno == Errno::ENOENT { Errno::EBADF } else { errno }
+}
+
+/// Links are followed here and not by the kernel, because `/proc/self` must mean the caller.
+struct Walk<'a> {
+    call: &'a Call,
+    tree: Tree,
+    links: usize,
+}
+
+impl Walk<'_> {
+    fn to(&mut self, start: OwnedFd, path: &Path, follow: bool) -> Result<Place, Unresolved> {
+        let bytes = path.as_os_str().as_bytes();
+        let trimmed = &bytes[..bytes.iter().rposition(|byte| *byte != b'/').map_or(0, |last| last + 1)];
+        let cut = trimmed.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
+        let name = OsStr::from_bytes(&trimmed[cut..]);
+        if name.is_empty() || name == "." || name == ".." {
+            return Ok(Place::of(self.folder(start, path, true)?)?);
+        }
+        let folder = self.folder(start, Path::new(OsStr::from_bytes(&trimmed[..cut])), false)?;
+        let found = match openat(&folder, name, PIN | OFlag::O_NOFOLLOW, Mode::empty()) {
+            Err(Errno::ENOENT) => None,
+            result => Some(Handle::new(result?)?),
+        };
+        if follow && found.as_ref().is_some_and(|found| found.kind() == libc::S_IFLNK) {
+            return self.through_link(folder, name);
+        }
+        Ok(Place { path: real_path(&folder)?.join(name), entry: Some((folder, name.to_owned())), found })
+    }
+
+    fn folder(&mut self, start: OwnedFd, path: &Path, whole: bool) -> Result<OwnedFd, Unresolved> {
+        if path.as_os_str().is_empty() && !whole {
+            return Ok(start);
+        }
+        match without_links(&start, path, OFlag::O_DIRECTORY) {
+            Err(Errno::ELOOP) => {}
+            result => return Ok(result?),
+        }
+        path.components().try_fold(start, |folder, part| {
+            let next = Handle::new(openat(&folder, part.as_os_str(), PIN | OFlag::O_NOFOLLOW, Mode::empty())?)?;
+            let next = if next.kind() == libc::S_IFLNK {
+                self.through_link(folder, part.as_os_str())?.found.ok_or(Errno::ENOENT)?
+            } else {
+                next
+            };
+            if next.is_folder() { Ok(next.fd) } else { Err(Errno::ENOTDIR.into()) }
+        })
+    }
+
+    fn through_link(&mut self, folder: OwnedFd, name: &OsStr) -> Result<Place, Unresolved> {
+        self.links += 1;
+        if self.links > MAX_LINKS {
+            return Err(Errno::ELOOP.into());
+        }
+        if fstatfs(&folder)?.filesystem_type() == PROC_SUPER_MAGIC {
+            let link = real_path(&folder)?.join(name);
+            let thread = self.call.thread();
+            match process_of(&link) {
+                Some((pid, _)) if pid != thread && self.tree.holds(pid) != Some(true) => {
+                    return Err(Unresolved::Foreign(link));
+                }
+                Some(_) => return Ok(Place::of(openat(&folder, name, PIN, Mode::empty())?)?),
+                None if name == "self" || name == "thread-self" => {
+                    return self.to(folder, Path::new(&thread.to_string()), true);
+                }
+                // Another mount of /proc, where ids cannot be told apart.
+                None if !link.starts_with("/proc") => return Err(Unresolved::Foreign(link)),
+                None => {}
+            }
+        }
+        let target = PathBuf::from(readlinkat(&folder, name)?);
+        self.to(folder, &target, true)
+    }
+}
+
+/// For a path under `/proc/N`, the id and the name of the file, less any `task/N`.
+pub fn process_of(path: &Path) -> Option<(i32, &OsStr)> {
+    let mut parts = path.strip_prefix("/proc").ok()?.iter();
+    let pid = parts.next()?.to_str()?.parse().ok()?;
+    let first = parts.next().unwrap_or_default();
+    Some((pid, if first == "task" { parts.nth(1).unwrap_or_default() } else { first }))
+}

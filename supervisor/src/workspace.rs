@@ -1,0 +1,224 @@
+//! A folder that plans run in, with its repository, its configuration and its stored state.
+
+use crate::error::{Context, Error, Result, exit, read_input};
+use crate::git::Repository;
+use crate::paths::real;
+use crate::state::{Store, make_private, user_folder, write_atomically};
+use policy::config::{Config, FILE_NAME};
+use policy::files::target_path;
+use policy::host::Destination;
+use policy::pattern::Pattern;
+use policy::plan::{Action, Document, MAX_BYTES, Plan};
+use policy::scope::entries;
+use policy::widening::Places;
+use sandbox_profiles::profile::Catalog;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const MAX_PROFILE_BYTES: usize = 1 << 20;
+
+/// A folder that plans run in.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    pub(crate) root: PathBuf,
+    pub(crate) home: PathBuf,
+    pub(crate) repository: Option<Repository>,
+    pub(crate) store: Store,
+}
+
+/// What a commit's `planlock.toml` and the user's own profiles say.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub config: Config,
+    pub catalog: Catalog,
+}
+
+/// A plan and the file that it came from.
+#[derive(Clone, Debug)]
+pub struct PlanFile {
+    pub document: Document,
+    /// Absolute; approvals are kept by this.
+    pub path: PathBuf,
+    /// As the user typed it.
+    pub shown: String,
+}
+
+impl PlanFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let document = Document::parse(&read_input(path, MAX_BYTES)?).map_err(|error| error.in_file(path.display()))?;
+        Ok(Self {
+            document,
+            path: real(&std::path::absolute(path).at("find", path)?),
+            shown: path.display().to_string(),
+        })
+    }
+
+    pub fn amend_command(&self) -> String {
+        format!("planlock approve {} --amend REASON", quoted(&self.shown))
+    }
+}
+
+/// A word as a shell would take it.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into)
+}
+
+/// Who approves or answers.
+pub fn person() -> String {
+    let uid = nix::unistd::getuid();
+    nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name)
+}
+
+impl Workspace {
+    /// Finds the folder's repository and stored state. Nothing is written.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let root = folder.canonicalize().ok().filter(|root| root.is_dir() && root.to_str().is_some());
+        let root = root.ok_or_else(|| {
+            Error::usage(
+                format!("the workspace {} is not a folder with a UTF-8 name", folder.display()),
+                "give an existing folder with --workspace",
+            )
+        })?;
+        let home = std::env::home_dir()
+            .filter(|home| home.is_absolute())
+            .ok_or_else(|| Error::usage("there is no home folder", "set HOME"))?;
+        let home = real(&home);
+        let store = Store::new(&root, &home);
+        if root.starts_with(&store.root) {
+            return Err(Error::usage("the workspace is inside planlock's own state", "work in another folder"));
+        }
+        Ok(Self { repository: Repository::containing(&root), store, home, root })
+    }
+
+    pub(crate) fn head(&self) -> Result<Option<String>> {
+        self.repository.as_ref().map_or(Ok(None), Repository::head)
+    }
+
+    pub(crate) fn profiles_folder(&self) -> PathBuf {
+        user_folder("XDG_CONFIG_HOME", &self.home, ".config").join("profiles")
+    }
+
+    /// `planlock.toml` comes from `commit`, never from the working tree, which a step may have changed.
+    pub(crate) fn settings(&self, commit: Option<&str>) -> Result<Settings> {
+        let mut settings = Settings::default();
+        if let Some((repository, commit)) = self.repository.as_ref().zip(commit) {
+            let place = |error: policy::error::InputError| error.in_file(format!("{FILE_NAME} in commit {commit:.12}"));
+            settings.config = Config::parse(&self.committed_config(repository, commit)?).map_err(place)?;
+            settings
+                .config
+                .profiles
+                .iter()
+                .try_for_each(|(name, table)| settings.catalog.add_table(name, table))
+                .map_err(place)?;
+        }
+        for file in fs::read_dir(self.profiles_folder()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml")) {
+                settings
+                    .catalog
+                    .add_file(name, &read_input(&file, MAX_PROFILE_BYTES)?)
+                    .map_err(|error| error.in_file(file.display()))?;
+            }
+        }
+        Ok(settings)
+    }
+
+    /// The last commit's copy is kept, to keep git out of start-up.
+    fn committed_config(&self, repository: &Repository, commit: &str) -> Result<Vec<u8>> {
+        let (kept, heading) = (self.store.folder.join("committed-config"), format!("{commit}\n"));
+        if let Some(bytes) =
+            fs::read(&kept).ok().and_then(|bytes| bytes.strip_prefix(heading.as_bytes()).map(<[u8]>::to_vec))
+        {
+            return Ok(bytes);
+        }
+        let bytes = repository.file_in(commit, FILE_NAME)?.unwrap_or_default();
+        // Only speed is lost if it cannot be kept.
+        let _ =
+            make_private(&self.store.folder).map(|()| write_atomically(&kept, &[heading.as_bytes(), &bytes].concat()));
+        Ok(bytes)
+    }
+
+    /// Fails with 78 unless `baseCommit`, if given, is `head`.
+    pub(crate) fn require_fresh(&self, plan: &Plan, head: Option<&str>) -> Result<()> {
+        match &plan.base_commit {
+            Some(base) if !head.is_some_and(|head| head.starts_with(&base.to_lowercase())) => {
+                let now = head.map_or("the workspace has no commit".to_owned(), |head| format!("HEAD is {head:.12}"));
+                Err(Error::new(
+                    exit::NOT_APPROVED,
+                    format!("the plan is stale: it was made for commit {base}, but {now}"),
+                    "check out that commit, or update baseCommit and approve the plan again",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The same workspace's view of a ceiling, whose paths start at the repository's root.
+    pub(crate) fn ceiling_places(&self, config: &Config) -> Places {
+        let root = self.repository.as_ref().map_or(&self.root, |repository| &repository.root);
+        let mut places = Places { workspace: root.clone(), home: self.home.clone(), ..Places::default() };
+        // A link inside the repository could be the pull request's own.
+        places.links = linked_paths(&[&config.ceiling], &places)
+            .filter(|(_, spelt, _)| !spelt.starts_with(root))
+            .map(|(_, spelt, real)| (spelt, real))
+            .collect();
+        places
+    }
+
+    /// Finds where a plan's paths really lead. A link in the workspace may not lead a grant out of it.
+    pub(crate) fn places(&self, plan: &Plan) -> Result<Places> {
+        let mut places = Places { workspace: self.root.clone(), home: self.home.clone(), ..Places::default() };
+        let scopes: Vec<_> =
+            [&plan.scope].into_iter().chain(plan.steps.iter().filter_map(|step| step.scope.as_deref())).collect();
+        let through_link = |what: String, real: &Path, advice: &str| {
+            Error::usage(format!("{what} passes through a link to {}", real.display()), advice)
+        };
+        for (key, spelt, real) in linked_paths(&scopes, &places).collect::<Vec<_>>() {
+            if key != "hide" && spelt.starts_with(&self.root) && !real.starts_with(&self.root) {
+                return Err(through_link(
+                    format!("scope.{key}: {}", places.spell(&spelt)),
+                    &real,
+                    "it is outside the workspace; if that is meant, grant it by its real path",
+                ));
+            }
+            places.links.insert(spelt, real);
+        }
+        for step in plan.file_steps() {
+            let path = target_path(&self.root, &step.target);
+            // Deleting a link removes the link.
+            let followed = if step.action == Action::Delete { path.parent().unwrap_or(&path) } else { &path };
+            if real(followed) != followed {
+                return Err(through_link(
+                    format!("the target of step {} ({})", step.id, step.target),
+                    &real(followed),
+                    "name the real file, which must be inside the workspace",
+                ));
+            }
+        }
+        Ok(places)
+    }
+}
+
+/// Each path in these scopes that is not its own real path, with its key.
+fn linked_paths(
+    scopes: &[&policy::scope::Scope],
+    places: &Places,
+) -> impl Iterator<Item = (&'static str, PathBuf, PathBuf)> + use<> {
+    let mut spelt = std::collections::BTreeSet::new();
+    for scope in scopes {
+        for (key, list) in [("read", &scope.read), ("write", &scope.write), ("hide", &scope.hide)] {
+            spelt.extend(
+                entries(list).iter().map(|entry| (key, Pattern::parse(entry, &places.workspace, &places.home).base)),
+            );
+        }
+        for entry in entries(&scope.network) {
+            if let Ok(Destination::Unix(path)) = entry.parse() {
+                spelt.extend(path.is_absolute().then_some(("network", path)));
+            }
+        }
+    }
+    spelt
+        .into_iter()
+        .map(|(key, path)| (key, real(&path), path))
+        .filter(|(_, real, path)| real != path)
+        .map(|(key, real, path)| (key, path, real))
+}

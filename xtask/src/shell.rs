@@ -1,0 +1,33 @@
+//! Running other programs from a task.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the repository")
+}
+
+pub fn cargo(arguments: &[&str]) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(arguments).current_dir(repository());
+    cargo
+}
+
+/// Shows the command, and fails unless it succeeds.
+pub fn run(command: &mut Command) -> Result {
+    eprintln!("$ {command:?}");
+    let status = command.status().map_err(|error| format!("{:?}: {error}", command.get_program()))?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?} ended with {status}").into()) }
+}
+
+/// `PLANLOCK_BIN`, or a fresh build in this profile, `release` or `dev`.
+pub fn planlock(profile: &str) -> Result<PathBuf> {
+    if let Some(given) = std::env::var_os("PLANLOCK_BIN") {
+        return Ok(std::path::absolute(given)?);
+    }
+    run(&mut cargo(&["build", "--locked", "--profile", profile, "--bin", "planlock"]))?;
+    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), PathBuf::from);
+    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("planlock"))
+}
