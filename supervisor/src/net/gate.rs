@@ -11,8 +11,9 @@ use crate::handle::errno;
 use crate::sys::Reply;
 use crate::witness::call::Call;
 use nix::errno::Errno;
-use socket2::{Domain, SockFilter, Socket, Type};
+use socket2::{Domain, Socket, Type};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use tokio::net::{TcpSocket, TcpStream};
@@ -26,7 +27,8 @@ pub struct Gate {
 impl Gate {
     fn new() -> std::io::Result<Self> {
         let listener = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-        listener.attach_filter(&[SockFilter::new(libc::BPF_RET as u16, 0, 0, 0)])?;
+        // No packet arrives with this much life left. A socket filter would need a capability on newer kernels.
+        crate::sys::set_socket_option(listener.as_fd(), libc::IPPROTO_IP, libc::IP_MINTTL, &255i32.to_ne_bytes())?;
         listener.bind_device(Some(b"lo"))?;
         listener.bind(&SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)).into())?;
         // Set after binding, so that the kernel picks a port that nobody else shares.

@@ -89,7 +89,7 @@ impl Network {
             std::thread::sleep(Duration::from_micros(200));
         }
         let runtime = lock(&self.runtime).take();
-        runtime.map(Runtime::shutdown_background);
+        runtime.into_iter().for_each(Runtime::shutdown_background);
         *lock(&self.sockets) = sockets::Table::default();
         let count = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
         let hosts = std::mem::take(&mut *lock(&self.traffic)).into_iter().map(|(host, traffic)| HostUse {

@@ -117,18 +117,18 @@ pub fn socket_option(socket: BorrowedFd<'_>, level: i32, name: i32) -> nix::Resu
 
 /// Bytes that wait to be read.
 pub fn queued_bytes(fd: BorrowedFd<'_>) -> nix::Result<usize> {
-    read_integer(fd, libc::FIONREAD as u64).map(|count| count as usize)
+    read_integer(fd, libc::FIONREAD).map(|count| count as usize)
 }
 
 /// The `N` of a pseudo-terminal master's `/dev/pts/N`.
 pub fn terminal_number(master: BorrowedFd<'_>) -> nix::Result<u32> {
-    read_integer(master, libc::TIOCGPTN as u64)
+    read_integer(master, libc::TIOCGPTN)
 }
 
-fn read_integer(fd: BorrowedFd<'_>, request: u64) -> nix::Result<u32> {
+fn read_integer(fd: BorrowedFd<'_>, request: libc::Ioctl) -> nix::Result<u32> {
     let mut value = 0u32;
     // SAFETY: both callers' requests write one integer.
-    Errno::result(unsafe { libc::ioctl(fd.as_raw_fd(), request as _, &mut value) }).map(|_| value)
+    Errno::result(unsafe { libc::ioctl(fd.as_raw_fd(), request, &mut value) }).map(|_| value)
 }
 
 pub fn window_size(terminal: BorrowedFd<'_>) -> nix::Result<Winsize> {
