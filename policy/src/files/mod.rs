@@ -189,7 +189,9 @@ impl FileRules {
         if change.is_folder && alters_folder && self.is_on_the_way(path) {
             return Ok(Writable::Provisional);
         }
-        if change.is_new && (change.in_provisional || path.parent().is_some_and(|folder| self.holds_a_target(folder))) {
+        let beside_target = path.parent().is_some_and(|folder| self.holds_a_target(folder));
+        // A listed probe, such as `__pycache__`, is no temporary name: its maker would leave it behind.
+        if change.is_new && (change.in_provisional || (beside_target && self.probe(ProbeKind::Write, path).is_none())) {
             return Ok(Writable::Provisional);
         }
         Err(self.breach(change, "outside scope.write and the plan's file steps"))
