@@ -17,6 +17,8 @@ impl Report {
 struct Fold {
     report: Report,
     step_index: HashMap<String, usize>,
+    /// The text that each step writes, since the step counts as done only while that stays the same.
+    contents: HashMap<String, String>,
 }
 
 impl Fold {
@@ -108,7 +110,8 @@ impl Fold {
                 .step_index
                 .get(&step.id)
                 .map(|index| &earlier[*index])
-                .filter(|known| (known.action, &known.target) == (step.action, &step.target));
+                .filter(|known| (known.action, &known.target) == (step.action, &step.target))
+                .filter(|_| self.contents.get(&step.id) == step.content.as_ref());
             same.cloned().unwrap_or_else(|| StepReport {
                 id: step.id.clone(),
                 action: step.action,
@@ -122,6 +125,7 @@ impl Fold {
             })
         }));
         self.step_index = report.steps.iter().enumerate().map(|(index, step)| (step.id.clone(), index)).collect();
+        self.contents = plan.steps.iter().filter_map(|step| Some((step.id.clone(), step.content.clone()?))).collect();
     }
 
     fn resume(&mut self, at: Timestamp) {
@@ -135,6 +139,8 @@ impl Fold {
         report.evidence =
             Evidence { policy_checks: Vec::new(), acceptance: Vec::new(), ..std::mem::take(&mut report.evidence) };
         report.invariants = Invariants::default();
+        // An amendment may have answered or dropped an open question. If not, it is asked again.
+        report.questions.retain(|asked| asked.answer.is_some());
         report.departures.iter_mut().for_each(|departure| departure.settled = true);
     }
 
