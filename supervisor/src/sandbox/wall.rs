@@ -116,9 +116,9 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
             }
         }
     }
-    for folder in
-        files.listable.iter().filter(|folder| folder.parent().is_some()).filter_map(|folder| Handle::exact(folder).ok())
-    {
+    // A grant would cover all folders beneath, so the broker opens those above the workspace.
+    let listable = files.listable.iter().filter(|folder| !files.places.workspace.starts_with(folder));
+    for folder in listable.filter_map(|folder| Handle::exact(folder).ok()) {
         wall.rules.allow(folder.fd.as_fd(), folder.is_folder(), Access::List)?;
     }
     for device in DEVICES
