@@ -1,7 +1,8 @@
 //! `${...}` in a profile's entries.
 //!
 //! `${NAME}` and `${NAME:-default}` are variables of planlock's environment. Lower-case names are places of
-//! the run. `${prefix:PROGRAM}` is where a program on `PATH` is installed, and `${program:PROGRAM}` its file.
+//! the run. `${prefix:PROGRAM}` is where a program on `PATH` is installed, `${program:PROGRAM}` its file, and
+//! `${package:PROGRAM}` the npm package that holds it.
 
 use policy::pattern::Pattern;
 use std::collections::BTreeMap;
@@ -78,12 +79,16 @@ impl Machine {
 
     fn values(&self, name: &str) -> Vec<String> {
         let shown = |path: &Path| path.display().to_string();
-        let real_files = |program| self.find_program(program).filter_map(|file| file.canonicalize().ok());
+        // A step could have left a link to anywhere in a folder such as `.venv/bin`.
+        let trusted = |file: &PathBuf| !file.starts_with(&self.workspace);
+        let real_files =
+            |program| self.find_program(program).filter(trusted).filter_map(|file| file.canonicalize().ok());
         match name.split_once(':') {
             Some(("program", program)) => real_files(program).map(|file| shown(&file)).collect(),
             Some(("prefix", program)) => {
                 real_files(program).filter_map(|file| self.prefix_of(&file).map(shown)).collect()
             }
+            Some(("package", program)) => real_files(program).filter_map(|file| package_of(&file).map(shown)).collect(),
             Some((variable, default)) => {
                 vec![self.variable(variable).unwrap_or_else(|| default.trim_start_matches('-').to_owned())]
             }
@@ -106,4 +111,11 @@ impl Machine {
             || prefix.ends_with(".cargo");
         (!shared).then_some(prefix)
     }
+}
+
+/// The outermost `node_modules/NAME` or `node_modules/@SCOPE/NAME` above a file.
+fn package_of(file: &Path) -> Option<&Path> {
+    let depth = file.iter().position(|name| name == "node_modules")?;
+    let scoped = file.iter().nth(depth + 1)?.as_encoded_bytes().starts_with(b"@");
+    file.ancestors().find(|folder| folder.iter().count() == depth + 2 + usize::from(scoped))
 }

@@ -4,6 +4,7 @@ mod expand;
 mod sanitize;
 
 pub use expand::Machine;
+pub use sanitize::without_credentials;
 
 use policy::config::parse_toml;
 use policy::error::{InputError, nearest};
@@ -15,7 +16,7 @@ macro_rules! stock {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),*] };
 }
 
-const STOCK: &[(&str, &str)] = stock!("base", "git", "rust", "c", "python", "node");
+const STOCK: &[(&str, &str)] = stock!("base", "git-read", "git", "rust", "c", "python", "node", "go", "java", "agents");
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -77,20 +78,29 @@ pub struct Variables {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ConfigFile {
-    pub from: String,
-    /// Where the tool looks once its home is private. A read of `from` gets the copy as well.
+    #[serde(default)]
+    pub from: Vec<String>,
+    /// Where the tool looks once its home is private. Without it, a read of `from` gets the copy.
     pub to: Option<String>,
     pub format: ConfigFormat,
     /// Globs of `section.key`.
+    #[serde(default)]
     pub keep: Vec<String>,
+    /// Text for the end of `to`.
+    pub add: Option<String>,
     pub why: String,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ConfigFormat {
     Ini,
     Toml,
+    Xml,
+    /// One setting to a line, named by its first word.
+    Lines,
+    /// Read by `git config --list --null`, which follows includes.
+    Git,
 }
 
 /// Fills planlock's own cache from a shared one, for a tool that knows only one cache.
@@ -185,12 +195,17 @@ impl Profile {
         self.programs.iter().any(|glob| sanitize::matches(glob, program))
     }
 
+    /// Whether a step's variables or private home would differ with this profile on.
+    pub fn alters_environment(&self, machine: &Machine) -> bool {
+        let is_set = |name: &String| machine.environment.contains_key(name);
+        !self.config.is_empty() || self.env.iter().any(|entry| !entry.set.is_empty() || entry.pass.iter().any(is_set))
+    }
+
     pub fn path_entries(&self) -> impl Iterator<Item = &String> {
         let plain = self.read.iter().chain(&self.list).chain(&self.hide).flat_map(|entry| &entry.paths);
         plain
             .chain(self.write.iter().flat_map(|entry| &entry.paths))
             .chain(self.probe.iter().flat_map(|entry| &entry.paths))
+            .chain(self.config.iter().flat_map(|entry| &entry.from))
     }
 }
-
-pub use sanitize::without_credentials;

@@ -1,6 +1,7 @@
 //! A user's settings without their secrets: only listed keys are kept.
 
 use super::{ConfigFile, ConfigFormat};
+use quick_xml::events::Event;
 
 impl ConfigFile {
     /// The copy that steps see. A file that cannot be understood gives an empty one.
@@ -10,6 +11,9 @@ impl ConfigFile {
         without_credentials(&match self.format {
             ConfigFormat::Ini => ini(&text, keeps),
             ConfigFormat::Toml => table(text.parse().unwrap_or_default(), "", &keeps).to_string(),
+            ConfigFormat::Xml => xml(&text, keeps).unwrap_or_default(),
+            ConfigFormat::Lines => lines(&text, keeps),
+            ConfigFormat::Git => git(&text, keeps),
         })
     }
 }
@@ -37,6 +41,50 @@ fn ini(text: &str, keeps: impl Fn(&str) -> bool) -> String {
     kept
 }
 
+fn lines(text: &str, keeps: impl Fn(&str) -> bool) -> String {
+    let is_kept = |line: &&str| keeps(line.split([' ', '\t']).next().unwrap_or_default().trim_matches(['"', ':']));
+    text.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Each entry is `section[.subsection].key`, a newline and the value.
+fn git(listing: &str, keeps: impl Fn(&str) -> bool) -> String {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+    let entry = |entry: &str| {
+        let (name, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+        let (section, key) = name.rsplit_once('.').filter(|_| keeps(name))?;
+        let header = section.split_once('.').map_or(section.to_owned(), |(top, sub)| format!("{top} {}", quoted(sub)));
+        Some(format!("[{header}]\n\t{key} = {}\n", quoted(value)))
+    };
+    listing.split('\0').filter_map(entry).collect()
+}
+
+/// Keeps the text of listed elements, and the elements around them. Attributes and comments go.
+fn xml(text: &str, keeps: impl Fn(&str) -> bool) -> Option<String> {
+    let mut reader = quick_xml::Reader::from_str(text);
+    let (mut names, mut bodies) = (Vec::<String>::new(), vec![String::new()]);
+    loop {
+        let start = reader.buffer_position() as usize;
+        match reader.read_event().ok()? {
+            Event::Start(tag) => {
+                names.push(String::from_utf8_lossy(tag.name().as_ref()).into_owned());
+                bodies.push(String::new());
+            }
+            Event::End(_) => {
+                let (name, body) = (names.pop()?, bodies.pop()?);
+                // The root stays, since an empty file is no XML.
+                if !body.trim().is_empty() || names.is_empty() {
+                    bodies.last_mut()?.push_str(&format!("<{name}>{body}</{name}>"));
+                }
+            }
+            Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) if keeps(&names.join(".")) => {
+                bodies.last_mut()?.push_str(text.get(start..reader.buffer_position() as usize)?);
+            }
+            Event::Eof => return bodies.pop().filter(|_| names.is_empty()),
+            _ => {}
+        }
+    }
+}
+
 fn table(entries: toml::Table, path: &str, keeps: &impl Fn(&str) -> bool) -> toml::Table {
     let keep = |(key, value): (String, toml::Value)| match value {
         toml::Value::Table(inner) => {
@@ -53,7 +101,7 @@ pub fn without_credentials(text: &str) -> String {
     let mut parts = text.split("://");
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let authority = part.split(['/', ' ', '\n', '"', '\'']).next().unwrap_or_default();
+        let authority = part.split(['/', ' ', '\n', '"', '\'', '<']).next().unwrap_or_default();
         // `ssh://git@host` names an account and no secret.
         let secret = authority.rfind('@').filter(|at| !clean.ends_with("ssh") || authority[..*at].contains(':'));
         clean.extend(["://", &part[secret.map_or(0, |at| at + 1)..]]);

@@ -32,10 +32,16 @@ fn describe(profile: &Profile) -> String {
         let set = item.set.iter().map(|(name, value)| format!("{name}={value}"));
         entry("env", &item.pass.iter().cloned().chain(set).collect::<Vec<_>>(), &item.why);
     }
-    profile
-        .config
-        .iter()
-        .for_each(|item| entry("config", &[format!("{}, keeping only {}", item.from, item.keep.join(" "))], &item.why));
+    for item in &profile.config {
+        let kept = format!("{}, keeping only {}", item.from.join(" or "), item.keep.join(" "));
+        let added = item.add.as_ref().zip(item.to.as_ref());
+        let added = added.map(|(text, to)| format!("{to} gets {}", text.replace('\n', "; ")));
+        entry(
+            "config",
+            &(!item.from.is_empty()).then_some(kept).into_iter().chain(added).collect::<Vec<_>>(),
+            &item.why,
+        );
+    }
     profile.seed.iter().for_each(|item| entry("seed", &[format!("{} from {}", item.to, item.from)], &item.why));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }

@@ -58,10 +58,11 @@ impl Grants {
     }
 }
 
-/// The values that must never be recorded.
+/// The values that must never be recorded. The name of a file is none, and a stop may have to show it.
 pub fn secrets(scope: &Scope) -> impl Iterator<Item = String> {
     entries(&scope.env)
         .iter()
         .filter_map(|name| std::env::var_os(name))
+        .filter(|value| !(Path::new(value).is_absolute() && Path::new(value).exists()))
         .map(|value| value.to_string_lossy().into_owned())
 }

@@ -50,11 +50,11 @@ fn machine(site: &Workspace) -> Machine {
     let mut machine =
         Machine { environment, home: site.home.clone(), workspace: site.root.clone(), ..Machine::default() };
     if let Some(repository) = site.repository.clone() {
-        machine.places.extend([
-            ("repository", repository.root),
-            ("git_dir", repository.git_dir),
-            ("git_common", repository.common_dir),
-        ]);
+        machine.places.extend([("git_dir", repository.git_dir), ("git_common", repository.common_dir)]);
+        // A repository of dotfiles must not open the whole home folder.
+        if !site.home.starts_with(&repository.root) {
+            machine.places.insert("repository", repository.root);
+        }
     }
     machine
 }
@@ -203,7 +203,8 @@ impl Grants {
 
     pub fn profiles_of(&self, scope: &Scope) -> Result<Vec<Profile>> {
         let named = entries(&scope.profiles);
-        let all_named = self.profiles.iter().skip(1).all(|profile| named.contains(&profile.name));
+        let is_used = |name| self.profiles.iter().any(|user| named.contains(&user.name) && user.uses.contains(name));
+        let all_named = self.profiles.iter().skip(1).all(|it| named.contains(&it.name) || is_used(&it.name));
         if all_named { Ok(self.profiles.clone()) } else { Ok(self.catalog.select(named)?) }
     }
 
@@ -296,14 +297,15 @@ impl Grants {
 
     /// A profile's entries as real paths. A link that a step could have made is not followed.
     pub fn patterns<'a>(&'a self, entries: &'a [String]) -> impl Iterator<Item = Pattern> + 'a {
-        entries.iter().flat_map(|entry| self.machine.patterns(entry)).map(|mut pattern| {
-            if ![&self.site.root, &self.private.root, &self.site.store.cache]
-                .iter()
-                .any(|root| pattern.base.starts_with(root))
-            {
-                pattern.base = real(&pattern.base);
-            }
-            pattern
+        let writable = [&self.site.root, &self.private.root, &self.site.store.cache];
+        entries.iter().flat_map(move |entry| {
+            self.machine.patterns(entry).into_iter().map(move |mut pattern| {
+                // Anyone can leave a link in a parent folder such as /tmp.
+                if !entry.starts_with("${above}") && !writable.iter().any(|root| pattern.base.starts_with(root)) {
+                    pattern.base = real(&pattern.base);
+                }
+                pattern
+            })
         })
     }
 }

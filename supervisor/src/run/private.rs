@@ -5,7 +5,7 @@ use crate::paths::real;
 use crate::sandbox::wall::existing;
 use crate::undo::remove_tree;
 use policy::pattern::Pattern;
-use sandbox_profiles::profile::{Machine, Profile, Seed};
+use sandbox_profiles::profile::{ConfigFile, ConfigFormat, Machine, Profile, Seed};
 use std::collections::HashMap;
 use std::fs;
 use std::io;
@@ -60,22 +60,37 @@ pub fn furnish(profile: &Profile, machine: &Machine, roots: &[&Path]) -> Result<
             fill(seed, from, &to).at("fill the cache", &to)?;
         }
     }
-    let (mut stand_ins, mut copies) = (HashMap::new(), HashMap::<PathBuf, String>::new());
+    let mut stand_ins = HashMap::new();
     for config in &profile.config {
-        let to = config.to.as_deref().and_then(own);
-        to.iter().try_for_each(|to| {
-            make_folders(to.parent().unwrap_or(to)).and_then(|()| remove_tree(to)).at("replace", to)
-        })?;
-        for (from, bytes) in
-            machine.paths(&config.from).into_iter().filter_map(|from| Some((real(&from), fs::read(&from).ok()?)))
-        {
-            let text = config.sanitize(&bytes);
-            to.iter().for_each(|to| copies.entry(to.clone()).or_default().push_str(&text));
-            stand_ins.insert(from, text);
+        let found = config.from.iter().flat_map(|entry| machine.paths(entry)).filter(|file| file.is_file());
+        let found = found.filter_map(|file| Some((real(&file), config.sanitize(&read(config, &file, machine)?))));
+        let (files, mut texts): (Vec<PathBuf>, Vec<String>) = found.unzip();
+        let Some(to) = config.to.as_deref().and_then(own) else {
+            stand_ins.extend(files.into_iter().zip(texts));
+            continue;
+        };
+        // A search of parent folders may meet the original too, and cargo would apply its lists twice.
+        stand_ins.extend(files.into_iter().map(|file| (file, String::new())));
+        // Only git's format allows a section to come twice.
+        if config.format != ConfigFormat::Git {
+            texts.truncate(1);
+        }
+        texts.extend(config.add.as_deref().and_then(|text| machine.text(text)).map(|text| text + "\n"));
+        make_folders(to.parent().unwrap_or(&to)).and_then(|()| remove_tree(&to)).at("replace", &to)?;
+        if !texts.is_empty() {
+            fs::write(&to, texts.concat()).at("write", &to)?;
         }
     }
-    copies.iter().try_for_each(|(to, text)| fs::write(to, text).at("write", to))?;
     Ok(stand_ins)
+}
+
+fn read(config: &ConfigFile, file: &Path, machine: &Machine) -> Option<Vec<u8>> {
+    if config.format != ConfigFormat::Git {
+        return fs::read(file).ok();
+    }
+    // In the workspace, where git can tell which conditional includes apply.
+    let mut git = crate::git::command(&machine.workspace);
+    crate::git::output(git.args(["config", "--includes", "--list", "--null", "--file"]).arg(file), &[0]).ok()
 }
 
 fn fill(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {
