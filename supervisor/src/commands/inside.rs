@@ -38,20 +38,34 @@ pub fn send(message: &Message) -> Result<Response> {
 }
 
 pub fn ask(question: String, options: Vec<String>) -> Result<i32> {
-    print(&format!("{}\n", send(&Message::Ask { question, options })?.text));
+    print(&format!("{}\n", answer_to(question, options)?));
     Ok(exit::PASSED)
 }
 
-pub fn request(Request { read, write, net, reason, cannot_continue }: Request) -> Result<i32> {
+pub fn answer_to(question: String, options: Vec<String>) -> Result<String> {
+    if question.trim().is_empty() {
+        return Err(Error::usage("the question is empty", "say what you need to know"));
+    }
+    Ok(send(&Message::Ask { question, options })?.text)
+}
+
+pub fn request(request: Request) -> Result<i32> {
+    let response = response_to(request)?;
+    say(&response.text);
+    Ok(if response.granted { exit::PASSED } else { exit::FAILED })
+}
+
+pub fn response_to(Request { read, write, net, reason, cannot_continue }: Request) -> Result<Response> {
     Scope { read: Some(read.clone()), write: Some(write.clone()), network: Some(net.clone()), ..Scope::default() }
         .validate("the request")?;
-    let grants = read
+    let grants: Vec<Grant> = read
         .into_iter()
         .map(Grant::Read)
         .chain(write.into_iter().map(Grant::Write))
         .chain(net.into_iter().map(Grant::Network))
         .collect();
-    let response = send(&Message::Request { grants, reason, cannot_continue })?;
-    say(&response.text);
-    Ok(if response.granted { exit::PASSED } else { exit::FAILED })
+    if grants.is_empty() {
+        return Err(Error::usage("the request names nothing", "name a path to read or write, or a host"));
+    }
+    send(&Message::Request { grants, reason, cannot_continue })
 }
