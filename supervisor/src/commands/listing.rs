@@ -2,6 +2,7 @@
 
 use crate::history::is_parked;
 use crate::workspace::Workspace;
+use policy::report::Question;
 use policy::text::printable;
 use std::collections::BTreeMap;
 
@@ -24,15 +25,16 @@ pub fn parked(workspace: &Workspace) -> String {
     for report in latest.values().filter(|report| is_parked(report.result, report.state)) {
         lines.push(format!("{} has waited since {:.0}", report.run_id, report.finished_at.unwrap_or_default()));
         lines.extend(report.blocking.iter().map(|reason| format!("  why:    {reason}")));
-        let asked = report
-            .questions
-            .iter()
-            .filter(|asked| report.blocking.iter().any(|reason| reason.contains(&asked.question)));
-        for asked in asked {
+        let waits_on = |asked: &&Question| report.blocking.iter().any(|reason| reason.ends_with(&asked.question));
+        let asked = report.questions.iter().rev().find(waits_on);
+        if let Some(asked) = asked {
             lines.extend(asked.options.iter().zip(1..).map(|(option, number)| format!("  option: {number}. {option}")));
             lines.extend(asked.answer.iter().map(|answer| format!("  answer: {answer}")));
         }
-        lines.extend(report.required_actions.iter().map(|action| format!("  next:   {action}")));
+        match asked.and_then(|asked| asked.answer.as_ref()) {
+            Some(_) => lines.push(format!("  next:   planlock resume {}", report.run_id)),
+            None => lines.extend(report.required_actions.iter().map(|action| format!("  next:   {action}"))),
+        }
     }
     if lines.is_empty() {
         crate::terminal::say("no run is parked");

@@ -10,6 +10,16 @@ use policy::diff::PlanDiff;
 use policy::plan::Document;
 use policy::report::{Choice, Decision, Event};
 
+pub(super) const STOP_AND_KEEP_FILES: &str = "stop the run, and leave the files as they are";
+
+/// What each choice would mean here.
+pub(super) struct Choices<'a> {
+    pub keep: &'a str,
+    /// Absent if no amendment would help.
+    pub amend: Option<String>,
+    pub stop: &'a str,
+}
+
 impl Run<'_> {
     pub(super) fn decision(&self, about: &str, choice: Choice) -> Decision {
         let (step, about) = (self.step.clone(), about.to_owned());
@@ -32,6 +42,7 @@ impl Run<'_> {
         about: &str,
         details: &[String],
         grants: &[Grant],
+        stop: &str,
         desk: &mut Desk<'_>,
     ) -> Decision {
         let offer = (!grants.is_empty()).then(|| grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
@@ -39,16 +50,16 @@ impl Run<'_> {
         let amended = |document: &Document, reason: &str| {
             grants.iter().try_fold(document.clone(), |next, grant| next.granting(grant, &step, reason))
         };
-        let decided = self.put_to_person(about, details, ("refuse it, and let the step go on", offer), &amended, desk);
+        let choices = Choices { keep: "refuse it, and go on", amend: offer, stop };
+        let decided = self.put_to_person(about, details, choices, &amended, desk);
         Decision { grant: grants.first().cloned().filter(|_| decided.choice == Choice::Amend), ..decided }
     }
 
-    /// `keep` says what keeping the plan means here, and `offer` what amending it would do.
     pub(super) fn put_to_person(
         &mut self,
         about: &str,
         details: &[String],
-        (keep, mut offer): (&str, Option<String>),
+        mut choices: Choices<'_>,
         amended: &dyn Fn(&Document, &str) -> std::result::Result<Document, policy::error::InputError>,
         desk: &mut Desk<'_>,
     ) -> Decision {
@@ -56,7 +67,7 @@ impl Run<'_> {
             prompt.show(&format!("planlock: {about}"));
             details.iter().for_each(|line| prompt.show(&format!("  {line}")));
             loop {
-                let (choice, reason) = choose(prompt, keep, offer.as_deref());
+                let (choice, reason) = choose(prompt, &choices);
                 let Some(reason) = reason else { return self.decision(about, choice) };
                 match amended(&self.document, &reason).map_err(Error::from).and_then(|next| self.amend(next, &reason)) {
                     Ok(diff) => {
@@ -69,16 +80,22 @@ impl Run<'_> {
                     }
                     Err(error) => prompt.show(&format!("That amendment cannot be made: {}", error.problem)),
                 }
-                offer = None;
+                choices.amend = None;
             }
         });
-        if decided.choice == Choice::Amend {
-            match self.grants.rules(&self.scope()) {
-                Ok(rules) => desk.replace_rules(rules),
-                Err(error) => say(&error.problem),
-            }
+        if decided.choice == Choice::Amend
+            && desk.has_step()
+            && let Err(error) = self.serve_amended_scope(desk)
+        {
+            say(&error.problem);
         }
         decided
+    }
+
+    fn serve_amended_scope(&mut self, desk: &Desk<'_>) -> Result<()> {
+        let (scope, undo) = (self.scope(), self.undo.clone());
+        self.grants.make_folders(&scope, &mut undo.lock().unwrap_or_else(std::sync::PoisonError::into_inner))?;
+        self.grants.rules(&scope).map(|rules| desk.replace_rules(rules))
     }
 
     /// Returns the diff.
@@ -106,11 +123,11 @@ impl Run<'_> {
 }
 
 /// The choice, and the reason if it is to amend.
-fn choose(prompt: &mut Prompt<'_>, keep: &str, offer: Option<&str>) -> (Choice, Option<String>) {
+fn choose(prompt: &mut Prompt<'_>, Choices { keep, amend: offer, stop }: &Choices<'_>) -> (Choice, Option<String>) {
     prompt.show("");
     prompt.show(&format!("  [k] keep the plan: {keep} (default)"));
-    offer.inspect(|offer| prompt.show(&format!("  [a] amend the plan: {offer}")));
-    prompt.show("  [s] stop the run");
+    offer.as_ref().inspect(|offer| prompt.show(&format!("  [a] amend the plan: {offer}")));
+    prompt.show(&format!("  [s] {stop}"));
     loop {
         let Some(typed) = prompt.line("Your choice:") else {
             return (if prompt.interrupted.is_some() { Choice::Stop } else { Choice::Keep }, None);
@@ -118,10 +135,12 @@ fn choose(prompt: &mut Prompt<'_>, keep: &str, offer: Option<&str>) -> (Choice, 
         match typed.to_lowercase().as_str() {
             "" | "k" | "keep" => return (Choice::Keep, None),
             "s" | "stop" => return (Choice::Stop, None),
-            "a" | "amend" if offer.is_some() => match prompt.line("Why?").filter(|reason| !reason.is_empty()) {
-                Some(reason) => return (Choice::Amend, Some(reason)),
-                None => prompt.show("An amendment needs a reason."),
-            },
+            "a" | "amend" if offer.is_some() => {
+                match prompt.line("Why? Your reason goes on the record:").filter(|reason| !reason.is_empty()) {
+                    Some(reason) => return (Choice::Amend, Some(reason)),
+                    None => prompt.show("An amendment needs a reason."),
+                }
+            }
             _ => prompt.show("Type one of the letters above."),
         }
     }

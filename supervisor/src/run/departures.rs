@@ -1,6 +1,7 @@
 //! Compares what happened with what was agreed.
 
 use super::Run;
+use super::amend::{Choices, STOP_AND_KEEP_FILES};
 use crate::error::{Context, Result, exit};
 use crate::sandbox::Desk;
 use crate::undo::{Changed, State};
@@ -70,15 +71,18 @@ impl Run<'_> {
         }
         let choice = if self.console.attended { self.offer_to_drop(&departures) } else { Choice::Keep };
         let amend = self.plan_file.as_ref().map(|file| file.amend_command()).unwrap_or_default();
+        let id = &self.folder.id;
+        let action = match choice {
+            Choice::Stop => format!("run the plan again; to put the files back: planlock undo {id}"),
+            _ => format!(
+                "do what was agreed, or change the plan and approve it with: {amend}; then: planlock resume {id}"
+            ),
+        };
         for departure in departures {
             if choice != Choice::Amend {
-                let action = format!(
-                    "do what was agreed, or change the plan and approve it with: {amend}; then: planlock resume {}",
-                    self.folder.id
-                );
                 self.journal.record(Event::Blocked {
                     reason: format!("departure ({}): {}", departure.kind, departure.what),
-                    action,
+                    action: action.clone(),
                 });
             }
             self.journal.record(Event::Departed(Departure { settled: choice == Choice::Amend, ..departure }));
@@ -94,7 +98,11 @@ impl Run<'_> {
         let ids: Option<Vec<&str>> = departures.iter().map(|departure| departure.step.as_deref()).collect();
         let details: Vec<String> =
             departures.iter().map(|departure| format!("{}: {}", departure.kind, departure.what)).collect();
-        let choices = ("park the run until it is done", ids.as_ref().map(|ids| format!("drop {}", ids.join(", "))));
+        let choices = Choices {
+            keep: "park the run until it is done",
+            amend: ids.as_ref().map(|ids| format!("drop {}", ids.join(", "))),
+            stop: STOP_AND_KEEP_FILES,
+        };
         let dropped =
             |document: &policy::plan::Document, _: &str| document.dropping(ids.as_deref().unwrap_or_default());
         let decided = self.put_to_person(

@@ -1,18 +1,22 @@
 //! What happens when a step tries, asks or requests: a person decides, or nobody does.
 
+mod asking;
+
+pub use asking::choose;
+
 use super::Run;
 use crate::sandbox::channel::{Message, Response};
 use crate::sandbox::{Desk, Ending, Overseer, Ruling};
-use crate::workspace::{person, quoted};
+use crate::workspace::quoted;
 use jiff::Timestamp;
 use policy::attempt::{Attempt, Breach, Caller, Grant, Invariant, Operation};
 use policy::departure::Departure;
-use policy::plan::Answer;
-use policy::report::{Check, Choice, Event, Question};
+use policy::report::{Check, Choice, Event};
 use std::path::Path;
 
 /// With stopping turned off, a race test makes attempts by the hundred thousand.
 const MOST_ATTEMPTS: usize = 20;
+const MOST_OF_A_DETAIL: usize = 300;
 
 impl Overseer for Run<'_> {
     fn attempt(&mut self, caller: Caller, breach: Breach, desk: &mut Desk<'_>) -> Ruling {
@@ -33,11 +37,16 @@ impl Overseer for Run<'_> {
         if self.refused.contains(&attempt.to_string()) {
             return Ruling::Refuse;
         }
-        let details = [
-            format!("by:   {} ({})", caller.program, caller.command_line.chars().take(200).collect::<String>()),
+        let mut details = vec![
+            format!("by:   {}", self.for_prompt(format!("{} ({})", caller.program, caller.command_line))),
             format!("rule: {}", breach.rule),
         ];
-        let decided = self.decide(&attempt.to_string(), &details, breach.fix.as_slice(), desk);
+        // The broker can open a file for a step, but only the wall can let it execute one.
+        if breach.operation == Operation::Execute && breach.fix.is_some() {
+            details.push("note: an amendment lets it run from the next step on; this step cannot".to_owned());
+        }
+        let stop = "stop the run, and put the files back";
+        let decided = self.decide(&attempt.to_string(), &details, breach.fix.as_slice(), stop, desk);
         if decided.choice == Choice::Stop {
             self.violation(caller, breach);
             self.journal.record(Event::Decided(decided));
@@ -111,6 +120,15 @@ impl Run<'_> {
         format!("run it again with {flag} {}", quoted(&value))
     }
 
+    /// A step's own words, without secrets, and too few to push the question off the screen.
+    fn for_prompt(&self, mut text: String) -> String {
+        self.journal.redact(&mut text);
+        if let Some((cut, _)) = text.char_indices().nth(MOST_OF_A_DETAIL) {
+            text.replace_range(cut.., "...");
+        }
+        text
+    }
+
     /// A toolchain needs many paths, so its profile is a smaller change than each of them in turn.
     fn profile_for(&self, caller: &Caller, breach: &Breach) -> Option<String> {
         let (target, active) = (Path::new(&breach.target), self.grants.profiles_of(&self.scope()).ok()?);
@@ -128,98 +146,4 @@ impl Run<'_> {
             helps.then_some(profile.name)
         })
     }
-
-    fn answer(&mut self, mut question: String, options: Vec<String>, desk: &mut Desk<'_>) -> Result<String, Ending> {
-        self.journal.redact(&mut question);
-        let given = self
-            .journal
-            .report()
-            .questions
-            .into_iter()
-            .filter_map(|asked| Some(Answer { question: asked.question, answer: asked.answer?, file: None }));
-        let mut answer = given
-            .chain(self.document.plan.answers.iter().cloned())
-            .find(|known| known.is_for(&question))
-            .map(|known| known.answer);
-        let asks_person = answer.is_none() && self.console.attended;
-        if asks_person {
-            answer = desk.ask(|prompt| {
-                prompt.show(&format!("planlock: step {} asks: {question}", self.step));
-                options.iter().zip(1..).for_each(|(option, number)| prompt.show(&format!("  {number}. {option}")));
-                prompt
-                    .line("Your answer (nothing parks the run):")
-                    .filter(|typed| !typed.is_empty())
-                    .map(|typed| choose(&options, typed))
-            });
-        }
-        let answered_by = (asks_person && answer.is_some()).then(person);
-        self.journal.record(Event::Asked(Question {
-            step: self.step.clone(),
-            question: question.clone(),
-            options,
-            answer: answer.clone(),
-            answered_by,
-        }));
-        answer.ok_or_else(|| {
-            let (reason, id) = (format!("step {} asks: {question}", self.step), &self.folder.id);
-            self.journal.record(Event::Blocked {
-                reason,
-                action: format!("planlock answer {id} TEXT, then: planlock resume {id}"),
-            });
-            Ending::Parked
-        })
-    }
-
-    /// Asking first is no violation.
-    fn request(
-        &mut self,
-        grants: &[Grant],
-        reason: &str,
-        cannot_continue: bool,
-        desk: &mut Desk<'_>,
-    ) -> Result<Response, Ending> {
-        let about = format!(
-            "step {} requests: {}",
-            self.step,
-            grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-        );
-        let decided = match self.console.attended {
-            true => self.decide(&about, &[format!("because: {reason}")], grants, desk),
-            false => policy::report::Decision {
-                by: None,
-                reason: Some(reason.to_owned()),
-                ..self.decision(&about, Choice::Keep)
-            },
-        };
-        let choice = decided.choice;
-        self.journal.record(Event::Decided(decided));
-        match choice {
-            Choice::Amend => Ok(Response { granted: true, text: "granted".to_owned() }),
-            Choice::Keep if !cannot_continue => Ok(Response {
-                granted: false,
-                text: "refused: do what the plan says, or repeat this with --cannot-continue to park the run"
-                    .to_owned(),
-            }),
-            Choice::Keep => {
-                let changes: Vec<String> = grants.iter().map(|grant| self.how_to_grant(grant)).collect();
-                let action = format!("{}; then: planlock resume {}", changes.join("; "), self.folder.id);
-                self.journal.record(Event::Blocked {
-                    reason: format!("{about}, and cannot go on without it: {reason}"),
-                    action,
-                });
-                Err(Ending::Parked)
-            }
-            Choice::Stop => Err(Ending::Interrupted(libc::SIGINT)),
-        }
-    }
-}
-
-/// A number picks an option, unless it is an option itself.
-pub fn choose(options: &[String], typed: String) -> String {
-    let by_number = typed
-        .parse::<usize>()
-        .ok()
-        .filter(|_| !options.contains(&typed))
-        .and_then(|number| options.get(number.checked_sub(1)?));
-    by_number.cloned().unwrap_or(typed)
 }

@@ -44,6 +44,10 @@ impl<'a> Desk<'a> {
         answer
     }
 
+    pub fn has_step(&self) -> bool {
+        self.live.is_some()
+    }
+
     pub fn replace_rules(&self, rules: Arc<Rules>) {
         self.live.as_ref().inspect(|(_, referee)| referee.replace_rules(rules));
     }

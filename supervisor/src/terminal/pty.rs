@@ -21,6 +21,12 @@ const CLEAR_LINE: &[u8] = b"\r\x1b[2K";
 /// Ends any half-sent sequence, and turns off what would disturb typing: colours, other character sets, mouse
 /// and focus reports, bracketed paste, a hidden cursor.
 const PLAIN: &[u8] = b"\x18\x1b\\\x1b[0m\x1b(B\x0f\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?2004l\x1b[?25h";
+/// Agents turn on the kitty keyboard protocol, under which keys arrive as escape sequences. Its modes are a stack.
+const PUSH_PLAIN_KEYS: &[u8] = b"\x1b[>0u";
+const POP_KEYS: &[u8] = b"\x1b[<u";
+const CTRL_C: u8 = 3;
+/// Agents take one Ctrl-C to cancel and two to quit.
+const INSISTENT_CTRL_CS: usize = 3;
 
 pub struct Pty {
     master: OwnedFd,
@@ -32,6 +38,7 @@ pub struct Pty {
     raw: bool,
     relays_input: bool,
     typed: Vec<u8>,
+    ctrl_cs_in_a_row: usize,
     /// What the step has drawn, kept so that it can be put back after a prompt.
     drawn: Option<vt100::Parser>,
     progress: Option<String>,
@@ -69,6 +76,7 @@ impl Pty {
             raw,
             relays_input: false,
             typed: Vec::new(),
+            ctrl_cs_in_a_row: 0,
             drawn: console.attended.then(|| vt100::Parser::new(cells(size.ws_row), cells(size.ws_col), 0)),
             progress: progress.filter(|_| replaces[2]),
             progress_shown: false,
@@ -121,7 +129,7 @@ impl Pty {
     pub fn step_aside(&mut self) {
         self.release();
         let switch: &[u8] = if self.is_full_screen() { b"" } else { b"\x1b[?1049h" };
-        let _ = self.screen.write_all(&[PLAIN, switch, b"\x1b[r\x1b[H\x1b[2J"].concat());
+        let _ = self.screen.write_all(&[PLAIN, switch, PUSH_PLAIN_KEYS, b"\x1b[r\x1b[H\x1b[2J"].concat());
     }
 
     pub fn come_back(&mut self) {
@@ -134,7 +142,7 @@ impl Pty {
             None => "\x1b[?1049l".to_owned(),
         };
         self.take();
-        let _ = self.screen.write_all(restore.as_bytes());
+        let _ = self.screen.write_all(&[POP_KEYS, restore.as_bytes()].concat());
     }
 
     /// Moves what is ready in each direction. Returns a signal if the person asked the run to end.
@@ -153,11 +161,12 @@ impl Pty {
                 Ok(0) | Err(_) => return Some(Signal::SIGHUP).inspect(|_| self.relays_input = false),
                 Ok(length) => self.typed.extend_from_slice(&keys[..length]),
             }
-            // A plan's step cannot trap its way out of Ctrl-C, unless it has taken the key for itself.
-            if self.progress.is_some()
-                && inner.local_flags.contains(LocalFlags::ISIG)
-                && self.typed.contains(&inner.control_chars[Key::VINTR as usize])
-            {
+            // A plan's step cannot trap its way out of Ctrl-C. One that reads the key itself gets the first two.
+            let count = |run: usize, key: &u8| if *key == CTRL_C { run + 1 } else { 0 };
+            self.ctrl_cs_in_a_row = self.typed.iter().fold(self.ctrl_cs_in_a_row, count);
+            let interrupts = inner.local_flags.contains(LocalFlags::ISIG)
+                && self.typed.contains(&inner.control_chars[Key::VINTR as usize]);
+            if self.progress.is_some() && (interrupts || self.ctrl_cs_in_a_row >= INSISTENT_CTRL_CS) {
                 return Some(Signal::SIGINT);
             }
         }

@@ -1,0 +1,18 @@
+//! Runs with a person at the terminal, driven through tmux.
+
+mod full_screen;
+mod prompts;
+mod screen;
+mod streams;
+
+use integration_tests::{as_each_user, has_programs};
+use screen::Screen;
+
+fn at_a_terminal(mut test: impl FnMut(&Screen, &integration_tests::Fixture)) {
+    if has_programs(&["tmux"]) {
+        as_each_user(|user| {
+            let screen = Screen::new(user);
+            test(&screen, &screen.fixture);
+        });
+    }
+}

@@ -1,0 +1,153 @@
+//! A step's questions and requests. With nobody there, nothing is guessed or granted.
+
+use crate::run::Run;
+use crate::run::amend::STOP_AND_KEEP_FILES;
+use crate::sandbox::channel::Response;
+use crate::sandbox::{Desk, Ending};
+use crate::workspace::person;
+use policy::attempt::Grant;
+use policy::plan::Answer;
+use policy::report::{Choice, Event, Question};
+use policy::widening::Bound;
+
+impl Run<'_> {
+    pub(super) fn answer(
+        &mut self,
+        mut question: String,
+        options: Vec<String>,
+        desk: &mut Desk<'_>,
+    ) -> Result<String, Ending> {
+        self.journal.redact(&mut question);
+        let given = self
+            .journal
+            .report()
+            .questions
+            .into_iter()
+            .filter_map(|asked| Some(Answer { question: asked.question, answer: asked.answer?, file: None }));
+        let mut answer = given
+            .chain(self.document.plan.answers.iter().cloned())
+            .find(|known| known.is_for(&question))
+            .map(|known| known.answer);
+        let asks_person = answer.is_none() && self.console.attended;
+        if asks_person {
+            answer = desk.ask(|prompt| {
+                prompt.show(&format!("planlock: step {} asks: {question}", self.step));
+                options.iter().zip(1..).for_each(|(option, number)| prompt.show(&format!("  {number}. {option}")));
+                prompt
+                    .line("Your answer (nothing parks the run):")
+                    .filter(|typed| !typed.is_empty())
+                    .map(|typed| choose(&options, typed))
+            });
+        }
+        let answered_by = (asks_person && answer.is_some()).then(person);
+        self.journal.record(Event::Asked(Question {
+            step: self.step.clone(),
+            question: question.clone(),
+            options,
+            answer: answer.clone(),
+            answered_by,
+        }));
+        answer.ok_or_else(|| {
+            let (reason, id) = (format!("step {} asks: {question}", self.step), &self.folder.id);
+            self.journal.record(Event::Blocked {
+                reason,
+                action: format!("planlock answer {id} TEXT, then: planlock resume {id}"),
+            });
+            Ending::Parked
+        })
+    }
+
+    /// Asking first is no violation.
+    pub(super) fn request(
+        &mut self,
+        grants: &[Grant],
+        reason: &str,
+        cannot_continue: bool,
+        desk: &mut Desk<'_>,
+    ) -> Result<Response, Ending> {
+        let missing: Vec<Grant> = grants.iter().filter(|grant| !self.already_has(grant)).cloned().collect();
+        if missing.is_empty() {
+            return Ok(Response { granted: true, text: "granted: the plan allows this already".to_owned() });
+        }
+        let grants = &missing[..];
+        let about = format!(
+            "step {} requests: {}",
+            self.step,
+            grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        );
+        let decided = match self.console.attended {
+            true => {
+                let details = [format!("because: {}", self.for_prompt(reason.to_owned()))];
+                self.decide(&about, &details, grants, STOP_AND_KEEP_FILES, desk)
+            }
+            false => policy::report::Decision {
+                by: None,
+                reason: Some(reason.to_owned()),
+                ..self.decision(&about, Choice::Keep)
+            },
+        };
+        let choice = decided.choice;
+        self.journal.record(Event::Decided(decided));
+        match choice {
+            Choice::Amend if grants.iter().all(|grant| self.already_has(grant)) => {
+                Ok(Response { granted: true, text: "granted".to_owned() })
+            }
+            Choice::Amend => Ok(Response {
+                granted: false,
+                text: "the plan is amended, but no scope opens a hidden or protected path".to_owned(),
+            }),
+            Choice::Keep if !cannot_continue => Ok(Response {
+                granted: false,
+                text: "refused: do what the plan says, or repeat this with --cannot-continue to park the run"
+                    .to_owned(),
+            }),
+            Choice::Keep => {
+                let changes: Vec<String> = grants.iter().map(|grant| self.how_to_grant(grant)).collect();
+                let action = format!("{}; then: planlock resume {}", changes.join("; "), self.folder.id);
+                self.journal.record(Event::Blocked {
+                    reason: format!("{about}, and cannot go on without it: {reason}"),
+                    action,
+                });
+                Err(Ending::Parked)
+            }
+            Choice::Stop => Err(Ending::Interrupted(libc::SIGINT)),
+        }
+    }
+
+    /// A resumed step repeats the request that an amendment has since met.
+    fn already_has(&mut self, grant: &Grant) -> bool {
+        let scope = self.scope();
+        let Ok(rules) = self.grants.rules(&scope) else { return false };
+        let (files, mut wanted) = (&rules.files, scope.clone());
+        let (list, entry) = match grant {
+            Grant::Read(entry) => (&mut wanted.read, entry),
+            Grant::Write(entry) => (&mut wanted.write, entry),
+            Grant::Network(entry) => (&mut wanted.network, entry),
+            Grant::Profile(_) | Grant::FileStep { .. } => return false,
+        };
+        *list = Some(vec![entry.clone()]);
+        if wanted.validate("the request").is_err() {
+            return false;
+        }
+        let in_scope = Bound::new(&scope, &files.places).widenings(&wanted, &files.places).is_empty();
+        let path = || files.places.pattern(entry).base;
+        let is_planned = || !files.planned.actions(&path()).is_empty();
+        match grant {
+            Grant::Read(_) => files.may_read(&path()) || (in_scope && !files.is_hole(&path())),
+            Grant::Write(_) => {
+                is_planned() || (in_scope && !files.is_hole(&path()) && !files.protected.contains(&path()))
+            }
+            _ => in_scope,
+        }
+    }
+}
+
+/// A number picks an option, unless it is an option itself.
+pub fn choose(options: &[String], typed: String) -> String {
+    let by_number = typed
+        .parse::<usize>()
+        .ok()
+        .filter(|_| !options.contains(&typed))
+        .and_then(|number| options.get(number.checked_sub(1)?));
+    by_number.cloned().unwrap_or(typed)
+}
