@@ -115,6 +115,15 @@ fn the_step_neither_reads_the_answer_nor_gives_it() {
 }
 
 #[test]
+fn a_terminals_late_reply_is_no_part_of_an_answer() {
+    at_a_terminal(|screen, _| {
+        screen.run(json!({}), &[("exec", "planlock ask Which")]).shows("Your answer");
+        screen.enter("\x1b[12;1R\x1b]lforged\x1b\\my \x1b]11;rgb\x07own").exits(0);
+        assert_eq!(screen.report()["questions"][0]["answer"], "my own");
+    });
+}
+
+#[test]
 fn a_person_answers_a_question_or_parks_it() {
     at_a_terminal(|screen, _| {
         let steps =

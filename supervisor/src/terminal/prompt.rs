@@ -47,6 +47,19 @@ impl<'a> Prompt<'a> {
                 typed.extend_from_slice(&part[..length]);
             }
         }
-        self.interrupted.is_none().then(|| String::from_utf8_lossy(&typed).trim().to_owned())
+        self.interrupted.is_none().then(|| without_sequences(&String::from_utf8_lossy(&typed)).trim().to_owned())
     }
+}
+
+/// A slow terminal's reply to a step can still arrive after the prompt. It is an escape sequence, as no answer is.
+fn without_sequences(line: &str) -> String {
+    let mut parts = line.split('\x1b');
+    let start = parts.next().unwrap_or_default();
+    let after_sequences = parts.map(|part| match part.split_at_checked(1) {
+        Some(("[", rest)) => rest.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, typed)| typed),
+        // These run to a bell, or to the next escape.
+        Some(("]" | "P" | "_" | "^", rest)) => rest.split_once('\x07').map_or("", |(_, typed)| typed),
+        other => other.map_or("", |(_, typed)| typed),
+    });
+    std::iter::once(start).chain(after_sequences).collect()
 }
