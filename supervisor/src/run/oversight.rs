@@ -139,7 +139,8 @@ impl Run<'_> {
         let unused = self.grants.catalog.names().filter(|name| !active.iter().any(|profile| profile.name == *name));
         unused.filter_map(|name| self.grants.catalog.get(name).ok()).find_map(|profile| {
             let readable = profile.read.iter().filter(|_| breach.operation.only_reads()).flat_map(|entry| &entry.paths);
-            let others = profile.write.iter().flat_map(|entry| &entry.paths);
+            let settings = profile.config.iter().flat_map(|config| &config.from);
+            let others = profile.write.iter().flat_map(|entry| &entry.paths).chain(settings);
             let entries: Vec<String> = readable.chain(others).cloned().collect();
             let helps = programs.iter().any(|program| profile.is_for(program))
                 && self.grants.patterns(&entries).any(|pattern| pattern.matches(target));
