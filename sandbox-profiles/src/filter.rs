@@ -1,19 +1,16 @@
-//! The system-call table as seccomp programs.
+//! The system-call table as one seccomp program.
+//!
+//! The program is a binary search over ranges of numbers. The kernel runs it for every number when it is
+//! installed, to cache the calls that are always allowed, so a chain of comparisons would slow every start.
 
 use crate::calls::{Decision, TABLE, number_of};
-use seccompiler::{
-    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen as Width, SeccompCmpOp as Is, SeccompCondition,
-    SeccompFilter, SeccompRule, TargetArch, sock_filter,
-};
-use std::collections::BTreeMap;
-
-#[cfg(target_arch = "x86_64")]
-const ARCH: (TargetArch, u32) = (TargetArch::x86_64, 0xC000_003E);
-#[cfg(target_arch = "aarch64")]
-const ARCH: (TargetArch, u32) = (TargetArch::aarch64, 0xC000_00B7);
+use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
 
 /// What `seccomp_data.arch` holds for a call through the native entry point.
-pub const NATIVE_ARCH: u32 = ARCH.1;
+#[cfg(target_arch = "x86_64")]
+pub const NATIVE_ARCH: u32 = 0xC000_003E;
+#[cfg(target_arch = "aarch64")]
+pub const NATIVE_ARCH: u32 = 0xC000_00B7;
 pub const X32_BIT: u32 = 0x4000_0000;
 
 pub const NAMESPACE_FLAGS: u32 = (libc::CLONE_NEWNS
@@ -37,7 +34,11 @@ pub const ATTRIBUTE_IOCTLS: [u32; 7] =
 /// The ioctl family of btrfs, whose subvolume calls make and remove folders past Landlock.
 pub const BTRFS_IOCTLS: u32 = 0x9400;
 
-pub type Program = BpfProgram;
+const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
+const NOTIFY: u32 = libc::SECCOMP_RET_USER_NOTIF;
+const ABSENT: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
+
+pub type Program = Vec<libc::sock_filter>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Watch {
@@ -45,94 +46,114 @@ pub struct Watch {
     pub forks: bool,
 }
 
-/// Both programs, in the order that they are installed.
-pub struct Filters {
-    pub allow_list: BpfProgram,
-    pub listener: BpfProgram,
+#[derive(Clone, PartialEq)]
+enum Action {
+    Always(u32),
+    /// Goes to the witness if all the tests of any one case hold, and is allowed otherwise.
+    NotifyIf(Vec<Vec<Test>>),
 }
 
-impl Filters {
-    pub fn new(watch: Watch) -> Result<Self, BackendError> {
-        let (mut known, mut witnessed) = (BTreeMap::new(), BTreeMap::new());
-        for group in TABLE.iter().filter(|group| group.decision != Decision::Absent) {
-            for (name, number) in group.names().filter_map(|name| Some((name, i64::from(number_of(name)?)))) {
-                known.insert(number, Vec::new());
-                if group.decision != Decision::Allow && (watch.forks || !matches!(name, "fork" | "vfork")) {
-                    witnessed.insert(number, watched_arguments(name, watch)?);
-                }
-            }
+/// A test of the 32 bits at an offset in `seccomp_data`.
+#[derive(Clone, Copy, PartialEq)]
+enum Test {
+    Equals(u32, u32),
+    MaskedEquals(u32, u32, u32),
+    AnyBit(u32, u32),
+}
+
+pub fn program(watch: Watch) -> Program {
+    let mut by_number: Vec<Action> = Vec::new();
+    for group in TABLE {
+        for (name, number) in group.names().filter_map(|name| Some((name, number_of(name)? as usize))) {
+            by_number.resize(by_number.len().max(number + 2), Action::Always(ABSENT));
+            by_number[number] = match group.decision {
+                Decision::Allow => Action::Always(ALLOW),
+                Decision::Absent => Action::Always(ABSENT),
+                _ => watched(name, watch),
+            };
         }
-        let absent = SeccompAction::Errno(libc::ENOSYS as u32);
-        let allow_list: BpfProgram = SeccompFilter::new(known, absent, SeccompAction::Allow, ARCH.0)?.try_into()?;
-
-        // seccompiler has no notify action, so another stands in for it.
-        let placeholder = SeccompAction::Trace(0);
-        let mut listener: BpfProgram =
-            SeccompFilter::new(witnessed, SeccompAction::Allow, placeholder.clone(), ARCH.0)?.try_into()?;
-        let placeholder = instruction(libc::BPF_RET, placeholder.into(), 0, 0);
-        listener.iter_mut().filter(|op| **op == placeholder).for_each(|op| op.k = libc::SECCOMP_RET_USER_NOTIF);
-
-        Ok(Self {
-            // The listener sees foreign calls and never continues one; an errno here would hide them from it.
-            allow_list: [on_foreign_call(libc::SECCOMP_RET_ALLOW), allow_list].concat(),
-            listener: [on_foreign_call(libc::SECCOMP_RET_USER_NOTIF), listener].concat(),
-        })
     }
+    let mut ranges: Vec<(u32, Action)> = (0..).zip(by_number).collect();
+    ranges.dedup_by(|next, first| next.1 == first.1);
+    // 32-bit and x32 numbers mean other things; the witness stops them. A tracer cancels a call by making it -1.
+    ranges.extend([(X32_BIT, Action::Always(NOTIFY)), (u32::MAX, Action::Always(ABSENT))]);
+    let entry = [load(4), jump(BPF_JEQ, NATIVE_ARCH, 1, 0), statement(BPF_RET, NOTIFY), load(0)];
+    [entry.to_vec(), search(&ranges)].concat()
 }
 
-/// The cases in which a call goes to the witness. None listed means always.
-fn watched_arguments(name: &str, watch: Watch) -> Result<Vec<SeccompRule>, BackendError> {
-    let word = |index: u8, is: Is, value: u32| SeccompCondition::new(index, Width::Dword, is, value.into());
-    let equals = |index: u8, value: u32| vec![word(index, Is::Eq, value)];
-    let not_null = |index: u8| SeccompCondition::new(index, Width::Qword, Is::Ne, 0);
-    let any_bit = |index: u8, bits: u32| {
-        let each = (0..32).map(|shift| 1u32 << shift).filter(move |bit| bits & bit != 0);
-        each.map(move |bit| vec![word(index, Is::MaskedEq(bit.into()), bit)]).collect::<Vec<_>>()
-    };
-    let cases = match name {
-        "open" if !watch.reads => any_bit(1, WRITING_FLAGS),
-        "openat" if !watch.reads => any_bit(2, WRITING_FLAGS),
+fn watched(name: &str, watch: Watch) -> Action {
+    // Both architectures are little-endian, and the kernel ignores the upper half of an `int`.
+    let low = |argument: u32| 16 + 8 * argument;
+    let equals = |argument, value: i32| vec![Test::Equals(low(argument), value as u32)];
+    let any_bit = |argument, bits: u32| vec![Test::AnyBit(low(argument), bits)];
+    let not_null = |argument| [low(argument), low(argument) + 4].map(|half| vec![Test::AnyBit(half, u32::MAX)]);
+    let and_not_null = |first: Vec<Test>, argument| not_null(argument).map(|half| [first.clone(), half].concat());
+    Action::NotifyIf(match name {
+        "open" if !watch.reads => vec![any_bit(1, WRITING_FLAGS)],
+        "openat" if !watch.reads => vec![any_bit(2, WRITING_FLAGS)],
+        "fork" | "vfork" if !watch.forks => return Action::Always(ALLOW),
         "clone" => {
-            let new_process = watch.forks.then(|| vec![word(0, Is::MaskedEq(libc::CLONE_THREAD as u64), 0)]);
-            any_bit(0, NAMESPACE_FLAGS).into_iter().chain(new_process).collect()
+            let new_process = watch.forks.then(|| vec![Test::MaskedEquals(low(0), libc::CLONE_THREAD as u32, 0)]);
+            [any_bit(0, NAMESPACE_FLAGS)].into_iter().chain(new_process).collect()
         }
-        "sendto" => [vec![vec![not_null(4)]], any_bit(3, libc::MSG_FASTOPEN as u32)].into_iter().flatten().collect(),
-        "recvfrom" => vec![vec![not_null(4)]],
+        "sendto" => not_null(4).into_iter().chain([any_bit(3, libc::MSG_FASTOPEN as u32)]).collect(),
+        "recvfrom" => not_null(4).into(),
         "ioctl" => {
             let listed = TERMINAL_IOCTLS.iter().chain(&OWNER_IOCTLS).chain(&ATTRIBUTE_IOCTLS);
-            listed
-                .map(|request| equals(1, *request))
-                .chain([vec![word(1, Is::MaskedEq(0xFF00), BTRFS_IOCTLS)]])
-                .collect()
+            let btrfs = vec![Test::MaskedEquals(low(1), 0xFF00, BTRFS_IOCTLS)];
+            listed.map(|request| equals(1, *request as i32)).chain([btrfs]).collect()
         }
-        "fcntl" => vec![equals(1, libc::F_SETOWN as u32), equals(1, F_SETOWN_EX)],
-        "prctl" => vec![equals(0, libc::PR_SET_DUMPABLE as u32)],
-        "seccomp" => any_bit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32),
-        "rt_sigaction" => vec![vec![word(0, Is::Eq, libc::SIGCHLD as u32), not_null(1)]],
-        "prlimit64" => vec![vec![word(0, Is::Ne, 0), not_null(2)]],
+        "fcntl" => vec![equals(1, libc::F_SETOWN), equals(1, F_SETOWN_EX as i32)],
+        "prctl" => vec![equals(0, libc::PR_SET_DUMPABLE)],
+        "seccomp" => vec![any_bit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32)],
+        "rt_sigaction" => and_not_null(equals(0, libc::SIGCHLD), 1).into(),
+        "prlimit64" => and_not_null(any_bit(0, u32::MAX), 2).into(),
         "sched_setaffinity" | "sched_setscheduler" | "sched_setparam" | "sched_setattr" | "migrate_pages"
-        | "move_pages" => {
-            vec![vec![word(0, Is::Ne, 0)]]
+        | "move_pages" => vec![any_bit(0, u32::MAX)],
+        _ => return Action::Always(NOTIFY),
+    })
+}
+
+/// Each range starts at its number and ends where the next starts.
+fn search(ranges: &[(u32, Action)]) -> Program {
+    let (below, above) = match ranges {
+        [(_, Action::Always(action))] => return vec![statement(BPF_RET, *action)],
+        [(_, Action::NotifyIf(cases))] => {
+            return cases.iter().flat_map(|tests| notify_if(tests)).chain([statement(BPF_RET, ALLOW)]).collect();
         }
-        _ => Vec::new(),
+        _ => ranges.split_at(ranges.len() / 2),
     };
-    cases.into_iter().map(|case| SeccompRule::new(case.into_iter().collect::<Result<_, _>>()?)).collect()
+    let (pivot, lower) = (above[0].0, search(below));
+    let branch = match u8::try_from(lower.len()) {
+        Ok(length) => vec![jump(BPF_JGE, pivot, length, 0)],
+        Err(_) => vec![jump(BPF_JGE, pivot, 0, 1), statement(BPF_JMP | BPF_JA, lower.len() as u32)],
+    };
+    [branch, lower, search(above)].concat()
 }
 
-/// Returns `action` for a 32-bit or x32 call, whose numbers mean other things, and falls through otherwise.
-fn on_foreign_call(action: u32) -> BpfProgram {
-    let load = libc::BPF_LD | libc::BPF_W | libc::BPF_ABS;
-    vec![
-        instruction(load, 4, 0, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JEQ, NATIVE_ARCH, 0, 3),
-        instruction(load, 0, 0, 0),
-        // A tracer cancels a call by setting its number to -1.
-        instruction(libc::BPF_JMP | libc::BPF_JEQ, u32::MAX, 2, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JGE, X32_BIT, 0, 1),
-        instruction(libc::BPF_RET, action, 0, 0),
-    ]
+/// Falls through if a test fails.
+fn notify_if(tests: &[Test]) -> Program {
+    tests.iter().rev().fold(vec![statement(BPF_RET, NOTIFY)], |rest, test| {
+        let past = rest.len() as u8;
+        let code = match *test {
+            Test::Equals(at, value) => vec![load(at), jump(BPF_JEQ, value, 0, past)],
+            Test::AnyBit(at, bits) => vec![load(at), jump(BPF_JSET, bits, 0, past)],
+            Test::MaskedEquals(at, mask, value) => {
+                vec![load(at), statement(BPF_ALU | BPF_AND, mask), jump(BPF_JEQ, value, 0, past)]
+            }
+        };
+        [code, rest].concat()
+    })
 }
 
-fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
-    sock_filter { code: code as u16, jt, jf, k }
+fn load(offset: u32) -> libc::sock_filter {
+    statement(BPF_LD | BPF_W | BPF_ABS, offset)
+}
+
+fn statement(code: u32, k: u32) -> libc::sock_filter {
+    libc::sock_filter { code: code as u16, jt: 0, jf: 0, k }
+}
+
+fn jump(test: u32, k: u32, jt: u8, jf: u8) -> libc::sock_filter {
+    libc::sock_filter { jt, jf, ..statement(BPF_JMP | test, k) }
 }

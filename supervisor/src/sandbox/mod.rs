@@ -19,7 +19,7 @@ use policy::network::NetworkRules;
 use policy::report::HostUse;
 use policy::scope::{Limits, Reads};
 use referee::Referee;
-use sandbox_profiles::filter::{Filters, Watch};
+use sandbox_profiles::filter::{self, Watch};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{CString, OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -111,7 +111,6 @@ pub fn run(job: Job<'_>, console: &Console, overseer: &mut dyn Overseer) -> Resu
         reads: files.reads != Reads::Block || reach.needs_brokered_reads || job.rules.reads_stand_ins_from_above(),
         forks: job.rules.limits.processes.is_some(),
     };
-    let filters = Filters::new(watch).map_err(Error::cannot_enforce)?;
 
     let text = |text: &OsStr| {
         CString::new(text.as_bytes()).map_err(|_| Error::new(exit::BAD_INPUT, "the command holds a NUL", "remove it"))
@@ -125,7 +124,7 @@ pub fn run(job: Job<'_>, console: &Console, overseer: &mut dyn Overseer) -> Resu
         stdio: replacements,
         terminal: pty.as_ref().map(Pty::step_side),
         ruleset: ruleset.as_fd(),
-        filters: &filters,
+        filter: &filter::program(watch),
         limits: &resource_limits(job.rules.limits),
         locks: job.locks,
     })

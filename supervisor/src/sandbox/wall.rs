@@ -7,6 +7,7 @@ use nix::unistd::{AccessFlags, access};
 use policy::files::FileRules;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
+use policy::scope::Reads;
 use sandbox_profiles::ruleset::{Access, Rules};
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -81,6 +82,7 @@ struct Builder {
     rules: Rules,
     reach: Reach,
     holes: PathSet,
+    reads_are_watched: bool,
 }
 
 /// `stdio` is what the step gets as descriptors 0 to 2, which it may open again as `/dev/stdout` and the like.
@@ -92,7 +94,12 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
             && [AccessFlags::R_OK, AccessFlags::X_OK].iter().any(|how| access(&pattern.base, *how).is_ok())
     };
     let holes = files.hidden.patterns().into_iter().chain(files.sealed.patterns()).filter(is_hole).cloned().collect();
-    let mut wall = Builder { rules: Rules::new(abi)?, reach: Reach { abi, ..Reach::default() }, holes };
+    let mut wall = Builder {
+        rules: Rules::new(abi)?,
+        reach: Reach { abi, ..Reach::default() },
+        holes,
+        reads_are_watched: files.reads != Reads::Block,
+    };
 
     for root in files.scratch.patterns().into_iter().filter(|pattern| !pattern.is_glob()).map(|pattern| &pattern.base) {
         if let Some(folder) =
@@ -165,6 +172,9 @@ impl Builder {
             .flatten()
             .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
         {
+            if path == Path::new("/etc") && self.reads_are_watched && !needs_the_wall(entry.file_name().as_bytes()) {
+                continue;
+            }
             let child = openat(
                 &found.fd,
                 entry.file_name().as_os_str(),
@@ -186,6 +196,16 @@ impl Builder {
             .extend(ways.into_iter().filter(|(open, _)| *open).map(|(_, to_write)| (file.identity(), to_write)));
         Ok(())
     }
+}
+
+/// Rules for all of /etc would cost a millisecond at every start, so the broker opens most of it. It cannot
+/// execute a file, so folders that hold scripts keep their rules, as does the file that every program reads.
+fn needs_the_wall(name: &[u8]) -> bool {
+    name == b"ld.so.cache"
+        || name == b"init.d"
+        || name == b"ca-certificates"
+        || name == b"X11"
+        || name.starts_with(b"cron")
 }
 
 /// The paths that a pattern matches now, without what lies beneath them.

@@ -201,21 +201,14 @@ fn become_step(launch: &Launch<'_>, prepared: &Prepared, handover: RawFd) -> ! {
         let nothing: libc::sigset_t = std::mem::zeroed();
         must(libc::sigprocmask(libc::SIG_SETMASK, &nothing, null_mut()));
 
-        let install = |program: &sandbox_profiles::filter::Program, flags: libc::c_ulong| {
-            let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut().cast() };
-            // Without this flag, older kernels slow every filtered process with a speculation mitigation.
-            libc::syscall(
-                libc::SYS_seccomp,
-                libc::SECCOMP_SET_MODE_FILTER,
-                flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                &program,
-            )
-        };
-        prepared.must(Stage::Seccomp, install(&launch.filters.allow_list, 0));
-        let mut listener =
-            install(&launch.filters.listener, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE_RECV);
+        let program = libc::sock_fprog { len: launch.filter.len() as u16, filter: launch.filter.as_ptr().cast_mut() };
+        // Without SPEC_ALLOW, older kernels slow every filtered process with a speculation mitigation.
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        let install =
+            |flags: libc::c_ulong| libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
+        let mut listener = install(flags | WAIT_KILLABLE_RECV);
         if listener < 0 && Errno::last() == Errno::EINVAL {
-            listener = install(&launch.filters.listener, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+            listener = install(flags);
         }
         let listener = prepared.must(Stage::Seccomp, listener) as c_int;
         libc::write(handover, (&raw const listener).cast(), 4);

@@ -7,7 +7,7 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::socket::{self, AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
-use sandbox_profiles::filter::Filters;
+use sandbox_profiles::filter::Program;
 use std::ffi::{CStr, CString};
 use std::io::IoSliceMut;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -22,7 +22,7 @@ pub struct Launch<'a> {
     /// The step's controlling terminal.
     pub terminal: Option<BorrowedFd<'a>>,
     pub ruleset: BorrowedFd<'a>,
-    pub filters: &'a Filters,
+    pub filter: &'a Program,
     /// Resource, soft limit and hard limit.
     pub limits: &'a [(i32, u64, u64)],
     /// Locks that stay held until the last process is dead. If the supervisor dies, each gets the time of that.
