@@ -13,7 +13,15 @@ def log(line: str) -> None:
 
 class Names(socketserver.BaseRequestHandler):
     def handle(self) -> None:
-        query, sender = self.request
+        if isinstance(self.request, tuple):
+            self.request[1].sendto(self.answer(self.request[0]), self.client_address)
+            return
+        stream = self.request.makefile("rb")
+        while length := stream.read(2):
+            reply = self.answer(stream.read(int.from_bytes(length, "big")))
+            self.request.sendall(struct.pack(">H", len(reply)) + reply)
+
+    def answer(self, query: bytes) -> bytes:
         labels, at = [], 12
         while query[at]:
             labels.append(query[at + 1 : at + 1 + query[at]].decode().lower())
@@ -25,7 +33,7 @@ class Names(socketserver.BaseRequestHandler):
                  for address in known if kind in (1, 28) and (":" in address) == (kind == 28)]
         answers = b"".join(struct.pack(">HHHIH", 0xC00C, kind, 1, 60, len(data)) + data for data in found)
         header = query[:2] + struct.pack(">5H", 0x8180 if known else 0x8183, 1, len(found), 0, 0)
-        sender.sendto(header + query[12 : at + 5] + answers, self.client_address)
+        return header + query[12 : at + 5] + answers
 
 
 class Web(http.server.SimpleHTTPRequestHandler):
@@ -107,7 +115,7 @@ class Server(socketserver.ThreadingTCPServer):
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain("cert.pem", "key.pem")
 tls.sni_callback = lambda _, name, __: log(f"sni {name}")
-handlers = {80: Web, 443: Web, 8080: Web, 7: Echo, 9: Sink, 3306: Database, 3128: Proxy}
+handlers = {53: Names, 80: Web, 443: Web, 8080: Web, 7: Echo, 9: Sink, 3306: Database, 3128: Proxy}
 servers = {port: Server(("::", port), handler) for port, handler in handlers.items()}
 servers[443].socket = tls.wrap_socket(servers[443].socket, server_side=True, do_handshake_on_connect=False)
 for server in [*servers.values(), socketserver.UDPServer(("192.0.2.53", 53), Names)]:
