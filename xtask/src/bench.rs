@@ -1,6 +1,58 @@
-#[derive(clap::Args)]
-pub struct Arguments {}
+//! Interleaved runs, medians, and ratios within one run.
 
-pub fn run(_: &Arguments) -> crate::shell::Result {
-    crate::shell::planlock("dev").and(Err("this task is not written".into()))
+mod chart;
+mod network;
+mod scaling;
+mod site;
+mod workloads;
+
+use crate::shell::{Result, planlock};
+use site::Site;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Which tables to measure; all by default
+    tables: Vec<Table>,
+    /// Rounds for each workload; start-up gets thirty times as many
+    #[arg(long, default_value_t = 7)]
+    rounds: usize,
+    /// Draw the workloads here, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// The parts of the network table that run in another process
+    #[arg(long, hide = true)]
+    role: Option<network::Role>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Table {
+    Startup,
+    Files,
+    Builds,
+    Memory,
+    Plans,
+    Scaling,
+    Network,
+}
+
+type Measure = fn(&Site) -> Result;
+
+pub fn run(arguments: &Arguments) -> Result {
+    if let Some(role) = arguments.role {
+        return network::play(role, arguments.rounds);
+    }
+    let wanted = |table| arguments.tables.is_empty() || arguments.tables.contains(&table);
+    let site = Site::new(planlock("release")?, arguments.rounds)?;
+    let rows = workloads::measure(&site, [Table::Startup, Table::Files, Table::Builds].map(wanted))?;
+    if let Some(file) = &arguments.chart {
+        std::fs::write(file, chart::draw(&rows))?;
+    }
+    let others: [(Table, Measure); 4] = [
+        (Table::Memory, scaling::memory),
+        (Table::Plans, scaling::plans),
+        (Table::Scaling, scaling::tenfold),
+        (Table::Network, network::measure),
+    ];
+    others.into_iter().filter(|(table, _)| wanted(*table)).try_for_each(|(_, measure)| measure(&site))
 }

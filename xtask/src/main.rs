@@ -3,6 +3,7 @@
 mod bench;
 mod ci;
 mod compat;
+mod demo;
 mod dist;
 mod shell;
 mod vm;
@@ -11,6 +12,8 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Run a plan that passes, then one that is stopped
+    Demo,
     /// Check formatting and lints, and run every test
     Ci(ci::Arguments),
     /// Measure planlock beside the bare command and its peers
@@ -25,6 +28,7 @@ enum Task {
 
 fn main() {
     let result = match Task::parse() {
+        Task::Demo => demo::run(),
         Task::Ci(arguments) => ci::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Compat(arguments) => compat::run(&arguments),

@@ -1,0 +1,114 @@
+//! The relay on loopback, in a network namespace of its own.
+
+use super::site::{Site, median};
+use crate::shell::{Result, run};
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+const SHORT: &str = "127.0.0.1:4000";
+const BULK: &str = "127.0.0.1:4001";
+const BULK_BYTES: usize = 1 << 30;
+const CONNECTIONS: usize = 1000;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Role {
+    Server,
+    Client,
+}
+
+pub fn measure(site: &Site) -> Result {
+    let script = "ulimit -n 8192; ip link set lo up && exec \"$0\" bench --role server --rounds \"$1\"";
+    let mut inside = Command::new("unshare");
+    run(inside
+        .args(["--net", "--map-root-user", "sh", "-c", script])
+        .arg(std::env::current_exe()?)
+        .arg(site.rounds.to_string())
+        .env("PLANLOCK_BIN", &site.planlock))
+}
+
+pub fn play(role: Role, rounds: usize) -> Result {
+    match role {
+        Role::Server => serve_and_compare(rounds),
+        Role::Client => client(),
+    }
+}
+
+fn serve_and_compare(rounds: usize) -> Result {
+    let (short, bulk) = (TcpListener::bind(SHORT)?, TcpListener::bind(BULK)?);
+    std::thread::spawn(move || {
+        // Each connection stays until its client has gone.
+        let mut open: Vec<TcpStream> = Vec::new();
+        for mut stream in short.incoming().flatten() {
+            let _ = stream.write_all(b"x").and_then(|()| stream.set_nonblocking(true));
+            let gone = open.iter().take_while(|old| old.peek(&mut [0]).is_ok()).count();
+            open.drain(..gone);
+            open.push(stream);
+        }
+    });
+    std::thread::spawn(move || {
+        let block = vec![0; 1 << 20];
+        bulk.incoming()
+            .flatten()
+            .for_each(|mut stream| _ = (0..BULK_BYTES >> 20).try_for_each(|_| stream.write_all(&block)));
+    });
+    let site = Site::new(crate::shell::planlock("release")?, rounds)?;
+    let (folder, program) = (site.workspace("empty", 0)?, std::env::current_exe()?);
+    let words = [&*program.to_string_lossy(), "bench", "--role", "client"];
+    let mut commands = [site.command(&folder, &words), site.wrap(&folder, &["--net", SHORT, "--net", BULK], &words)];
+    let mut samples = [Vec::new(), Vec::new()];
+    for index in (0..rounds * 2).map(|turn| turn % 2) {
+        let output =
+            String::from_utf8(commands[index].stdout(Stdio::piped()).stderr(Stdio::inherit()).output()?.stdout)?;
+        samples[index].push(serde_json::from_str::<[f64; 3]>(&output)?);
+    }
+    let [direct, relayed] =
+        samples.map(|runs| [0, 1, 2].map(|figure| median(runs.iter().map(|run| run[figure]).collect())));
+    println!("\n| on loopback | direct | through the relay | |\n| --- | --- | --- | --- |");
+    println!(
+        "| a 1 GiB download | {:.2} GB/s | {:.2} GB/s | {:.0}% |",
+        direct[0],
+        relayed[0],
+        100.0 * relayed[0] / direct[0]
+    );
+    println!(
+        "| connect and first byte | {:.3} ms | {:.3} ms | {:+.3} ms |",
+        direct[1],
+        relayed[1],
+        relayed[1] - direct[1]
+    );
+    println!("| descriptors left after 1,000 connections at once | | {} | |", relayed[2]);
+    Ok(())
+}
+
+/// Prints GB/s, milliseconds for a connection, and how many descriptors its grandparent gained.
+fn client() -> Result {
+    let (mut buffer, mut stream, start) = (vec![0; 1 << 20], TcpStream::connect(BULK)?, Instant::now());
+    while stream.read(&mut buffer)? > 0 {}
+    let speed = BULK_BYTES as f64 / 1e9 / start.elapsed().as_secs_f64();
+    drop(stream);
+
+    let connect = || TcpStream::connect(SHORT).and_then(|mut stream| stream.read_exact(&mut [0]).map(|()| stream));
+    let timed = |_| Ok((Instant::now(), connect()?).0.elapsed().as_secs_f64() * 1e3);
+    connect()?;
+    let before = supervisor_descriptors()?;
+    let latency = median((0..CONNECTIONS).map(timed).collect::<Result<_>>()?);
+    let all: Vec<TcpStream> = (0..CONNECTIONS).map(|_| connect()).collect::<std::io::Result<_>>()?;
+    drop(all);
+    // The server closes its ends when the next client comes, and keeps that one: two descriptors in the relay.
+    let settle = || std::thread::sleep(Duration::from_millis(300));
+    settle();
+    connect()?;
+    settle();
+    println!("[{speed}, {latency}, {}]", supervisor_descriptors()? - before);
+    Ok(())
+}
+
+/// A step may not look into the supervisor's descriptors, but it may see how many there are.
+fn supervisor_descriptors() -> Result<f64> {
+    let keeper = std::fs::read_to_string(format!("/proc/{}/status", std::os::unix::process::parent_id()))?;
+    let supervisor =
+        keeper.lines().find_map(|line| line.strip_prefix("PPid:")).ok_or("the keeper has no parent")?.trim();
+    Ok(std::fs::metadata(format!("/proc/{supervisor}/fd"))?.len() as f64)
+}
