@@ -36,6 +36,19 @@ fn ctrl_c_pressed_again_and_again_ends_a_step_that_took_the_key() {
 }
 
 #[test]
+fn ctrl_z_suspends_the_whole_tree_until_fg() {
+    at_a_terminal(|screen, _| {
+        let script = "setsid sleep 600 & echo $! > out/other; echo ready-$((1+1)); read line; echo got-$line";
+        screen.run(json!({"write": ["out/"]}), &[("exec", script)]);
+        screen.shows("ready-2").press("C-z").shows("Stopped").exits(148);
+        wait_until("the other process is stopped", || screen.state_of("out/other") == Some('T'));
+        screen.enter("fg");
+        wait_until("it goes on", || screen.state_of("out/other") == Some('S'));
+        screen.enter("it").shows("got-it").exits(0);
+    });
+}
+
+#[test]
 fn piped_output_is_untouched_even_by_a_prompt() {
     at_a_terminal(|screen, fixture| {
         let script = r"printf 'a\n\033[1m\r\377'; cat {outside}/secret; printf b";
