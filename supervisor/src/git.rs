@@ -99,6 +99,12 @@ impl Repository {
         Ok(Some(String::from_utf8_lossy(&found).trim().to_owned()).filter(|hash| !hash.is_empty()))
     }
 
+    /// Unlike `commit`, this never settles for a tag or a branch that is spelt like the full name.
+    pub fn exact_ref(&self, name: &str) -> Result<Option<String>> {
+        let found = output(self.git().args(["show-ref", "--verify", "--hash", "--", name]), &[0, 1, 128])?;
+        Ok(Some(String::from_utf8_lossy(&found).trim().to_owned()).filter(|hash| !hash.is_empty()))
+    }
+
     /// A file as it stands in a commit; `path` starts at the repository's root.
     pub fn file_in(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
         if output(self.git().args(["ls-tree", commit, "--", path]), &[0])?.is_empty() {

@@ -81,7 +81,7 @@ impl Workspace {
                 format!("planlock undo {id}, then merge again"),
             ));
         }
-        let top = self.repository.as_ref().map_or(&self.root, |repository| &repository.root);
+        let top = self.top();
         let mut changes = Vec::new();
         let mut conflicts = Vec::new();
         for previewed in run.previewed_changes()? {
@@ -140,6 +140,7 @@ impl Workspace {
     pub fn undo(&self, id: &str, force: bool) -> Result<Report> {
         let (run, _lock) = (self.store.find_run(id)?, self.store.lock()?);
         let (mut journal, mut undo, report) = (run.journal()?, run.undo_log(false)?, run.report()?);
+        self.remove_leftovers(&run, &report)?;
         if undo.is_empty()
             && (report.state == State::Undone || (report.mode == Mode::Preview && report.state != State::Merged))
         {
@@ -192,6 +193,7 @@ impl Workspace {
             .filter(|(run, report)| is_old(report) && !waits(run, report))
             .map(|(run, _)| run)
             .collect();
+        runs.iter().try_for_each(|(run, report)| self.remove_leftovers(run, report))?;
         for run in &old {
             [run.checkout_folder(self), run.path.clone()]
                 .iter()
@@ -199,6 +201,13 @@ impl Workspace {
             let _ = run.path.parent().map(std::fs::remove_dir);
         }
         Ok(old.len())
+    }
+
+    /// What a killed supervisor had no chance to remove.
+    fn remove_leftovers(&self, run: &RunFolder, report: &Report) -> Result<()> {
+        run.remove_private_folder()?;
+        let checkout = run.checkout_folder(self);
+        if report.finished_at.is_none() { remove_tree(&checkout).at("remove", &checkout) } else { Ok(()) }
     }
 
     fn list(&self, paths: &[PathBuf]) -> String {

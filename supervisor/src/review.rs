@@ -1,7 +1,9 @@
 //! Checking and approving a plan. Nothing here runs a step.
 
 use crate::error::{Error, Result, exit};
+use crate::signature;
 use crate::state::{Approval, Journal};
+use crate::trust::Signed;
 use crate::workspace::{PlanFile, Settings, Workspace, person, quoted};
 use policy::attempt::Invariant;
 use policy::diff::PlanDiff;
@@ -22,6 +24,14 @@ pub(crate) struct Proposal {
     amendable: Vec<Check>,
     pub is_approved: bool,
     head: Option<String>,
+}
+
+/// Why a plan may run.
+pub(crate) struct Approved {
+    pub evidence: String,
+    pub diff: PlanDiff,
+    /// The trusted commit that a signed plan takes its ceiling from.
+    pub base: Option<String>,
 }
 
 impl Workspace {
@@ -55,7 +65,7 @@ impl Workspace {
                     .into_iter()
                     .chain(approved(&format!("this version was approved by {}", same.by))),
             );
-            self.require_fresh(plan, head.as_deref())?;
+            self.require_fresh(&file, head.as_deref())?;
             return Ok(Proposal { file, diff, standing, amendable: Vec::new(), is_approved: true, head });
         }
         let previous = match (old, &latest) {
@@ -79,7 +89,7 @@ impl Workspace {
             &places,
             &file.amend_command(),
         );
-        self.require_fresh(plan, head.as_deref())?;
+        self.require_fresh(&file, head.as_deref())?;
         Ok(Proposal { file, diff, standing, amendable, is_approved: false, head })
     }
 
@@ -111,8 +121,26 @@ impl Workspace {
         Ok(checks)
     }
 
-    /// Fails with 78 unless this very plan is the latest approved version. Returns the diff that was approved.
-    pub(crate) fn require_approved(&self, file: &PlanFile, checks: &mut Vec<Check>) -> Result<PlanDiff> {
+    /// Fails with 78 unless this very plan was approved here or signed by an allowed signer.
+    pub(crate) fn require_approved(&self, file: &PlanFile) -> Result<Approved> {
+        let signed = || {
+            let Signed { evidence, base } = self.require_signed(file)?;
+            Ok(Approved { evidence, diff: PlanDiff::new(None, &file.document.plan), base })
+        };
+        if self.trust.signers.is_some() {
+            return signed();
+        }
+        match self.require_approved_here(file) {
+            Err(here) if here.exit_code == exit::NOT_APPROVED && signature::beside(&file.path).exists() => signed()
+                .map_err(|error: Error| Error {
+                    problem: format!("{}. Its signature does not count: {}", here.problem, error.problem),
+                    ..error
+                }),
+            approved => approved,
+        }
+    }
+
+    fn require_approved_here(&self, file: &PlanFile) -> Result<Approved> {
         let refuse = |problem: String| {
             Error::new(
                 exit::NOT_APPROVED,
@@ -128,8 +156,8 @@ impl Workspace {
             return Err(refuse(format!("names a link that has changed since it was approved ({wider})")));
         }
         let amended = latest.reason.map(|reason| format!(", as an amendment: {reason}")).unwrap_or_default();
-        checks.extend(approved(&format!("approved by {} at {:.0}{amended}", latest.by, latest.at)));
-        Ok(PlanDiff { ids: latest.plan_diff, lines: latest.diff })
+        let evidence = format!("approved by {} at {:.0}{amended}", latest.by, latest.at);
+        Ok(Approved { evidence, diff: PlanDiff { ids: latest.plan_diff, lines: latest.diff }, base: None })
     }
 
     /// How the same words now grant more than when they were approved, if they do.

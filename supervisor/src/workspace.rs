@@ -4,6 +4,7 @@ use crate::error::{Context, Error, Result, exit, read_input};
 use crate::git::Repository;
 use crate::paths::real;
 use crate::state::{Store, make_private, user_folder, write_atomically};
+use crate::trust::Trust;
 use policy::config::{Config, FILE_NAME};
 use policy::files::target_path;
 use policy::host::Destination;
@@ -24,6 +25,8 @@ pub struct Workspace {
     pub(crate) home: PathBuf,
     pub(crate) repository: Option<Repository>,
     pub(crate) store: Store,
+    pub(crate) trust: Trust,
+    pub(crate) signing_keys: Vec<PathBuf>,
 }
 
 /// What a commit's `planlock.toml` and the user's own profiles say.
@@ -87,7 +90,13 @@ impl Workspace {
         if root.starts_with(&store.root) {
             return Err(Error::usage("the workspace is inside planlock's own state", "work in another folder"));
         }
-        Ok(Self { repository: Repository::containing(&root), store, home, root })
+        let repository = Repository::containing(&root);
+        Ok(Self { repository, store, home, root, trust: Trust::default(), signing_keys: Vec::new() })
+    }
+
+    /// The repository's root, or the workspace's outside one.
+    pub(crate) fn top(&self) -> &Path {
+        self.repository.as_ref().map_or(&self.root, |repository| &repository.root)
     }
 
     pub(crate) fn head(&self) -> Result<Option<String>> {
@@ -98,8 +107,11 @@ impl Workspace {
         user_folder("XDG_CONFIG_HOME", &self.home, ".config").join("profiles")
     }
 
-    /// `planlock.toml` comes from `commit`, never from the working tree, which a step may have changed.
+    /// `planlock.toml` comes from the trusted base if one is named or detected, else from `commit`. It never comes
+    /// from the working tree, which a step may have changed.
     pub(crate) fn settings(&self, commit: Option<&str>) -> Result<Settings> {
+        let base = self.named_base()?;
+        let commit = base.as_deref().or(commit);
         let mut settings = Settings::default();
         if let Some((repository, commit)) = self.repository.as_ref().zip(commit) {
             let place = |error: policy::error::InputError| error.in_file(format!("{FILE_NAME} in commit {commit:.12}"));
@@ -138,9 +150,14 @@ impl Workspace {
     }
 
     /// Fails with 78 unless `baseCommit`, if given, is `head`.
-    pub(crate) fn require_fresh(&self, plan: &Plan, head: Option<&str>) -> Result<()> {
-        match &plan.base_commit {
-            Some(base) if !head.is_some_and(|head| head.starts_with(&base.to_lowercase())) => {
+    pub(crate) fn require_fresh(&self, file: &PlanFile, head: Option<&str>) -> Result<()> {
+        let is_fresh = |base: String| {
+            head.map_or(Ok(false), |head| {
+                if head.starts_with(&base) { Ok(true) } else { self.only_adds_signed_plan(file, &base, head) }
+            })
+        };
+        match &file.document.plan.base_commit {
+            Some(base) if !is_fresh(base.to_lowercase())? => {
                 let now = head.map_or("the workspace has no commit".to_owned(), |head| format!("HEAD is {head:.12}"));
                 Err(Error::new(
                     exit::NOT_APPROVED,
@@ -154,8 +171,8 @@ impl Workspace {
 
     /// The same workspace's view of a ceiling, whose paths start at the repository's root.
     pub(crate) fn ceiling_places(&self, config: &Config) -> Places {
-        let root = self.repository.as_ref().map_or(&self.root, |repository| &repository.root);
-        let mut places = Places { workspace: root.clone(), home: self.home.clone(), ..Places::default() };
+        let root = self.top();
+        let mut places = Places { workspace: root.to_owned(), home: self.home.clone(), ..Places::default() };
         // A link inside the repository could be the pull request's own.
         places.links = linked_paths(&[&config.ceiling], &places)
             .filter(|(_, spelt, _)| !spelt.starts_with(root))
@@ -167,8 +184,7 @@ impl Workspace {
     /// Finds where a plan's paths really lead. A link in the workspace may not lead a grant out of it.
     pub(crate) fn places(&self, plan: &Plan) -> Result<Places> {
         let mut places = Places { workspace: self.root.clone(), home: self.home.clone(), ..Places::default() };
-        let scopes: Vec<_> =
-            [&plan.scope].into_iter().chain(plan.steps.iter().filter_map(|step| step.scope.as_deref())).collect();
+        let scopes = scopes_of(plan);
         let through_link = |what: String, real: &Path, advice: &str| {
             Error::usage(format!("{what} passes through a link to {}", real.display()), advice)
         };
@@ -198,8 +214,12 @@ impl Workspace {
     }
 }
 
+pub fn scopes_of(plan: &Plan) -> Vec<&policy::scope::Scope> {
+    [&plan.scope].into_iter().chain(plan.steps.iter().filter_map(|step| step.scope.as_deref())).collect()
+}
+
 /// Each path in these scopes that is not its own real path, with its key.
-fn linked_paths(
+pub fn linked_paths(
     scopes: &[&policy::scope::Scope],
     places: &Places,
 ) -> impl Iterator<Item = (&'static str, PathBuf, PathBuf)> + use<> {

@@ -2,7 +2,10 @@
 
 use super::Event;
 use crate::attempt::Grant;
+use crate::pattern::Pattern;
 use crate::plan::Plan;
+use crate::text::printable;
+use std::collections::BTreeSet;
 
 /// Shorter values and switches, as in `CI=1` or `CI=true`, are no secrets and occur everywhere.
 const SHORTEST_SECRET: usize = 4;
@@ -11,8 +14,9 @@ const MASK: &str = "[redacted]";
 
 /// Case is ignored, since a host name is recorded in lower case.
 pub fn redact(text: &mut String, secrets: &[String]) {
-    let mut longest_first: Vec<&String> = secrets
+    let mut longest_first: Vec<String> = secrets
         .iter()
+        .flat_map(|secret| spellings(secret))
         .filter(|secret| secret.len() >= SHORTEST_SECRET && !SWITCHES.contains(&secret.as_str()))
         .collect();
     longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -21,6 +25,16 @@ pub fn redact(text: &mut String, secrets: &[String]) {
             text.to_ascii_lowercase().match_indices(&secret.to_ascii_lowercase()).map(|(at, _)| at).collect();
         found.into_iter().rev().for_each(|at| text.replace_range(at..at + secret.len(), MASK));
     }
+}
+
+/// A value as planlock itself may write it: escaped in a diff line or a suggested grant, or line by line in a patch.
+fn spellings(secret: &str) -> BTreeSet<String> {
+    let unquoted = |text: String| text[1..text.len() - 1].to_owned();
+    let quoted = |text: String| {
+        [unquoted(format!("{text:?}")), unquoted(serde_json::json!(text).to_string()), printable(&text), text]
+    };
+    let lines = secret.lines().map(|line| line.trim().to_owned());
+    [secret.to_owned(), Pattern::escape(secret)].into_iter().flat_map(quoted).chain(lines).collect()
 }
 
 impl Event {

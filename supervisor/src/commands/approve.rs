@@ -1,8 +1,9 @@
 //! `check` and `approve`.
 
 use super::cli::{Approve, ReportFiles};
-use super::output::{Destinations, print, summarize};
-use crate::error::{Error, Result, exit};
+use super::output::{Destinations, print, replace, summarize};
+use crate::error::{Context, Error, Result, exit};
+use crate::signature::{self, Purpose};
 use crate::terminal::{Console, Prompt, say, wants_colour};
 use crate::workspace::{PlanFile, Workspace};
 use policy::plan::Plan;
@@ -10,11 +11,11 @@ use policy::render;
 use policy::report::Outcome;
 use std::path::Path;
 
-pub fn check(workspace: &Workspace, plan: &Path, against: Option<&Path>, files: &ReportFiles) -> Result<i32> {
-    let (destinations, report) = (Destinations::new(files)?, workspace.check(plan, against)?);
+pub fn check(mut workspace: Workspace, plan: &Path, against: Option<&Path>, files: &ReportFiles) -> Result<i32> {
+    let (destinations, report) = (Destinations::new(files, &mut workspace)?, workspace.check(plan, against)?);
     print(&render::diff(&report.diff, wants_colour(&std::io::stdout())));
     summarize(&report);
-    Ok(destinations.write(workspace, &report))
+    Ok(destinations.write(&workspace, &report))
 }
 
 pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
@@ -36,6 +37,14 @@ pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
             format!("{} was not approved", proposal.file.shown),
             "change the plan, and approve it when it is right",
         ));
+    }
+    if let Some(key) = &arguments.key {
+        let (signed, file) = (
+            signature::sign(Purpose::Plan, key, &proposal.file.document.canonical())?,
+            signature::beside(&proposal.file.path),
+        );
+        replace(&file, &signed).at("write", &file)?;
+        say(&format!("wrote the signature {}", file.display()));
     }
     workspace.accept(proposal, amend)?;
     say(&format!("approved {} (sha256 {:.16})", arguments.plan.display(), report.plan_digest));

@@ -34,10 +34,14 @@ pub enum Command {
         #[arg(long, value_name = "OLD")]
         against: Option<PathBuf>,
         #[command(flatten)]
+        base: Base,
+        #[command(flatten)]
         report: ReportFiles,
     },
     /// Show how two plans differ
     Diff { old: PathBuf, new: PathBuf },
+    /// Print the canonical JSON of a plan: the bytes that its digest and signature bind
+    Canonical { plan: PathBuf },
     /// Approve a plan as it stands
     Approve(Approve),
     /// Run an approved plan in place; it is undone if an invariant fails
@@ -65,10 +69,12 @@ pub enum Command {
         /// List the harmless probes too
         #[arg(long)]
         notes: bool,
+        #[command(flatten)]
+        report: ReportFiles,
     },
     /// List this workspace's runs
     Runs,
-    /// Check that no line of a run's journal was edited, dropped, reordered or cut off
+    /// Check that no line of a run's journal was edited, dropped, reordered or cut off, or check a signed report
     Verify(Verify),
     /// Count runs, departures, rules that fired, questions and time parked
     Stats {
@@ -92,6 +98,8 @@ pub enum Command {
     /// Go on with a parked run, without repeating finished steps
     Resume {
         run: String,
+        #[command(flatten)]
+        signers: SignersFile,
         #[command(flatten)]
         running: Running,
     },
@@ -121,6 +129,23 @@ pub struct ReportFiles {
     /// Write the report here too, in the format of the file's extension
     #[arg(long = "report", value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Sign each report file as FILE.sig with this SSH key, which no step can read
+    #[arg(long, value_name = "SSH_KEY", requires = "files")]
+    pub report_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Base {
+    /// Take planlock.toml and .planlock/allowed_signers from this trusted branch [default: a pull request's target]
+    #[arg(long = "base", value_name = "REF", id = "base")]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct SignersFile {
+    /// Run only a plan signed by someone in this allowed_signers file; a local approval does not count
+    #[arg(long = "signers", value_name = "FILE", id = "signers")]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -129,12 +154,16 @@ pub struct Running {
     #[arg(long)]
     pub unattended: bool,
     #[command(flatten)]
+    pub base: Base,
+    #[command(flatten)]
     pub report: ReportFiles,
 }
 
 #[derive(Args)]
 pub struct RunPlan {
     pub plan: PathBuf,
+    #[command(flatten)]
+    pub signers: SignersFile,
     #[command(flatten)]
     pub running: Running,
 }
@@ -148,11 +177,21 @@ pub struct Approve {
     /// Accept a wider scope or a dropped agreement, for this reason
     #[arg(long, value_name = "REASON")]
     pub amend: Option<String>,
+    /// Sign it too, as PLAN.sig: a private key, or the public key of one in ssh-agent
+    #[arg(long, value_name = "SSH_KEY")]
+    pub key: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Verify {
-    pub run: String,
+    #[arg(required_unless_present = "report")]
+    pub run: Option<String>,
+    /// Check this report against FILE.sig and, if RUN is given, against its journal
+    #[arg(long, value_name = "FILE", requires = "signers")]
+    pub report: Option<PathBuf>,
+    /// The allowed_signers file that lists the report's signer
+    #[arg(long, value_name = "FILE", requires = "report")]
+    pub signers: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@
 mod approve;
 pub mod cli;
 mod doctor;
+mod github;
 mod inside;
 mod learn;
 mod listing;
@@ -12,6 +13,7 @@ mod output;
 mod profiles;
 mod running;
 mod stats;
+mod verify;
 
 use crate::error::{Result, exit};
 use crate::terminal::{say, wants_colour};
@@ -40,14 +42,16 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
     inside::refuse_if_for_people(&command)?;
     let open = || Workspace::open(&workspace);
     match command {
-        Command::Check { plan, against, report } => {
-            return approve::check(&open()?, &plan, against.as_deref(), &report);
+        Command::Check { plan, against, base, report } => {
+            return approve::check(base.applied_to(open()?), &plan, against.as_deref(), &report);
         }
         Command::Approve(arguments) => return approve::approve(&open()?, &arguments),
-        Command::Run(arguments) => return running::run(&open()?, &arguments, false),
-        Command::Preview(arguments) => return running::run(&open()?, &arguments, true),
-        Command::Wrap(arguments) => return running::wrap(&open()?, arguments),
-        Command::Resume { run, running } => return running::resume(&open()?, &run, &running),
+        Command::Run(arguments) => return running::run(open()?, &arguments, false),
+        Command::Preview(arguments) => return running::run(open()?, &arguments, true),
+        Command::Wrap(arguments) => return running::wrap(open()?, arguments),
+        Command::Resume { run, signers, running } => {
+            return running::resume(signers.applied_to(open()?)?, &run, &running);
+        }
         Command::Learn(arguments) => return learn::learn(&open()?, arguments),
         Command::Ask { question, options } => return inside::ask(question, options),
         Command::Request(arguments) => return inside::request(arguments),
@@ -68,14 +72,12 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
             open()?.undo(&run, force)?;
             say(&format!("the files are as they were before {run}"));
         }
-        Command::Report { run, format, notes } => print(&output::stored_report(&open()?, &run, &format, notes)?),
-        Command::Verify(arguments) => {
-            let report = open()?.verify(&arguments.run)?;
-            print(&format!(
-                "{} verifies\nplan digest:  {}\njournal hash: {}\n",
-                report.run_id, report.plan_digest, report.journal_hash
-            ));
+        Command::Report { run, format, notes, report } => {
+            print(&output::stored_report(&open()?, &run, &format, notes)?);
+            output::save_stored_report(open()?, &run, &report)?;
         }
+        Command::Verify(arguments) => return verify::verify(&open()?, &arguments),
+        Command::Canonical { plan } => print(&String::from_utf8_lossy(&PlanFile::read(&plan)?.document.canonical())),
         Command::Answer { run, text } => {
             open()?.answer(&run, &text)?;
             say(&format!("answered; go on with: planlock resume {run}"));

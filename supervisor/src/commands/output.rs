@@ -1,7 +1,8 @@
-//! Where reports go: standard output, `--report` files, and GitHub's job summary.
+//! Where reports go: standard output and `--report` files with their signatures.
 
 use super::cli::ReportFiles;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, exit};
+use crate::signature::{self, Purpose};
 use crate::terminal::{say, wants_colour};
 use crate::workspace::Workspace;
 use policy::render::{self, Format, Options};
@@ -35,11 +36,21 @@ pub fn stored_report(workspace: &Workspace, id: &str, format: &str, notes: bool)
     ))
 }
 
-/// Report files, checked before anything runs.
-pub struct Destinations(Vec<(PathBuf, Format)>);
+/// Only a run that verifies is signed.
+pub fn save_stored_report(mut workspace: Workspace, id: &str, files: &ReportFiles) -> Result<()> {
+    let destinations = Destinations::new(files, &mut workspace)?;
+    let report = if destinations.key.is_some() { workspace.verify(id)? } else { workspace.report(id)? };
+    destinations.files.iter().try_for_each(|to| destinations.save(&workspace, &report, to))
+}
+
+/// Report files and their key, checked before anything runs.
+pub struct Destinations {
+    files: Vec<(PathBuf, Format)>,
+    key: Option<PathBuf>,
+}
 
 impl Destinations {
-    pub fn new(files: &ReportFiles) -> Result<Self> {
+    pub fn new(files: &ReportFiles, workspace: &mut Workspace) -> Result<Self> {
         let check = |file: &PathBuf| {
             let format = Format::from_extension(&file.to_string_lossy());
             let format = format.ok_or_else(|| {
@@ -62,60 +73,36 @@ impl Destinations {
             })?;
             Ok((folder.join(path.file_name().unwrap_or_default()), format))
         };
-        files.files.iter().map(check).collect::<Result<_>>().map(Self)
+        let key = files.report_key.as_deref().map(|key| workspace.seal_key(key)).transpose()?;
+        Ok(Self { files: files.files.iter().map(check).collect::<Result<_>>()?, key })
     }
 
     /// A report that cannot be written is said, and fails only a run that had passed.
     pub fn write(&self, workspace: &Workspace, report: &Report) -> i32 {
-        let patch = self
-            .0
-            .iter()
-            .any(|(_, format)| *format == Format::Html)
-            .then(|| {
-                workspace.store.find_run(&report.run_id).ok().filter(|run| run.attempt == report.attempt)?.shown_patch()
-            })
-            .flatten();
-        let mut exit_code = report.exit_code;
-        for (file, format) in &self.0 {
-            if let Err(error) = replace(
-                file,
-                &render::render(report, *format, Options { patch: patch.as_deref(), ..Options::default() }),
-            )
-            .at("write", file)
-            {
-                say(&error.problem);
-                exit_code = exit_code.max(error.exit_code);
-            }
-        }
-        tell_github(report);
-        exit_code
+        let failures: Vec<Error> = self.files.iter().filter_map(|to| self.save(workspace, report, to).err()).collect();
+        failures.iter().for_each(|error| say(&error.problem));
+        super::github::tell(report);
+        if failures.is_empty() { report.exit_code } else { report.exit_code.max(exit::FAILED) }
+    }
+
+    fn save(&self, workspace: &Workspace, report: &Report, (file, format): &(PathBuf, Format)) -> Result<()> {
+        let run = (*format == Format::Html).then(|| workspace.store.find_run(&report.run_id).ok()).flatten();
+        let patch = run.filter(|run| run.attempt == report.attempt).and_then(|run| run.shown_patch());
+        let text = render::render(report, *format, Options { patch: patch.as_deref(), ..Options::default() });
+        replace(file, text.as_bytes()).at("write", file)?;
+        let Some(key) = &self.key else { return Ok(()) };
+        let beside = signature::beside(file);
+        replace(&beside, &signature::sign(Purpose::Report, key, text.as_bytes())?).at("write", &beside)
     }
 }
 
-/// A step may have left a link where the report goes, so none is followed.
-fn replace(file: &Path, text: &str) -> std::io::Result<()> {
+/// A step may have left a link where the file goes, so none is followed.
+pub fn replace(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     if crate::paths::real(folder) != folder {
         return Err(std::io::Error::other("a link now stands in its path"));
     }
     std::fs::create_dir_all(folder)?;
     crate::state::or_absent(std::fs::remove_file(file))?;
-    File::create_new(file)?.write_all(text.as_bytes())
-}
-
-fn tell_github(report: &Report) {
-    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
-        return;
-    }
-    // The runner reads commands from either stream, and only at the start of a line.
-    let annotations = render::github_annotations(report);
-    if !annotations.is_empty() {
-        let _ = write!(std::io::stderr(), "\n{annotations}");
-    }
-    if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from) {
-        let summary = render::render(report, Format::Markdown, Options::default());
-        let written =
-            File::options().create(true).append(true).open(&file).and_then(|mut file| writeln!(file, "{summary}"));
-        let _ = written.at("write", &file).inspect_err(|error| say(&error.problem));
-    }
+    File::create_new(file)?.write_all(bytes)
 }

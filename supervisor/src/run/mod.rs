@@ -1,6 +1,7 @@
 //! One run of a plan, from its first step to its verdict.
 
 mod amend;
+mod base_guard;
 mod departures;
 mod environment;
 mod grants;
@@ -9,6 +10,7 @@ mod oversight;
 pub mod patch;
 mod preview;
 mod private;
+mod setup;
 mod start;
 mod steps;
 mod verdict;
@@ -80,12 +82,21 @@ impl Run<'_> {
 
     /// Whatever goes wrong on the way, the run gets a verdict.
     fn complete(&mut self) -> Result<Report> {
-        let (ending, failure) = match self.run_steps() {
+        let (ending, failure) = match self.run_guarded() {
             Ok(ending) => (ending, None),
             Err(error) => (Ending::Broken(error.problem.clone()), Some(error)),
         };
         let report = self.conclude(ending, failure.as_ref());
         failure.filter(|error| error.exit_code != crate::exit::FAILED).map_or(report, Err)
+    }
+
+    fn run_guarded(&mut self) -> Result<Ending> {
+        let trusted = self.trusted_files_at_risk()?;
+        let ending = self.run_steps();
+        if let Some(before) = trusted {
+            self.judge_trusted_files(&before);
+        }
+        ending
     }
 
     fn run_steps(&mut self) -> Result<Ending> {

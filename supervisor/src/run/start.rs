@@ -1,33 +1,33 @@
 //! The ways into a run: a plan, a preview, a wrapped command, and a parked run.
 
-use super::grants::Grants;
-use super::{Learned, Options, Run, environment, preview};
+use super::{Learned, Options, Run, environment};
 use crate::error::{Context, Error, Result, exit};
 use crate::kernel;
+use crate::review::{Approved, approved};
 use crate::state::{Journal, RunFolder};
 use crate::terminal::Console;
+use crate::trust::Trust;
 use crate::undo::State as FileState;
 use crate::workspace::{PlanFile, Settings, Workspace, quoted};
 use policy::diff::PlanDiff;
 use policy::files::target_path;
 use policy::plan::{Action, Document, Plan, Step};
-use policy::report::{Check, Event, Mode, Outcome, Report, Start, State, Status};
+use policy::report::{Check, Event, Mode, Outcome, Report, Start, State};
 use policy::scope::Scope;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 
 /// What is settled before a run has a folder.
-struct Admitted {
-    mode: Mode,
-    document: Document,
-    plan_file: Option<PlanFile>,
-    base_commit: Option<String>,
-    settings: Settings,
-    checks: Vec<Check>,
-    diff: PlanDiff,
-    lock: File,
+pub(super) struct Admitted {
+    pub mode: Mode,
+    pub document: Document,
+    pub plan_file: Option<PlanFile>,
+    pub base_commit: Option<String>,
+    pub settings: Settings,
+    pub checks: Vec<Check>,
+    pub diff: PlanDiff,
+    pub lock: File,
 }
 
 impl Workspace {
@@ -57,7 +57,14 @@ impl Workspace {
     /// Goes on with a parked run under the latest approved version of its plan.
     pub fn resume(&self, id: &str, options: &Options) -> Result<Report> {
         let (folder, lock) = (self.store.find_run(id)?, self.store.lock()?);
-        let journal = folder.journal()?;
+        // Parking must not shed the signers or the base that the run began under.
+        let (began, asked) = (folder.trust()?, self.trust.clone());
+        let trust = Trust { signers: asked.signers.or(began.signers), base: asked.base.or(began.base) };
+        Self { trust, ..self.clone() }.resume_in(folder, lock, options)
+    }
+
+    fn resume_in(&self, folder: RunFolder, lock: File, options: &Options) -> Result<Report> {
+        let (id, journal) = (folder.id.clone(), folder.journal()?);
         let report = journal.report();
         if (report.result, report.state) != (Outcome::Parked, State::Finished) {
             return Err(Error::usage(format!("run {id} is not parked"), "`planlock parked` lists the runs that are"));
@@ -92,7 +99,7 @@ impl Workspace {
         if let Some(failed) = admitted.checks.iter().find(|check| check.has_failed()) {
             return Err(Error::new(exit::VIOLATION, failed.blocking.join("; "), failed.required_actions.join("; ")));
         }
-        let (console, checks) = (console(options)?, std::mem::take(&mut admitted.checks));
+        let (console, checks) = (self.console(options)?, std::mem::take(&mut admitted.checks));
         let mut run = Run::new(self, admitted, folder, journal, options, &console)?;
         run.journal.record(Event::Resumed);
         if !unchanged {
@@ -118,10 +125,11 @@ impl Workspace {
     }
 
     fn admit_file(&self, file: PlanFile, mode: Mode, base_commit: Option<String>, lock: File) -> Result<Admitted> {
-        let (settings, plan) = (self.settings(base_commit.as_deref())?, &file.document.plan);
-        let mut checks = self.standing_checks(plan, &settings)?;
-        let diff = self.require_approved(&file, &mut checks)?;
-        self.require_fresh(plan, base_commit.as_deref())?;
+        let Approved { evidence, diff, base } = self.require_approved(&file)?;
+        let settings = self.settings(base.as_deref().or(base_commit.as_deref()))?;
+        let mut checks = self.standing_checks(&file.document.plan, &settings)?;
+        checks.extend(approved(&evidence));
+        self.require_fresh(&file, base_commit.as_deref())?;
         Ok(Admitted {
             mode,
             document: file.document.clone(),
@@ -135,7 +143,14 @@ impl Workspace {
     }
 
     fn admit_command(&self, name: &str, scope: Scope, command: &[OsString]) -> Result<Admitted> {
-        let line: Vec<String> = command.iter().map(|word| quoted(&word.to_string_lossy())).collect();
+        let secrets: Vec<String> = environment::secrets(&scope).collect();
+        // Before quoting, which can split a value beyond recognition.
+        let shown = |word: &OsString| {
+            let mut word = word.to_string_lossy().into_owned();
+            policy::report::redact(&mut word, &secrets);
+            quoted(&word)
+        };
+        let line: Vec<String> = command.iter().map(shown).collect();
         let run_id = format!("{name}_{}_{}", jiff::Timestamp::now().strftime("%Y%m%d_%H%M%S"), std::process::id());
         let steps = vec![Step::new("P-1", Action::Exec, line.join(" "), "Given on the command line")];
         self.admit_unfiled(Document::from_plan(&Plan { run_id, scope, steps, ..Plan::default() })?, self.store.lock()?)
@@ -156,7 +171,7 @@ impl Workspace {
     ) -> Result<T> {
         kernel::require()?;
         self.require_new_files_absent(&admitted)?;
-        let (console, folder) = (console(options)?, self.store.new_run(&admitted.document.plan.run_id)?);
+        let (console, folder) = (self.console(options)?, self.store.new_run(&admitted.document.plan.run_id)?);
         let start = Start {
             plan: admitted.document.plan.clone(),
             plan_digest: admitted.document.digest(),
@@ -172,7 +187,7 @@ impl Workspace {
             diff: std::mem::take(&mut admitted.diff.lines),
         };
         let (checks, journal) = (std::mem::take(&mut admitted.checks), Journal::open(&folder.journal_file())?);
-        let forget = |_: &Error| drop(std::fs::remove_dir(&folder.path));
+        let forget = |_: &Error| drop(crate::undo::remove_tree(&folder.path));
         let mut run = Run::new(self, admitted, folder.clone(), journal, options, &console).inspect_err(forget)?;
         run.journal.record(Event::Started(Box::new(start)));
         run.violated = checks.iter().any(Check::has_failed);
@@ -214,110 +229,9 @@ impl Workspace {
         }
         Ok(())
     }
-}
 
-fn console(options: &Options) -> Result<Console> {
-    Console::new(options.unattended).map_err(Error::cannot_enforce)
-}
-
-impl<'a> Run<'a> {
-    fn new(
-        workspace: &'a Workspace,
-        admitted: Admitted,
-        folder: RunFolder,
-        mut journal: Journal,
-        options: &'a Options,
-        console: &'a Console,
-    ) -> Result<Self> {
-        let Admitted { mode, document, plan_file, base_commit, settings, lock, .. } = admitted;
-        let locks = [folder.hold()?, lock];
-        journal.keep_secret(environment::secrets(&document.plan.scope));
-        let (site, is_new) = match mode {
-            Mode::Preview => preview::checkout(workspace, &folder, base_commit.as_deref().unwrap_or("HEAD"))?,
-            _ => (workspace.clone(), false),
-        };
-        let mut grants = Grants::new(site, &settings, options.helper.as_deref())?;
-        if let Some(file) = &plan_file {
-            let in_site = file
-                .path
-                .strip_prefix(&workspace.root)
-                .map_or(file.path.clone(), |inside| grants.site.root.join(inside));
-            grants
-                .also_protected
-                .extend([in_site.with_added_extension("sig"), in_site].map(policy::pattern::Pattern::literal));
-        }
-        let mut run = Self {
-            undo: Arc::new(Mutex::new(folder.undo_log(mode == Mode::Preview)?)),
-            abi: kernel::landlock_abi()?,
-            workspace,
-            options,
-            console,
-            mode,
-            document,
-            plan_file,
-            command: None,
-            base_commit,
-            settings,
-            grants,
-            folder,
-            journal,
-            locks,
-            step: String::new(),
-            finished: Default::default(),
-            sandboxed_steps: 0,
-            reads_unwatched: false,
-            refused: Default::default(),
-            violated: false,
-            learned: None,
-        };
-        run.adopt_plan()?;
-        if is_new {
-            run.bring_dependencies()?;
-        }
-        run.grants.furnish()?;
-        Ok(run)
-    }
-
-    pub(super) fn adopt_plan(&mut self) -> Result<()> {
-        let mut places = self.workspace.places(&self.document.plan)?;
-        if self.mode == Mode::Preview {
-            places = self.move_to_checkout(places);
-        }
-        self.grants.adopt(&self.document.plan, places)
-    }
-
-    /// Naming a program on the command line approves running that file.
-    pub(super) fn with_command(&mut self, command: &[OsString]) -> Result<&mut Self> {
-        let files =
-            self.grants.file_rules(&self.document.plan.scope, &self.grants.profiles_of(&self.document.plan.scope)?);
-        let program = self.grants.find_program(command.first().map_or("".as_ref(), |word| word.as_ref()), &files);
-        // A link in the workspace could lead anywhere.
-        if program.is_file() && !program.starts_with(&self.grants.site.root) {
-            self.grants.also_readable.push(crate::paths::real(&program));
-        }
-        self.command = Some(command.to_vec());
-        Ok(self)
-    }
-
-    /// Takes up a parked run's progress, and what a person has edited since.
-    fn pick_up(&mut self) -> Result<()> {
-        let done = self
-            .journal
-            .report()
-            .steps
-            .into_iter()
-            .filter(|step| step.status == Status::Pass && step.started_at.is_some());
-        self.finished = done.map(|step| step.id).collect();
-        self.sandboxed_steps = self
-            .document
-            .plan
-            .steps
-            .iter()
-            .filter(|step| step.action == Action::Exec && self.finished.contains(&step.id))
-            .count();
-        let mut undo = self.undo();
-        let edited = undo.later_edits(&self.folder.path).at("compare files with", &self.folder.path)?;
-        edited.iter().try_for_each(|path| undo.keep_edit(path).at("save for undo", path))?;
-        undo.unseal().at("reopen the undo data in", &self.folder.path)
+    /// An amendment at the terminal is a local approval, so none is offered where only signatures count.
+    fn console(&self, options: &Options) -> Result<Console> {
+        Console::new(options.unattended || self.trust.signers.is_some()).map_err(Error::cannot_enforce)
     }
 }

@@ -133,8 +133,9 @@ impl Journal {
         self.hashes.last().map_or("", String::as_str)
     }
 
-    pub fn has_line(&self, hash: &str) -> bool {
-        self.hashes.iter().any(|known| known == hash)
+    /// How many lines the one with this hash vouches for, itself included.
+    pub fn lines_up_to(&self, hash: &str) -> Option<usize> {
+        self.hashes.iter().position(|known| known == hash).map(|index| index + 1)
     }
 
     pub fn report(&self) -> Report {

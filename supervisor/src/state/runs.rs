@@ -1,12 +1,18 @@
 //! Each attempt of each run has a folder: `runs/ID/N`.
 
-use super::{Journal, Store, make_private, numbers_in, or_absent, write_atomically};
+use super::{Journal, Store, Versioned, make_private, numbers_in, or_absent, write_atomically};
 use crate::error::{Context, Error, Result, exit};
-use crate::undo::UndoLog;
+use crate::trust::Trust;
+use crate::undo::{UndoLog, remove_tree};
 use policy::error::nearest;
 use policy::report::{Report, State};
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+const TRUST: &str = "trust.json";
+/// A link to the run's private `HOME` and `TMPDIR`.
+const PRIVATE: &str = "private";
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
@@ -82,7 +88,7 @@ impl RunFolder {
     /// Fails with 77 if a line was edited, dropped or moved, or if the end was cut off.
     pub fn journal(&self) -> Result<Journal> {
         let journal = Journal::open(&self.journal_file())?;
-        if self.stored_report()?.is_some_and(|report| !journal.has_line(&report.journal_hash)) {
+        if self.stored_report()?.is_some_and(|report| journal.lines_up_to(&report.journal_hash).is_none()) {
             let problem = format!(
                 "{}: the end was cut off: the last line that the report knows is missing",
                 self.journal_file().display()
@@ -124,6 +130,38 @@ impl RunFolder {
         journal.flush()?;
         let (report, file) = (journal.report(), self.report_file());
         write_atomically(&file, &serde_json::to_vec(&report).at("write", &file)?).at("write", &file).map(|()| report)
+    }
+
+    pub fn keep_trust(&self, trust: &Trust) -> Result<()> {
+        if *trust == Trust::default() {
+            return Ok(());
+        }
+        let file = self.path.join(TRUST);
+        write_atomically(&file, &serde_json::to_vec(&Versioned::new(trust)).at("write", &file)?).at("write", &file)
+    }
+
+    pub fn trust(&self) -> Result<Trust> {
+        let file = self.path.join(TRUST);
+        Versioned::read(&file).map(Option::unwrap_or_default).at("read", &file)
+    }
+
+    /// A supervisor that is killed cannot remove its private folder, so the run says where that is.
+    pub fn note_private_folder(&self, folder: &Path) -> Result<()> {
+        let link = self.path.join(PRIVATE);
+        or_absent(fs::remove_file(&link)).and_then(|_| symlink(folder, &link)).at("write", &link)
+    }
+
+    /// Call only when no step is running.
+    pub fn remove_private_folder(&self) -> Result<()> {
+        // The name is in a shared folder, and may be someone else's by now.
+        let is_ours = |folder: &PathBuf| {
+            folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"planlock-"))
+                && folder.symlink_metadata().is_ok_and(|about| about.uid() == nix::unistd::getuid().as_raw())
+        };
+        if let Some(folder) = fs::read_link(self.path.join(PRIVATE)).ok().filter(is_ours) {
+            remove_tree(&folder).at("remove", &folder)?;
+        }
+        remove_tree(&self.path.join(PRIVATE)).at("tidy", &self.path)
     }
 
     /// Marks the run as alive for as long as the file is open.

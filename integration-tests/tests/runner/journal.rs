@@ -1,0 +1,82 @@
+//! `verify` against a journal that was tampered with.
+
+use integration_tests::{Fixture, User};
+use serde_json::json;
+use std::path::PathBuf;
+
+/// A failed run, its journal's path and that journal's lines.
+fn recorded() -> (Fixture, PathBuf, Vec<String>) {
+    let fixture = Fixture::new(User::Current);
+    fixture.run_plan(json!({}), &[("exec", "true"), ("exec", "cat {outside}/secret")]).expect(77);
+    let file = fixture.run_folder("run_1").join("journal.jsonl");
+    let lines = fixture.read(&file).split_inclusive('\n').map(str::to_owned).collect();
+    (fixture, file, lines)
+}
+
+/// Spoils the journal at each line in turn.
+fn is_found_at_every_line(spoil: impl Fn(&mut Vec<String>, usize)) {
+    let (fixture, file, lines) = recorded();
+    for index in 0..lines.len() {
+        let mut spoilt = lines.clone();
+        spoil(&mut spoilt, index);
+        fixture.write(&file, spoilt.concat()).planlock(&["verify", "run_1"]).expect(77).prints("");
+    }
+    fixture.write(&file, lines.concat()).planlock(&["verify", "run_1"]).expect(0);
+}
+
+#[test]
+fn an_edited_line_is_found() {
+    is_found_at_every_line(|lines, index| lines[index] = lines[index].replacen("\"at\":\"2", "\"at\":\"1", 1));
+}
+
+#[test]
+fn a_dropped_line_is_found() {
+    is_found_at_every_line(|lines, index| drop(lines.remove(index)));
+}
+
+#[test]
+fn a_repeated_line_is_found() {
+    is_found_at_every_line(|lines, index| lines.insert(index, lines[index].clone()));
+}
+
+#[test]
+fn reordered_lines_are_found() {
+    is_found_at_every_line(|lines, index| {
+        let next = (index + 1) % lines.len();
+        lines.swap(index, next);
+    });
+}
+
+#[test]
+fn a_cut_is_found_between_lines_and_within_one() {
+    is_found_at_every_line(|lines, index| lines.truncate(index));
+    is_found_at_every_line(|lines, index| {
+        lines.truncate(index + 1);
+        lines[index].truncate(20);
+    });
+}
+
+#[test]
+fn a_cut_is_found_when_the_stored_report_went_with_it() {
+    let (fixture, file, lines) = recorded();
+    std::fs::remove_file(file.with_file_name("report.json")).unwrap();
+    fixture.write(&file, lines[..3].concat()).planlock(&["verify", "run_1"]).expect(77).says("has no end");
+}
+
+#[test]
+fn an_edited_stored_report_is_found() {
+    let (fixture, file, _) = recorded();
+    let report = file.with_file_name("report.json");
+    fixture.write(&report, fixture.read(&report).replacen("\"fail\"", "\"pass\"", 1));
+    fixture.planlock(&["verify", "run_1"]).expect(77).says("report was edited");
+}
+
+#[test]
+fn the_report_carries_the_digest_and_the_last_hash() {
+    let (fixture, _, lines) = recorded();
+    let parse = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    let report = parse(&fixture.planlock(&["report", "run_1", "--format", "json"]).stdout);
+    assert_eq!(report["journalHash"], parse(lines.last().unwrap())["hash"]);
+    let digest = fixture.bare(&format!("{} canonical plan.json | sha256sum", integration_tests::planlock().display()));
+    assert_eq!(report["planDigest"], digest.stdout[..64]);
+}

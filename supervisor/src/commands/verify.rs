@@ -1,0 +1,52 @@
+//! `verify`.
+
+use super::cli::Verify;
+use super::output::print;
+use crate::error::{Error, Result, exit, read_input};
+use crate::signature::{Purpose, Signers};
+use crate::workspace::Workspace;
+use policy::report::Report;
+use policy::text::printable;
+use std::path::Path;
+
+const MAX_REPORT_BYTES: usize = 1 << 30;
+
+pub fn verify(workspace: &Workspace, arguments: &Verify) -> Result<i32> {
+    let mut lines = Vec::new();
+    let run = arguments.run.as_deref().map(|id| workspace.verify(id)).transpose()?;
+    if let Some(run) = &run {
+        lines.extend([
+            format!("{} verifies", run.run_id),
+            format!("plan digest:  {}", run.plan_digest),
+            format!("journal hash: {}", run.journal_hash),
+        ]);
+    }
+    if let Some((file, signers)) = arguments.report.as_ref().zip(arguments.signers.as_ref()) {
+        let bytes = read_input(file, MAX_REPORT_BYTES)?;
+        let signer = Signers::read(signers)?.verify(Purpose::Report, file, &bytes)?;
+        lines.push(format!("{} was signed by {signer}", file.display()));
+        lines.extend(run.map(|run| covered_lines(workspace, &run, file, &bytes)).transpose()?);
+    }
+    print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>());
+    Ok(exit::PASSED)
+}
+
+/// Anyone who can write a journal can hash it anew. Only the hash in a signed report ties it down.
+fn covered_lines(workspace: &Workspace, run: &Report, file: &Path, bytes: &[u8]) -> Result<String> {
+    let signed = serde_json::from_slice::<Report>(bytes).ok().filter(|signed| !signed.plan_digest.is_empty());
+    let signed = signed.ok_or_else(|| {
+        Error::usage(
+            format!("{} is not a JSON report, so it cannot be compared with a journal", file.display()),
+            "give the .json report, or leave RUN out to check only the signature",
+        )
+    })?;
+    let journal = workspace.store.find_run(&run.run_id)?.journal()?;
+    let covered = journal.lines_up_to(&signed.journal_hash).ok_or_else(|| {
+        Error::new(
+            exit::VIOLATION,
+            format!("the journal of {} is not the one that {} was made from", run.run_id, file.display()),
+            "do not trust the journal, unless the report is of another run or attempt",
+        )
+    })?;
+    Ok(format!("the signature covers {covered} of the journal's {} lines", journal.events().count()))
+}
