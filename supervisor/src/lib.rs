@@ -13,6 +13,8 @@
 //! # Ok::<(), supervisor::Error>(())
 //! ```
 //!
+//! `examples/confine.rs` wraps one command. For CI, see [`Workspace::with_signers`] and [`Workspace::with_base`].
+//!
 //! This crate must not decide what is allowed: it asks `policy`.
 
 #[doc(hidden)]

@@ -1,9 +1,14 @@
 //! planlock as a CI runner: signatures, records, reports, engines and crashes.
 
 mod base_branch;
+mod engines;
+mod formats;
+mod full_disk;
 mod github;
 mod journal;
 mod keys;
+mod many_runs;
 mod redaction;
 mod signed_plans;
 mod signed_reports;
+mod stored_formats;

@@ -19,6 +19,7 @@ fn assert_kept_out(fixture: &Fixture, outcome: &Outcome) {
             .concat();
     let leak = all.lines().find(|line| line.to_lowercase().contains("hunter"));
     assert_eq!(leak, None, "{}", outcome.command);
+    assert!(!all.contains(">literal "), "a binary patch holds the value, encoded");
     assert!(all.contains("[redacted]"), "the value never came near the record: {outcome}");
 }
 
@@ -35,8 +36,8 @@ fn whatever_a_step_does_with_a_value_it_is_not_recorded() {
     let commands = [
         "cat {outside}/secret \"$TOKEN\"",
         "touch \"{outside}/$TOKEN\"",
-        "touch \"out/$TOKEN\"",
         "printf '%s\\n' \"$TOKEN\" > out/file",
+        "printf '%s\\0' \"$TOKEN\" > out/binary; touch \"out/$TOKEN\"",
         "echo text > \"out/$TOKEN\"",
         "planlock ask \"$TOKEN\" --option \"$TOKEN\"",
     ];

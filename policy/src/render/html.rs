@@ -79,7 +79,14 @@ fn patch_lines(patch: &str) -> Vec<(&'static str, String)> {
         Some('@') => "moved",
         _ => "context",
     };
-    let mut lines = patch.lines();
+    // Binary content is unreadable, and its encoding would carry a secret past redaction.
+    let mut in_binary = false;
+    let mut lines = patch.lines().filter(|line| {
+        in_binary &= !line.starts_with("diff ");
+        let hidden = in_binary;
+        in_binary |= *line == "GIT binary patch";
+        !hidden
+    });
     let mut shown: Vec<_> =
         lines.by_ref().take(MOST_PATCH_LINES).map(|line| (class(line), line.replace('\t', "    "))).collect();
     if let left_out @ 1.. = lines.count() {

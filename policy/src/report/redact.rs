@@ -34,7 +34,23 @@ fn spellings(secret: &str) -> BTreeSet<String> {
         [unquoted(format!("{text:?}")), unquoted(serde_json::json!(text).to_string()), printable(&text), text]
     };
     let lines = secret.lines().map(|line| line.trim().to_owned());
-    [secret.to_owned(), Pattern::escape(secret)].into_iter().flat_map(quoted).chain(lines).collect()
+    [secret.to_owned(), Pattern::escape(secret)]
+        .into_iter()
+        .flat_map(quoted)
+        .chain(lines)
+        .chain([as_git_quotes(secret)])
+        .collect()
+}
+
+/// A file name in a patch.
+fn as_git_quotes(name: &str) -> String {
+    let quote = |byte: u8| match byte {
+        7..=13 => format!("\\{}", char::from(b"abtnvfr"[usize::from(byte - 7)])),
+        b'"' | b'\\' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    name.bytes().map(quote).collect()
 }
 
 impl Event {

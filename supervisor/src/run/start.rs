@@ -143,6 +143,9 @@ impl Workspace {
     }
 
     fn admit_command(&self, name: &str, scope: Scope, command: &[OsString]) -> Result<Admitted> {
+        if command.is_empty() {
+            return Err(Error::usage("there is no command to run", "give a program and its arguments"));
+        }
         let secrets: Vec<String> = environment::secrets(&scope).collect();
         // Before quoting, which can split a value beyond recognition.
         let shown = |word: &OsString| {

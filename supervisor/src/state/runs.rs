@@ -151,7 +151,7 @@ impl RunFolder {
         or_absent(fs::remove_file(&link)).and_then(|_| symlink(folder, &link)).at("write", &link)
     }
 
-    /// Call only when no step is running.
+    /// Call only when no step is running. The link stays: undo reads the time of this folder's last change.
     pub fn remove_private_folder(&self) -> Result<()> {
         // The name is in a shared folder, and may be someone else's by now.
         let is_ours = |folder: &PathBuf| {
@@ -161,7 +161,7 @@ impl RunFolder {
         if let Some(folder) = fs::read_link(self.path.join(PRIVATE)).ok().filter(is_ours) {
             remove_tree(&folder).at("remove", &folder)?;
         }
-        remove_tree(&self.path.join(PRIVATE)).at("tidy", &self.path)
+        Ok(())
     }
 
     /// Marks the run as alive for as long as the file is open.

@@ -51,8 +51,12 @@ impl UndoLog {
                 path.symlink_metadata().map(|about| (about.ctime(), about.ctime_nsec())).unwrap_or_default()
             };
             let ended = changed_at(lock).max(changed_at(&self.folder.join(LOG)));
+            // planlock's own write of a step's `content` comes after any stamp, but its source is still there.
+            let own_write = State::of(&lock.join("content"))?;
+            let is_own = |state: &State| matches!((state, &own_write), (State::File { sha256, .. }, State::File { sha256: own, .. }) if sha256 == own);
             return Ok(now
                 .into_iter()
+                .filter(|change| !is_own(&change.after))
                 .filter(|change| !change.effect().is_folder() && changed_at(&change.path) > ended)
                 .map(|change| change.path)
                 .collect());

@@ -1,0 +1,136 @@
+//! The GitHub action, the GitLab template and the Kubernetes Job: linted, and run with each engine's variables.
+
+use crate::formats::python;
+use crate::github::{command_file, obeyed, on_github};
+use crate::keys::{no_scope, pull_request, sign_plan};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, repository};
+use serde_json::{Value, json};
+
+/// The key that signs, the plan's command, and the exit code that the job must end with.
+const CASES: [(&str, &str, i32); 3] =
+    [("trusted", "echo ran", 0), ("trusted", "cat {outside}/secret || true", 77), ("stranger", "echo ran", 78)];
+
+/// Copies the engines' files to `{outside}/engines`, where any user can read them.
+fn copy_engines(fixture: &Fixture) {
+    for file in ["action.yml", "ci/action.sh", "ci/github-workflow.yml", "ci/gitlab.yml", "ci/kubernetes-job.yml"] {
+        fixture.write(fixture.outside.join("engines").join(file), std::fs::read(repository().join(file)).unwrap());
+    }
+}
+
+fn definition(fixture: &Fixture, file: &str) -> Value {
+    python(fixture, &fixture.fill(&format!("yaml.safe_load(open('{{outside}}/engines/{file}'))")))
+}
+
+/// Runs `job` for each case and user, in a checkout that has not fetched its base. The change lists its own signer.
+fn each_case(job: impl Fn(Fixture, i32) -> Outcome) {
+    as_each_user(|user| {
+        for (key, command, code) in CASES {
+            let mut fixture = pull_request(user);
+            sign_plan(&fixture, key, no_scope(), command);
+            fixture.bare("echo \"stranger $(cat {outside}/stranger.pub)\" >> .planlock/allowed_signers").expect(0);
+            fixture.commit().approve();
+            let unfetch = "git remote set-head origin -d && git update-ref -d refs/remotes/origin/main";
+            fixture.bare(&format!("git push -q origin change && {unfetch}")).expect(0);
+            copy_engines(&fixture);
+            fixture.set("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", planlock().parent().unwrap().display()));
+            let outcome = job(fixture, code);
+            assert_eq!(outcome.expect(code).stdout.lines().any(|line| line == "ran"), code == 0, "{outcome}");
+        }
+    });
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no string"))
+}
+
+fn gitlab_script(template: &Value) -> &str {
+    text(&template[".planlock"]["script"][0])
+}
+
+fn container(job: &Value) -> &Value {
+    &job["spec"]["template"]["spec"]["containers"][0]
+}
+
+#[test]
+fn the_action_runs_a_pull_requests_plan() {
+    each_case(|fixture, code| {
+        let mut fixture = on_github(fixture);
+        let action = definition(&fixture, "action.yml");
+        let (step, given) =
+            (&action["runs"]["steps"][0], json!({"plan": "plan.json", "base": "main", "planlock": "planlock"}));
+        for (name, expression) in step["env"].as_object().unwrap() {
+            let input = text(expression).trim_start_matches("${{ inputs.").trim_end_matches(" }}");
+            fixture.set(name, text(given.get(input).unwrap_or(&action["inputs"][input]["default"])));
+        }
+        let (engines, temporary) = (fixture.outside.join("engines"), fixture.outside.clone());
+        fixture.set("GITHUB_ACTION_PATH", engines).set("RUNNER_TEMP", temporary).set("GITHUB_BASE_REF", "main");
+        let outcome = Outcome::of(fixture.command("bash").args(["-eo", "pipefail", "-c", text(&step["run"])]));
+        let outputs = command_file(&fixture, "GITHUB_OUTPUT");
+        let output = |name: &str| outputs.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        assert!(action["outputs"].as_object().unwrap().keys().all(|name| output(name).is_some()), "{outcome}");
+        assert_eq!(output("exit-code"), Some(code.to_string().as_str()), "{outcome}");
+        assert_eq!(obeyed(&outcome.stdout).is_empty(), code != 77, "{outcome}");
+        assert_eq!(fixture.exists(format!("{}/report.sarif", output("reports").unwrap())), code != 78);
+        assert_eq!(command_file(&fixture, "GITHUB_STEP_SUMMARY").contains("run_1"), code != 78);
+        outcome
+    });
+}
+
+#[test]
+fn the_gitlab_template_runs_a_merge_requests_plan() {
+    each_case(|mut fixture, code| {
+        let template = definition(&fixture, "ci/gitlab.yml");
+        for (name, value) in template[".planlock"]["variables"].as_object().unwrap() {
+            fixture.set(name, text(value));
+        }
+        fixture.set("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "main").set("CI_PROJECT_URL", "https://git.example/project");
+        let outcome = Outcome::of(fixture.command("sh").args(["-ec", gitlab_script(&template)]));
+        assert_eq!(fixture.exists(text(&template[".planlock"]["artifacts"]["reports"]["junit"])), code != 78);
+        outcome
+    });
+}
+
+#[test]
+fn the_kubernetes_job_runs_a_revisions_plan() {
+    each_case(|mut fixture, code| {
+        let job = definition(&fixture, "ci/kubernetes-job.yml");
+        for variable in container(&job)["env"].as_array().unwrap() {
+            fixture.set(text(&variable["name"]), text(&variable["value"]));
+        }
+        let (home, outside) = (fixture.home.clone(), fixture.outside.clone());
+        fixture.set("HOME", home).set("SIGNERS", outside.join("signers"));
+        fixture.set("REPOSITORY", outside.join("origin.git")).set("REVISION", "change");
+        let words: Vec<&str> =
+            ["command", "args"].iter().flat_map(|key| container(&job)[key].as_array().unwrap()).map(text).collect();
+        let outcome = Outcome::of(fixture.command(words[0]).args(&words[1..]));
+        assert_eq!(outcome.stdout.contains("runId: run_1"), code != 78, "{outcome}");
+        outcome
+    });
+}
+
+#[test]
+fn the_engines_pass_their_linters() {
+    if !has_programs(&["actionlint", "shellcheck", "check-jsonschema", "kubernetes-validate"]) {
+        return;
+    }
+    let fixture = Fixture::new(User::Current);
+    copy_engines(&fixture);
+    let (template, job) = (definition(&fixture, "ci/gitlab.yml"), definition(&fixture, "ci/kubernetes-job.yml"));
+    fixture.write("gitlab.sh", gitlab_script(&template)).write("job.sh", text(&container(&job)["args"][0]));
+    // The schema does not look inside a hidden job.
+    fixture.write("pipeline.json", json!({"plan": template[".planlock"]}).to_string());
+    let lay_out = "mkdir -p tools .github/workflows && cp -r {outside}/engines tools/planlock &&
+        cp tools/planlock/ci/github-workflow.yml .github/workflows/";
+    fixture.bare(lay_out).expect(0);
+    fixture.commit();
+    for lint in [
+        "actionlint",
+        "shellcheck tools/planlock/ci/action.sh",
+        "shellcheck --shell=sh gitlab.sh job.sh",
+        "check-jsonschema --builtin-schema vendor.github-actions tools/planlock/action.yml",
+        "check-jsonschema --builtin-schema vendor.gitlab-ci pipeline.json",
+        "kubernetes-validate --strict tools/planlock/ci/kubernetes-job.yml",
+    ] {
+        fixture.bare(lint).expect(0);
+    }
+}
