@@ -77,17 +77,18 @@ pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
         if step == 0 {
             become_step(launch, prepared, handover[1]);
         }
-        let supervisor_died = watch(prepared, step, children, handover[0]);
+        watch(prepared, step, children, handover[0]);
         kill_descendants();
-        for lock in launch.locks.iter().filter(|_| supervisor_died) {
+        // If the supervisor dies before it seals the run, undo takes any later change for someone else's.
+        for lock in launch.locks {
             libc::futimens(lock.as_raw_fd(), null());
         }
         libc::_exit(0)
     }
 }
 
-/// Reaps until the step's first process ends or the supervisor speaks. True if the supervisor died.
-fn watch(prepared: &Prepared, step: pid_t, children: RawFd, handover: RawFd) -> bool {
+/// Reaps until the step's first process ends or the supervisor speaks. Its death counts as speaking.
+fn watch(prepared: &Prepared, step: pid_t, children: RawFd, handover: RawFd) {
     let mut ready =
         [handover, children, prepared.control].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
     let (mut buffer, mut status) = ([0i32; 32], 0);
@@ -100,7 +101,8 @@ fn watch(prepared: &Prepared, step: pid_t, children: RawFd, handover: RawFd) -> 
                 libc::close(buffer[0]);
             }
             if ready[2].revents != 0 {
-                return libc::read(prepared.control, buffer.as_mut_ptr().cast(), 1) != 1;
+                libc::read(prepared.control, buffer.as_mut_ptr().cast(), 1);
+                return;
             }
             if ready[1].revents == 0 {
                 continue;
@@ -114,7 +116,7 @@ fn watch(prepared: &Prepared, step: pid_t, children: RawFd, handover: RawFd) -> 
                         EXITED,
                         if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) },
                     );
-                    return false;
+                    return;
                 }
                 if pid == step && libc::WSTOPSIG(status) == libc::SIGTSTP {
                     prepared.tell(SUSPENDED, 0);

@@ -25,7 +25,7 @@ pub struct Launch<'a> {
     pub filter: &'a Program,
     /// Resource, soft limit and hard limit.
     pub limits: &'a [(i32, u64, u64)],
-    /// Locks that stay held until the last process is dead. If the supervisor dies, each gets the time of that.
+    /// Locks that stay held until the last process is dead. Each then gets the time of that.
     pub locks: &'a [BorrowedFd<'a>],
 }
 
