@@ -244,7 +244,7 @@ impl FileRules {
 
     fn hole(&self, operation: Operation, path: &Path) -> Option<Breach> {
         let rule = if self.sealed.contains(path) {
-            "planlock's own state is out of every scope"
+            "planlock's own state is out of every scope, as are its signing key and a CI runner's command files"
         } else if self.hidden.contains(path) {
             "hidden by scope.hide or a profile"
         } else {

@@ -243,7 +243,7 @@ impl Grants {
             reads: scope.reads.unwrap_or_default(),
             readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
             listable: each(|profile| &profile.list).map(|pattern| pattern.base).collect(),
-            sealed: [Pattern::literal(&self.site.store.root)].into_iter().collect(),
+            sealed: self.site.sealed_paths().into_iter().map(Pattern::literal).collect(),
             protected: self.protected.clone(),
             planned: self.planned.clone(),
             probes: probes.collect(),
