@@ -1,10 +1,9 @@
 //! Formatting, lints and every test.
 
-use crate::shell::{Result, cargo, planlock, repository, run as execute};
-use std::process::Command;
+use crate::shell::{Result, cargo, planlock, run as execute};
 
-/// These build or install whole projects. They run once, and not again for each kernel.
-const SLOW: [&str; 4] = ["main_job", "packages", "installs", "dist"];
+/// Tests that build planlock itself. They run once, and not again for each kernel.
+const SLOW: [&str; 2] = ["the_example_plan_builds_this_repository", "packages::"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,19 +22,14 @@ pub fn run(arguments: &Arguments) -> Result {
     std::fs::copy(&program, &copy)?;
     execute(cargo(&["test", "--workspace", "--locked"]).env("PLANLOCK_BIN", &copy))?;
 
-    let again = || -> Result<Command> {
-        let mut test = cargo(&["test", "--workspace", "--locked"]);
-        for entry in std::fs::read_dir(repository().join("integration-tests/tests"))? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            test.args(
-                name.strip_suffix(".rs").filter(|name| !SLOW.contains(name)).map(|name| format!("--test={name}")),
-            );
-        }
-        test.env("PLANLOCK_BIN", &copy);
-        Ok(test)
+    // The same selection of targets, so that nothing is built again.
+    let again = || {
+        let mut test = cargo(&["test", "--workspace", "--locked", "--tests", "--"]);
+        test.args(SLOW.map(|name| format!("--skip={name}"))).env("PLANLOCK_BIN", &copy);
+        test
     };
     for abi in &arguments.abi {
-        execute(again()?.env("PLANLOCK_MAX_ABI", abi.to_string()))?;
+        execute(again().env("PLANLOCK_MAX_ABI", abi.to_string()))?;
     }
     Ok(())
 }
