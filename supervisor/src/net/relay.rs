@@ -14,6 +14,7 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 const BURST: usize = 256 << 10;
+const KEEP_ALIVE: Duration = Duration::from_secs(60);
 const HTTPS_PORT: u16 = 443;
 
 pub enum Route {
@@ -40,6 +41,8 @@ impl Network {
                 return drop(network.serve_names(near, caller).await);
             };
             let _ = (near.set_nodelay(true), far.set_nodelay(true));
+            // The step's own keep-alive reaches only the relay, and an idle connection must outlast a NAT's memory.
+            let _ = socket2::SockRef::from(&far).set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEP_ALIVE));
             let link = Link { network, address, names, address_is_listed, caller, counted: std::sync::OnceLock::new() };
             let ((from_step, to_step), (from_host, to_host)) = (near.split(), far.split());
             let up = async {

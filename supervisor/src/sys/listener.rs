@@ -39,26 +39,25 @@ pub enum Reply {
 }
 
 #[derive(Debug)]
-pub struct Listener(OwnedFd);
+pub struct Listener {
+    fd: OwnedFd,
+    receive_sees_the_end: bool,
+}
 
 impl Listener {
     pub(super) fn new(fd: OwnedFd) -> Self {
         // Hands the CPU straight from caller to witness and back. Kernels before 6.6 refuse it and are only slower.
         // SAFETY: this request takes its argument by value.
         unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
-        Self(fd)
+        Self { fd, receive_sees_the_end: crate::kernel::is_at_least([6, 11]) }
     }
 
     /// The next call, or `None` once no process is left under the filter.
     pub fn receive(&self) -> nix::Result<Option<Notification>> {
+        // Before 6.11 a bare receive would sleep for ever once the last process has gone.
+        let mut look_first = !self.receive_sees_the_end;
         loop {
-            // Before 6.11 a bare receive would sleep for ever once the last process has gone.
-            let mut ready = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
-            match poll(&mut ready, PollTimeout::NONE) {
-                Err(Errno::EINTR) => continue,
-                result => result?,
-            };
-            if !ready[0].revents().is_some_and(|events| events.contains(PollFlags::POLLIN)) {
+            if look_first && !self.has_caller()? {
                 return Ok(None);
             }
             // SAFETY: the structure is plain integers, and the kernel wants it zeroed.
@@ -68,10 +67,19 @@ impl Listener {
                     let libc::seccomp_data { nr: number, arch, args, .. } = raw.data;
                     return Ok(Some(Notification { id: raw.id, thread: raw.pid as i32, number, arch, args }));
                 }
-                // The caller was interrupted or killed meanwhile.
-                Err(Errno::ENOENT | Errno::EINTR) => {}
+                // The caller was interrupted or killed meanwhile, or was the last.
+                Err(Errno::ENOENT | Errno::EINTR) => look_first = true,
                 Err(error) => return Err(error),
             }
+        }
+    }
+
+    /// Waits for a call. False if none can come any more.
+    fn has_caller(&self) -> nix::Result<bool> {
+        let mut ready = [PollFd::new(self.fd.as_fd(), PollFlags::POLLIN)];
+        match poll(&mut ready, PollTimeout::NONE) {
+            Err(Errno::EINTR) => self.has_caller(),
+            result => result.map(|_| ready[0].revents().is_some_and(|events| events.contains(PollFlags::POLLIN))),
         }
     }
 
@@ -107,6 +115,6 @@ impl Listener {
     fn request<T>(&self, request: u64, argument: &mut T) -> nix::Result<i32> {
         assert_eq!((request >> 16) & 0x3FFF, size_of::<T>() as u64);
         // SAFETY: the request encodes the size of its argument, which was just checked.
-        Errno::result(unsafe { libc::ioctl(self.0.as_raw_fd(), request as _, std::ptr::from_mut(argument)) })
+        Errno::result(unsafe { libc::ioctl(self.fd.as_raw_fd(), request as _, std::ptr::from_mut(argument)) })
     }
 }
