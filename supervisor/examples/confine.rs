@@ -7,7 +7,14 @@
 use std::ffi::OsString;
 use supervisor::{Error, Options, Scope, Workspace};
 
-fn main() -> Result<(), Error> {
+fn main() {
+    std::process::exit(confine().unwrap_or_else(|error| {
+        eprintln!("{error}");
+        error.exit_code
+    }))
+}
+
+fn confine() -> Result<i32, Error> {
     let command: Vec<OsString> = std::env::args_os().skip(1).collect();
     let scope = Scope { write: Some(vec!["out/".to_owned()]), ..Scope::default() };
     let mut options = Options::default();
@@ -19,5 +26,5 @@ fn main() -> Result<(), Error> {
     report.changes.iter().for_each(|change| println!("{} {:?}", change.change, change.path));
     report.blocking.iter().for_each(|reason| println!("blocked: {reason:?}"));
     println!("result: {}", report.result);
-    std::process::exit(report.exit_code)
+    Ok(report.exit_code)
 }

@@ -87,9 +87,8 @@ impl Workspace {
         for previewed in run.previewed_changes()? {
             let path = top.join(&previewed.path);
             let now = FileState::of(&path).at("read", &path)?;
-            if !alike(&now, &previewed.before)
-                && !(now.entry() == policy::files::Entry::Folder && alike(&now, &previewed.after))
-            {
+            let folder_is_there = now.entry() == policy::files::Entry::Folder && alike(&now, &previewed.after);
+            if !(alike(&now, &previewed.before) || folder_is_there) {
                 conflicts.push(path.clone());
             }
             let after = merged_state(&previewed, &now);

@@ -1,6 +1,7 @@
 //! planlock as a CI runner: signatures, records, reports, engines and crashes.
 
 mod base_branch;
+mod crashes;
 mod engines;
 mod formats;
 mod full_disk;
@@ -8,6 +9,7 @@ mod github;
 mod journal;
 mod keys;
 mod many_runs;
+mod packages;
 mod redaction;
 mod signed_plans;
 mod signed_reports;
