@@ -110,6 +110,20 @@ pub fn from(mut plan: Plan, observed: &Observed<'_>) -> Draft {
     for (folder, _) in read.extract_if(.., |path, is_folder| *is_folder && too_wide(path)) {
         flagged.push(format!("listed {}: granting that would open all beneath it", folder.display()));
     }
+    // Only a folder's grant lets a link or a special file stay.
+    for effect in observed.effects.iter().filter(|effect| effect.after != effect.before) {
+        if matches!(effect.after, Entry::File | Entry::Folder | Entry::Absent) {
+            continue;
+        }
+        touched.remove(effect.path);
+        match effect.path.parent().filter(|folder| !too_wide(folder)) {
+            Some(folder) => _ = touched.insert(folder, true),
+            None => flagged.push(format!(
+                "left {}, which is no plain file: that needs a grant of its whole folder",
+                effect.path.display()
+            )),
+        }
+    }
     let spell =
         |(path, is_folder): (&Path, bool)| Pattern::escape(&places.spell(path)) + if is_folder { "/" } else { "" };
     let (steps, writes) = writes(touched, observed, &too_wide);
@@ -154,6 +168,10 @@ fn writes<'a>(
     for (path, is_folder) in touched.iter().map(|(path, is_folder)| (*path, *is_folder)) {
         let ignored = path.ancestors().filter(|folder| observed.ignored.contains(*folder) && !too_wide(folder)).last();
         let has_contents = || touched.range::<&Path, _>(path..).nth(1).is_some_and(|(next, _)| next.starts_with(path));
+        let holds_a_link = || {
+            let is_link = |effect: &Effect<'_>| !matches!(effect.after, Entry::File | Entry::Folder | Entry::Absent);
+            effects.values().any(|effect| effect.path.parent() == Some(path) && is_link(effect))
+        };
         let beside_a_change =
             |folder: &Path| effects.values().any(|effect| effect.path.parent() == Some(folder) && !effect.is_folder());
         match (ignored, effects.get(path)) {
@@ -161,6 +179,7 @@ fn writes<'a>(
             // The files in a new folder bring it along.
             (None, Some(effect))
                 if effect.is_folder()
+                    && !holds_a_link()
                     && effect.action() == Action::Create
                     && path.starts_with(workspace)
                     && has_contents() => {}

@@ -1,16 +1,16 @@
 //! `learn`: allows each attempt of a trusted command, and drafts the plan that would have allowed them.
 
 use super::Run;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::sandbox::{Rules, Ruling};
-use policy::attempt::{Breach, Grant};
+use policy::attempt::{Breach, Grant, Operation};
 use policy::draft::{self, Draft, Observed};
-use policy::files::Change;
+use policy::files::{Change, FileRules, Probe, ProbeKind, Refusal};
 use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::report::Report;
-use policy::scope::Scope;
-use std::collections::{BTreeMap, BTreeSet};
+use policy::scope::{Scope, entries};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 #[derive(Debug, Default)]
 pub struct Learned {
     pub(super) programs: BTreeSet<PathBuf>,
-    breaches: BTreeMap<(policy::attempt::Operation, String), Breach>,
+    breaches: BTreeMap<(Operation, String), Breach>,
     pub draft: Draft,
 }
 
@@ -46,17 +46,15 @@ impl Run<'_> {
     }
 
     /// The rules grant no more than `base`, so that every need is seen; the wall lets any program be executed.
-    pub(super) fn learning_rules(&mut self, granted: &Rules) -> Result<(Arc<Rules>, Option<policy::files::FileRules>)> {
+    pub(super) fn learning_rules(&mut self, granted: &Rules) -> Result<(Arc<Rules>, Option<FileRules>)> {
         let mut files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(&[])?);
         files.scratch.insert(Pattern::literal(&self.grants.machine.places["cache"]));
-        // A probe for writing or linking stands in the way of a path that its profile grants.
-        files.probes = granted
-            .files
-            .probes
-            .iter()
-            .filter(|probe| probe.profile != "base" || probe.on != policy::files::ProbeKind::Write)
-            .cloned()
-            .collect();
+        // One profile's probe must not stand in the way of what another grants, such as git's index.
+        let is_granted = |probe: &&Probe| {
+            let grants = if probe.on == ProbeKind::Read { &granted.files.readable } else { &granted.files.granted };
+            probe.on != ProbeKind::Link && probe.paths.patterns().iter().all(|path| grants.covers(path))
+        };
+        files.probes = granted.files.probes.iter().filter(|probe| !is_granted(probe)).cloned().collect();
         let mut wall = files.clone();
         wall.readable.insert(Pattern::literal("/"));
         Ok((Arc::new(Rules { files, ..granted.clone() }), Some(wall)))
@@ -64,59 +62,80 @@ impl Run<'_> {
 
     fn draft(&mut self) -> Result<Draft> {
         let Some(learned) = self.learned.as_ref() else { return Ok(Draft::default()) };
-        let ran: Vec<String> =
-            learned.programs.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect();
-        let all = self.grants.profiles_of(&self.document.plan.scope)?;
-        let profiles: Vec<String> = all
-            .iter()
-            .filter(|profile| ran.iter().any(|program| profile.is_for(program)))
-            .map(|profile| profile.name.clone())
-            .collect();
-        let scope =
-            Scope { profiles: Some(profiles).filter(|names| !names.is_empty()), ..self.document.plan.scope.clone() };
-        let files =
-            self.grants.file_rules(&scope, &self.grants.catalog.select(policy::scope::entries(&scope.profiles))?);
-
-        let is_granted = |operation, path: &Path, is_folder| {
-            let change = Change { operation, path, is_folder, is_new: false, removes: false, in_provisional: false };
-            !matches!(files.write(change), Err(policy::files::Refusal::Stop(_)))
-        };
-        let needed = learned.breaches.values().filter(|breach| match (&breach.fix, Path::new(&breach.target)) {
-            (Some(Grant::Read(_)), path) => {
-                matches!(files.read(breach.operation, path), Err(policy::files::Refusal::Stop(_)))
-            }
-            (Some(Grant::Write(_) | Grant::FileStep { .. }), path) => !is_granted(breach.operation, path, false),
-            _ => true,
-        });
-        let changes = self
-            .undo()
-            .changes(&|_| false)
-            .map_err(|error| crate::error::Error::new(crate::exit::FAILED, error.to_string(), "learn again"))?;
-        let effects: Vec<_> = changes
-            .iter()
-            .map(crate::undo::Changed::effect)
-            .filter(|effect| !is_granted(policy::attempt::Operation::Write, effect.path, effect.is_folder()))
-            .collect();
-        let breaches: Vec<&Breach> = needed.collect();
-        let written =
-            breaches.iter().filter(|breach| !breach.operation.only_reads()).map(|breach| Path::new(&breach.target));
-        let folders: BTreeSet<PathBuf> = written
-            .flat_map(|path| path.ancestors().skip(1))
-            .filter(|folder| folder.starts_with(&self.grants.site.root))
-            .map(|folder| folder.join(""))
-            .collect();
-        let ignored = self
-            .grants
-            .site
-            .repository
-            .as_ref()
-            .map(|repository| repository.ignored(&folders.into_iter().collect::<Vec<_>>()))
-            .transpose()?;
+        let profiles = Some(self.profiles_needed(learned)?).filter(|names| !names.is_empty());
+        let scope = Scope { profiles, ..self.document.plan.scope.clone() };
+        let files = self.grants.file_rules(&scope, &self.grants.catalog.select(entries(&scope.profiles))?);
+        let breaches: Vec<&Breach> = learned.breaches.values().filter(|breach| stops(&files, breach)).collect();
+        let changes = self.undo().changes(&|_| false).at("compare files in", &self.grants.site.root)?;
+        let effects = changes.iter().map(crate::undo::Changed::effect);
+        let effects = effects.filter(|effect| stops_write(&files, effect.path, effect.is_folder())).collect();
         let step = policy::plan::Step {
             justification: "The command that was learned".to_owned(),
             ..self.document.plan.steps[0].clone()
         };
         let plan = Plan { run_id: "learned".to_owned(), scope, steps: vec![step], ..Plan::default() };
-        Ok(draft::from(plan, &Observed { files: &files, breaches, effects, ignored: ignored.unwrap_or_default() }))
+        let ignored = self.ignored_folders(&breaches)?;
+        let mut draft = draft::from(plan, &Observed { files: &files, breaches, effects, ignored });
+        hide_secrets(&mut draft.plan.scope, &files);
+        Ok(draft)
     }
+
+    /// The profiles whose programs ran, less those that made no difference.
+    fn profiles_needed(&self, learned: &Learned) -> Result<Vec<String>> {
+        let ran: Vec<&str> = learned.programs.iter().filter_map(|path| path.file_name()?.to_str()).collect();
+        let mut called = self.grants.profiles_of(&self.document.plan.scope)?;
+        called.retain(|profile| ran.iter().any(|program| profile.is_for(program)));
+        let stops_with = |names: &[String]| -> Result<usize> {
+            let files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(names)?);
+            Ok(learned.breaches.values().filter(|breach| stops(&files, breach)).count())
+        };
+        let mut names: Vec<String> = called.iter().map(|profile| profile.name.clone()).collect();
+        for profile in called.iter().filter(|profile| !profile.alters_environment(&self.grants.machine)) {
+            let others: Vec<String> = names.iter().filter(|name| **name != profile.name).cloned().collect();
+            if stops_with(&others)? == stops_with(&names)? {
+                names = others;
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    /// The workspace folders above a written path that git ignores.
+    fn ignored_folders(&self, breaches: &[&Breach]) -> Result<HashSet<PathBuf>> {
+        let Some(repository) = &self.grants.site.repository else { return Ok(HashSet::new()) };
+        let written = breaches.iter().filter(|breach| !breach.operation.only_reads());
+        let folders: BTreeSet<PathBuf> = written
+            .flat_map(|breach| Path::new(&breach.target).ancestors().skip(1))
+            .filter(|folder| folder.starts_with(&self.grants.site.root))
+            .map(|folder| folder.join(""))
+            .collect();
+        repository.ignored(&Vec::from_iter(folders))
+    }
+}
+
+/// Whether this attempt would still stop a run under these rules.
+fn stops(files: &FileRules, breach: &Breach) -> bool {
+    let path = Path::new(&breach.target);
+    match &breach.fix {
+        Some(Grant::Read(_)) => matches!(files.read(breach.operation, path), Err(Refusal::Stop(_))),
+        Some(Grant::Write(_) | Grant::FileStep { .. }) => stops_write(files, path, false),
+        _ => true,
+    }
+}
+
+fn stops_write(files: &FileRules, path: &Path, is_folder: bool) -> bool {
+    let operation = Operation::Write;
+    let change = Change { operation, path, is_folder, is_new: false, removes: false, in_provisional: false };
+    matches!(files.write(change), Err(Refusal::Stop(_)))
+}
+
+/// A folder that is drafted for some of its files may hold a secret that the command never touched.
+fn hide_secrets(scope: &mut Scope, files: &FileRules) {
+    let folders =
+        entries(&scope.read).iter().chain(entries(&scope.write)).map(|entry| files.places.pattern(entry).base);
+    let outside = folders.filter(|folder| !folder.starts_with(&files.places.workspace));
+    let inside_them = outside.flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let secrets: BTreeSet<PathBuf> = inside_them.filter(|path| draft::looks_secret(path)).collect();
+    let hidden: Vec<String> = secrets.iter().map(|path| Pattern::escape(&files.places.spell(path))).collect();
+    scope.hide = Some(hidden).filter(|hidden| !hidden.is_empty());
 }

@@ -1,0 +1,131 @@
+//! `learn` drafts the tightest readable plan, and the draft passes `run` unchanged.
+
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network};
+use serde_json::{Value, json};
+use std::io::Write;
+
+fn repository(user: User) -> Fixture {
+    let fixture = Fixture::new(user);
+    fixture.write("a.txt", "a\n").write("src/b.txt", "b\n").write(".gitignore", "out/\ntarget/\n").commit();
+    (1..9).for_each(|number| _ = fixture.write(fixture.outside.join(format!("many/{number}")), ""));
+    fixture
+}
+
+/// What `learn` said, with the draft's scope and file steps.
+fn learn(fixture: &Fixture, script: &str) -> (Outcome, Value, Vec<String>) {
+    let outcome = fixture.planlock(&["learn", "--", "sh", "-c", script]);
+    outcome.expect(0).says("wide rights");
+    fixture.write("plan.json", &outcome.stdout);
+    let plan: Value = serde_json::from_str(&outcome.stdout).expect("standard output holds the draft alone");
+    let steps = plan["plan"].as_array().unwrap().iter().filter(|step| step["action"] != "exec");
+    let steps = steps.map(|step| format!("{} {}", step["action"].as_str().unwrap(), step["target"].as_str().unwrap()));
+    let scope = plan.get("scope").cloned().unwrap_or(json!({}));
+    (outcome, scope, steps.collect())
+}
+
+#[track_caller]
+fn drafts(fixture: &Fixture, script: &str, scope: Value, steps: &[&str]) {
+    let (outcome, drafted, drafted_steps) = learn(fixture, script);
+    assert_eq!(drafted, serde_json::from_str::<Value>(&fixture.fill(&scope.to_string())).unwrap(), "{outcome}");
+    assert_eq!(drafted_steps, steps, "{outcome}");
+    fixture.approve().planlock(&["run", "plan.json"]).expect(0);
+}
+
+#[test]
+fn files_become_exact_steps_and_many_files_their_folder() {
+    let cases: [(&str, Value, &[&str]); 9] = [
+        ("echo noise", json!({}), &[]),
+        ("sed -i s/a/b/ a.txt", json!({}), &["update a.txt"]),
+        ("rm src/b.txt; mkdir -p new/er; echo > new/er/c", json!({}), &["create new/er/c", "delete src/b.txt"]),
+        ("mv src lib", json!({}), &["create lib/b.txt", "delete src"]),
+        ("mkdir out; echo > out/$$", json!({"write": ["out/"]}), &[]),
+        ("mkdir made; cd made; touch 1 2 3 4 5 6 7", json!({"write": ["made/"]}), &[]),
+        ("mkdir links; ln -s ../a.txt links/a", json!({"write": ["links/"]}), &[]),
+        ("mkdir .vscode; echo {} > .vscode/tasks.json", json!({}), &["create .vscode/tasks.json"]),
+        ("cat {outside}/many/* {outside}/dir/inner", json!({"read": ["{outside}/dir/inner", "{outside}/many/"]}), &[]),
+    ];
+    as_each_user(|user| {
+        cases.iter().for_each(|(script, scope, steps)| drafts(&repository(user), script, scope.clone(), steps))
+    });
+}
+
+#[test]
+fn a_program_outside_scope_is_drafted_when_it_is_the_command_itself() {
+    let fixture = repository(User::Current);
+    fixture.planlock(&["learn", "-o", "plan.json", "--", "{outside}/program"]).expect(0).prints("decoy-program");
+    fixture.approve().planlock(&["run", "plan.json"]).expect(0).prints("decoy-program");
+}
+
+#[test]
+fn a_commit_calls_for_the_git_profile() {
+    let script = "echo more >> a.txt; git commit -qam more";
+    as_each_user(|user| drafts(&repository(user), script, json!({"profiles": ["git"]}), &["update a.txt"]));
+}
+
+#[test]
+fn a_cargo_build_calls_for_the_rust_profile_alone() {
+    if has_programs(&["cargo", "cc"]) {
+        let mut fixture = repository(User::Current).with_real_toolchains();
+        fixture.environment.retain(|name, _| !name.to_string_lossy().ends_with("FLAGS") && name != "CC");
+        fixture.write("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'").write("src/main.rs", "fn main() {}");
+        drafts(&fixture, "cargo build -q --offline", json!({"profiles": ["rust"]}), &["create Cargo.lock"]);
+    }
+}
+
+#[test]
+fn changes_are_put_back_unless_they_are_to_be_kept() {
+    let fixture = repository(User::Current);
+    fixture.planlock(&["learn", "--", "sed", "-i", "s/a/b/", "a.txt"]).expect(0);
+    assert_eq!(fixture.read("a.txt"), "a\n");
+    fixture.planlock(&["learn", "--keep", "--", "sed", "-i", "s/a/b/", "a.txt"]).expect(0);
+    assert_eq!(fixture.read("a.txt"), "b\n");
+}
+
+#[test]
+fn secrets_and_privilege_calls_are_flagged_and_never_granted() {
+    let cases = [
+        ("cat {home}/.ssh/id_ed25519", "looks like a secret"),
+        ("cat {outside}/secret", "looks like a secret"),
+        ("touch $TMPDIR/x; chmod u+s $TMPDIR/x || true", "set-uid"),
+        ("ln -s a.txt link", "no plain file"),
+    ];
+    for (script, why) in cases {
+        let fixture = repository(User::Current);
+        fixture.write(fixture.home.join(".ssh/id_ed25519"), "decoy");
+        let (outcome, scope, steps) = learn(&fixture, script);
+        outcome.says("flagged").says(why);
+        assert!(scope == json!({}) && steps.is_empty(), "{outcome}");
+        fixture.approve().planlock(&["run", "plan.json"]).expect(77);
+    }
+}
+
+#[test]
+fn a_drafted_folder_hides_the_secrets_in_it() {
+    let fixture = repository(User::Current);
+    fixture.write(fixture.outside.join("many/.env"), "decoy");
+    drafts(
+        &fixture,
+        "cat {outside}/many/*",
+        json!({"read": ["{outside}/many/"], "hide": ["{outside}/many/.env"]}),
+        &[],
+    );
+}
+
+#[test]
+fn hosts_are_drafted_by_name() {
+    if !has_programs(&["curl", "ip"]) {
+        return;
+    }
+    in_own_network(&["192.0.2.7"], &[("/etc/hosts", "127.0.0.1 localhost\n192.0.2.7 api.example.test\n")], || {
+        let server = std::net::TcpListener::bind("192.0.2.7:8080").unwrap();
+        std::thread::spawn(move || {
+            for mut client in server.incoming().flatten() {
+                let request = std::io::BufRead::lines(std::io::BufReader::new(&client));
+                request.map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+                let _ = client.write_all(b"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n");
+            }
+        });
+        let script = "curl -fsS http://api.example.test:8080/";
+        drafts(&repository(User::Current), script, json!({"network": ["api.example.test:8080"]}), &[]);
+    });
+}
