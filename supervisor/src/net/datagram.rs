@@ -43,6 +43,10 @@ impl StandIn {
         self.closed.notify_one();
     }
 
+    pub fn is_connected(&self) -> bool {
+        lock(&self.connected).is_some()
+    }
+
     /// Like the kernel, drops the datagram if the queue is full.
     fn deliver(&self, payload: &[u8], source: &SockAddr) {
         let mut waiting = lock(&self.waiting);

@@ -50,6 +50,9 @@ impl Network {
             Some(held @ Held::Datagram(_)) if identity || level != SOL_SOCKET => {
                 sys::socket_option(held.socket().as_fd(), level, name)?
             }
+            Some(Held::Datagram(_)) if name == libc::SO_REUSEPORT => {
+                lock(&self.sockets).aliases.get(&inode).is_some_and(|alias| alias.reuse_port).into()
+            }
             _ if (level, name) != (SOL_SOCKET, libc::SO_ERROR) => return Ok(Reply::Continue),
             _ => match lock(&self.sockets).aliases.get_mut(&inode).and_then(|alias| alias.error.take()) {
                 Some(error) => error as i32,
@@ -66,7 +69,8 @@ impl Network {
             self.referee.note(Operation::Socket, &target, "could reroute a connection", || call.caller().program);
             return Err(Errno::ENOPROTOOPT);
         }
-        match self.held(call)?.1 {
+        let (inode, held) = self.held(call)?;
+        match held {
             Some(held @ Held::Datagram(_)) if PASSED_ON.contains(&option) => sys::set_socket_option(
                 held.socket().as_fd(),
                 option.0,
@@ -74,7 +78,12 @@ impl Network {
                 &call.int_at(call.arg(3))?.to_ne_bytes(),
             )
             .map(|()| Reply::Value(0)),
-            Some(Held::Datagram(_)) if option.0 != SOL_SOCKET || option.1 == libc::SO_REUSEPORT => Ok(Reply::Value(0)),
+            Some(Held::Datagram(_)) if option.0 != SOL_SOCKET => Ok(Reply::Value(0)),
+            Some(Held::Datagram(_)) if option.1 == libc::SO_REUSEPORT => {
+                let wanted = call.int_at(call.arg(3))? != 0;
+                lock(&self.sockets).aliases.entry(inode).or_default().reuse_port = wanted;
+                Ok(Reply::Value(0))
+            }
             // The level and the name sit in registers.
             _ => Ok(Reply::Continue),
         }

@@ -32,6 +32,8 @@ pub struct Alias {
     /// How a connect that is no longer in progress ended.
     pub error: Option<Errno>,
     pub connecting: bool,
+    /// A datagram stand-in only remembers `SO_REUSEPORT`, which would share another program's port.
+    pub reuse_port: bool,
 }
 
 /// Everything is keyed by the inode of the step's socket.

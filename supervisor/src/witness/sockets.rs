@@ -155,7 +155,12 @@ impl Witness {
             );
         }
         // No socket in a step takes its destination from a message, so the kernel would ignore a changed one.
-        let Some(address) = outgoing.address(call)? else { return Ok(Reply::Continue) };
+        let Some(address) = outgoing.address(call)? else {
+            return match self.network.held(call)?.1 {
+                Some(Held::Datagram(stand_in)) if !stand_in.is_connected() => Err(Errno::EDESTADDRREQ),
+                _ => Ok(Reply::Continue),
+            };
+        };
         let Some(Held::Datagram(stand_in)) = self.network.held(call)?.1 else {
             return if matches!(address, Address::Path(..) | Address::Abstract(..)) {
                 self.peer(call, Operation::Send, address).and(Err(Errno::EISCONN))
