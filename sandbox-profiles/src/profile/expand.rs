@@ -48,16 +48,15 @@ impl Machine {
 
     /// Each executable of this name on `PATH`, in order.
     pub fn find_program<'a>(&'a self, name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
-        let folders = self
-            .environment
-            .get("PATH")
-            .into_iter()
-            .flat_map(|path| path.split(':'))
-            .filter(|folder| folder.starts_with('/'));
         let is_executable = |file: &PathBuf| {
             file.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
         };
-        folders.map(move |folder| Path::new(folder).join(name)).filter(is_executable)
+        self.path_folders().map(move |folder| folder.join(name)).filter(is_executable)
+    }
+
+    fn path_folders(&self) -> impl Iterator<Item = &Path> {
+        let folders = self.environment.get("PATH").into_iter().flat_map(|path| path.split(':'));
+        folders.map(Path::new).filter(|folder| folder.is_absolute())
     }
 
     fn with_home(&self, text: &str) -> String {
@@ -93,6 +92,7 @@ impl Machine {
                 vec![self.variable(variable).unwrap_or_else(|| default.trim_start_matches('-').to_owned())]
             }
             None if name == "above" => self.workspace.ancestors().skip(1).map(shown).collect(),
+            None if name == "path" => self.path_folders().map(shown).collect(),
             None if name == "workspace" => vec![shown(&self.workspace)],
             None => self.places.get(name).map(|path| shown(path)).or_else(|| self.variable(name)).into_iter().collect(),
         }

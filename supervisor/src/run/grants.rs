@@ -238,11 +238,13 @@ impl Grants {
                 profile: profile.name.clone(),
             })
         });
+        // The folder with the link to planlock is on PATH, and some tools list each of those.
+        let on_path = (profiles.len() > 1).then(|| self.private.root.clone());
         let mut files = FileRules {
             places: self.places.clone(),
             reads: scope.reads.unwrap_or_default(),
             readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
-            listable: each(|profile| &profile.list).map(|pattern| pattern.base).collect(),
+            listable: each(|profile| &profile.list).map(|pattern| pattern.base).chain(on_path).collect(),
             sealed: self.site.sealed_paths().into_iter().map(Pattern::literal).collect(),
             protected: self.protected.clone(),
             planned: self.planned.clone(),
