@@ -37,7 +37,7 @@ impl Case {
 
 macro_rules! cases {
     ($($name:ident { $($field:ident: $value:expr),* $(,)? })*) => {
-        $(#[test] fn $name() { Case { $($field: $value,)* ..Case::default() }.check() })*
+        $(#[test] #[allow(clippy::needless_update)] fn $name() { Case { $($field: $value,)* ..Case::default() }.check() })*
     };
 }
 

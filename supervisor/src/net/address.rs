@@ -21,6 +21,7 @@ pub enum Address {
 }
 
 /// A destination whose Unix path, if it has one, is judged and pinned.
+#[expect(clippy::large_enum_variant, reason = "one to a call or a socket, never many")]
 pub enum Peer {
     Internet(SocketAddr),
     Unix { dial: SockAddr, shown: SockAddr, pinned: Option<Handle> },

@@ -62,7 +62,7 @@ impl Grants {
 pub fn secrets(scope: &Scope) -> impl Iterator<Item = String> {
     entries(&scope.env)
         .iter()
-        .filter_map(|name| std::env::var_os(name))
+        .filter_map(std::env::var_os)
         .filter(|value| !(Path::new(value).is_absolute() && Path::new(value).exists()))
         .map(|value| value.to_string_lossy().into_owned())
 }
