@@ -1,9 +1,11 @@
 //! Formatting, lints and every test.
 
-use crate::shell::{Result, cargo, planlock, run as execute};
+use crate::shell::{Result, built, cargo, run as execute};
+use std::os::unix::fs::PermissionsExt;
 
 /// Tests that build planlock itself. They run once, and not again for each kernel.
 const SLOW: [&str; 2] = ["the_example_plan_builds_this_repository", "packages::"];
+const IN_A_CONTAINER: [&str; 6] = ["attempts", "file_steps", "honest_work", "network", "review", "wall"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,11 +17,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result {
     execute(&mut cargo(&["fmt", "--all", "--check"]))?;
     execute(&mut cargo(&["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
-    let program = planlock("dev")?;
+    execute(&mut cargo(&["build", "--workspace", "--locked"]))?;
     // A copy, since building the tests may replace the original while they run.
     let folder = tempfile::tempdir()?;
     let copy = folder.path().join("planlock");
-    std::fs::copy(&program, &copy)?;
+    std::fs::copy(built("debug").join("planlock"), &copy)?;
     execute(cargo(&["test", "--workspace", "--locked"]).env("PLANLOCK_BIN", &copy))?;
 
     // The same selection of targets, so that nothing is built again.
@@ -31,5 +33,12 @@ pub fn run(arguments: &Arguments) -> Result {
     for abi in &arguments.abi {
         execute(again().env("PLANLOCK_MAX_ABI", abi.to_string()))?;
     }
-    Ok(())
+
+    // A container's own filter answers mounts, namespaces and BPF first, so the witness never sees those attempts.
+    let launcher = folder.path().join("like-docker");
+    std::fs::copy(built("debug").join("like-docker"), &launcher)?;
+    std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755))?;
+    let mut contained = cargo(&["test", "--workspace", "--locked"]);
+    contained.args(IN_A_CONTAINER.map(|name| format!("--test={name}"))).args(["--", "--skip=gaining_privileges"]);
+    execute(contained.env("PLANLOCK_BIN", &copy).env("PLANLOCK_TEST_LAUNCHER", &launcher))
 }

@@ -28,6 +28,10 @@ pub fn planlock(profile: &str) -> Result<PathBuf> {
         return Ok(std::path::absolute(given)?);
     }
     run(&mut cargo(&["build", "--locked", "--profile", profile, "--bin", "planlock"]))?;
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), PathBuf::from);
-    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("planlock"))
+    Ok(built(if profile == "dev" { "debug" } else { profile }).join("planlock"))
+}
+
+/// Where cargo puts what it builds.
+pub fn built(folder: &str) -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), PathBuf::from).join(folder)
 }
