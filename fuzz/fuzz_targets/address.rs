@@ -1,0 +1,6 @@
+#![no_main]
+
+#[path = "../../supervisor/tests/properties/address.rs"]
+mod properties;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| properties::check(bytes));
