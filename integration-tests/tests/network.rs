@@ -90,6 +90,11 @@ fn every_form_of_entry_works() {
         wrap(&fixture, "unix:{outside}/agent", &python("socket.socket(socket.AF_UNIX).connect('{outside}/agent')"))
             .expect(0);
         listener.accept().unwrap();
+        let moved_in = format!(
+            "mv {{outside}}/agent $TMPDIR/agent; {}",
+            python("socket.socket(socket.AF_UNIX).connect(os.environ['TMPDIR'] + '/agent')")
+        );
+        fixture.wrap(&["--write", "{outside}/"], &moved_in).expect(1).says("ConnectionRefused");
         let udp = std::net::UdpSocket::bind("192.0.2.1:8125").unwrap();
         wrap(&fixture, "192.0.2.1:8125", "bash -c 'printf count > /dev/udp/192.0.2.1/8125'").expect(0);
         assert_eq!(udp.recv(&mut [0; 9]).unwrap(), 5);

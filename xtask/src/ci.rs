@@ -3,13 +3,12 @@
 use crate::shell::{Result, built, cargo, run as execute};
 use std::os::unix::fs::PermissionsExt;
 
-/// Tests that build planlock itself. They run once, and not again for each kernel.
-const SLOW: [&str; 2] = ["the_example_plan_builds_this_repository", "packages::"];
-const IN_A_CONTAINER: [&str; 6] = ["attempts", "file_steps", "honest_work", "network", "review", "wall"];
+/// The tests of what the kernel enforces, which run again as on older kernels and in a container.
+const CORE: [&str; 6] = ["attempts", "file_steps", "honest_work", "network", "review", "wall"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Run the integration tests again with Landlock capped at each of these ABIs
+    /// Run the core tests again with Landlock capped at each of these ABIs
     #[arg(long, value_delimiter = ',', default_value = "2,4")]
     abi: Vec<u8>,
 }
@@ -24,21 +23,18 @@ pub fn run(arguments: &Arguments) -> Result {
     std::fs::copy(built("debug").join("planlock"), &copy)?;
     execute(cargo(&["test", "--workspace", "--locked"]).env("PLANLOCK_BIN", &copy))?;
 
-    // The same selection of targets, so that nothing is built again.
-    let again = || {
-        let mut test = cargo(&["test", "--workspace", "--locked", "--tests", "--"]);
-        test.args(SLOW.map(|name| format!("--skip={name}"))).env("PLANLOCK_BIN", &copy);
+    let core = || {
+        let mut test = cargo(&["test", "--workspace", "--locked"]);
+        test.args(CORE.map(|name| format!("--test={name}"))).env("PLANLOCK_BIN", &copy);
         test
     };
     for abi in &arguments.abi {
-        execute(again().env("PLANLOCK_MAX_ABI", abi.to_string()))?;
+        execute(core().env("PLANLOCK_MAX_ABI", abi.to_string()))?;
     }
 
     // A container's own filter answers mounts, namespaces and BPF first, so the witness never sees those attempts.
     let launcher = folder.path().join("like-docker");
     std::fs::copy(built("debug").join("like-docker"), &launcher)?;
     std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755))?;
-    let mut contained = cargo(&["test", "--workspace", "--locked"]);
-    contained.args(IN_A_CONTAINER.map(|name| format!("--test={name}"))).args(["--", "--skip=gaining_privileges"]);
-    execute(contained.env("PLANLOCK_BIN", &copy).env("PLANLOCK_TEST_LAUNCHER", &launcher))
+    execute(core().args(["--", "--skip=gaining_privileges"]).env("PLANLOCK_TEST_LAUNCHER", &launcher))
 }

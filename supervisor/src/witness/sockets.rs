@@ -94,7 +94,11 @@ impl Witness {
                     return Err(Errno::ECONNREFUSED);
                 }
                 let private = rules.private_tmp.parent().is_some_and(|private| place.path.starts_with(private));
-                if !private && !self.network.owns_socket_file(&found) {
+                if !self.network.owns_socket_file(&found) {
+                    // Left by an earlier step, whose listener is dead, or moved in from a granted folder.
+                    if private {
+                        return Err(Errno::ECONNREFUSED);
+                    }
                     let probe = rules.files.probe(ProbeKind::Connect, &place.path);
                     if let Some(rule) = probe.filter(|_| rules.network.unix(operation, &place.path).is_err()) {
                         return self.noted(
