@@ -125,9 +125,12 @@ impl Workspace {
     }
 
     fn admit_file(&self, file: PlanFile, mode: Mode, base_commit: Option<String>, lock: File) -> Result<Admitted> {
-        let Approved { evidence, diff, base } = self.require_approved(&file)?;
-        let settings = self.settings(base.as_deref().or(base_commit.as_deref()))?;
+        let approval = self.require_approved(&file);
+        let base = approval.as_ref().ok().and_then(|approval| approval.base.as_deref());
+        let settings = self.settings(base.or(base_commit.as_deref()))?;
+        // Bad input comes first: no approval would mend it.
         let mut checks = self.standing_checks(&file.document.plan, &settings)?;
+        let Approved { evidence, diff, .. } = approval?;
         checks.extend(approved(&evidence));
         self.require_fresh(&file, base_commit.as_deref())?;
         Ok(Admitted {
