@@ -61,8 +61,8 @@ impl Witness {
             return self.permit(call, self.change(Operation::Write, &place)).and(Err(Errno::ENOSYS));
         }
         match self.open(call, named, flags as i32, mode as u32)? {
-            // Before ABI 3 the wall would let a changed O_TRUNC through.
-            Reply::Continue if self.reach.abi < 3 => Err(Errno::ENOSYS),
+            // The wall would let a changed mode through, set-uid bit and all. Callers fall back to `openat`.
+            Reply::Continue => Err(Errno::ENOSYS),
             reply => Ok(reply),
         }
     }
