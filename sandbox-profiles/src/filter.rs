@@ -33,6 +33,8 @@ pub const ATTRIBUTE_IOCTLS: [u32; 7] =
     [0x4008_6602, 0x4004_6602, 0x401C_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685, 0x800C_6613];
 /// The ioctl family of btrfs, whose subvolume calls make and remove folders past Landlock.
 pub const BTRFS_IOCTLS: u32 = 0x9400;
+/// FICLONE and FICLONERANGE are of that family, but only copy into a descriptor that is open for writing.
+const CLONE_IOCTLS: [u32; 2] = [0x4004_9409, 0x4020_940D];
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const NOTIFY: u32 = libc::SECCOMP_RET_USER_NOTIF;
@@ -57,6 +59,7 @@ enum Action {
 #[derive(Clone, Copy, PartialEq)]
 enum Test {
     Equals(u32, u32),
+    Differs(u32, u32),
     MaskedEquals(u32, u32, u32),
     AnyBit(u32, u32),
 }
@@ -100,7 +103,8 @@ fn watched(name: &str, watch: Watch) -> Action {
         "recvfrom" => not_null(4).into(),
         "ioctl" => {
             let listed = TERMINAL_IOCTLS.iter().chain(&OWNER_IOCTLS).chain(&ATTRIBUTE_IOCTLS);
-            let btrfs = vec![Test::MaskedEquals(low(1), 0xFF00, BTRFS_IOCTLS)];
+            let mut btrfs = vec![Test::MaskedEquals(low(1), 0xFF00, BTRFS_IOCTLS)];
+            btrfs.extend(CLONE_IOCTLS.map(|request| Test::Differs(low(1), request)));
             listed.map(|request| equals(1, *request as i32)).chain([btrfs]).collect()
         }
         "fcntl" => vec![equals(1, libc::F_SETOWN), equals(1, F_SETOWN_EX as i32)],
@@ -137,6 +141,7 @@ fn notify_if(tests: &[Test]) -> Program {
         let past = rest.len() as u8;
         let code = match *test {
             Test::Equals(at, value) => vec![load(at), jump(BPF_JEQ, value, 0, past)],
+            Test::Differs(at, value) => vec![load(at), jump(BPF_JEQ, value, past, 0)],
             Test::AnyBit(at, bits) => vec![load(at), jump(BPF_JSET, bits, 0, past)],
             Test::MaskedEquals(at, mask, value) => {
                 vec![load(at), statement(BPF_ALU | BPF_AND, mask), jump(BPF_JEQ, value, 0, past)]

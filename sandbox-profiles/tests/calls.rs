@@ -89,6 +89,8 @@ fn by_argument() -> Vec<(&'static str, [u64; 6], [u64; 6])> {
         ("recvfrom", at(4, 1), at(1, 1)),
         // The kernel ignores the upper half of a request.
         ("ioctl", [0, 1 << 32 | 0x5412, 0, 0, 0, 0], at(1, libc::TIOCGWINSZ as i32)),
+        // BTRFS_IOC_SUBVOL_CREATE, and FICLONE.
+        ("ioctl", at(1, 0x5000_940E), at(1, 0x4004_9409)),
         ("fcntl", at(1, libc::F_SETOWN), at(1, libc::F_GETFL)),
         ("prctl", at(0, libc::PR_SET_DUMPABLE), at(0, libc::PR_SET_NAME)),
         ("seccomp", at(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32), at(0, 1)),
