@@ -9,10 +9,12 @@ use nix::errno::Errno;
 use policy::attempt::Operation;
 use policy::host::HostName;
 use policy::network::NetworkRules;
-use socket2::{SockAddr, Socket};
+use socket2::{Domain, SockAddr, Socket, Type};
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::net::TcpStream;
 
 pub const DNS_PORT: u16 = 53;
 
@@ -78,10 +80,13 @@ impl Network {
     }
 
     fn way_to(&self, call: &Call, address: SocketAddr) -> nix::Result<Way> {
-        let is_own =
-            |listener: Option<u64>| listener.is_some_and(|inode| lock(&self.sockets).listeners.contains(&inode));
-        let listener = address.ip().is_loopback().then(|| listener_at(address)).transpose()?;
-        if is_own(listener.flatten()) {
+        let own_listener_at = |address| -> nix::Result<bool> {
+            // Asking the kernel is slow, and most steps never listen.
+            let listens = !lock(&self.sockets).listeners.is_empty();
+            Ok(listens && listener_at(address)?.is_some_and(|inode| lock(&self.sockets).listeners.contains(&inode)))
+        };
+        let is_loopback = address.ip().is_loopback();
+        if is_loopback && own_listener_at(address)? {
             return Ok(Way::OwnListener(address));
         }
         let rules = self.referee.rules();
@@ -99,7 +104,7 @@ impl Network {
             return Ok(Way::Relay(Route::NameServer));
         }
         // Tests poll for a server that is still starting.
-        if listener == Some(None) {
+        if is_loopback && listener_at(address)?.is_none() {
             self.referee.note(Operation::Connect, &address, "nothing listens there", || call.caller().program);
             return Err(Errno::ECONNREFUSED);
         }
@@ -108,7 +113,7 @@ impl Network {
             if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() },
             address.port(),
         ));
-        if listener.is_none() && is_own(listener_at(on_loopback)?) && UdpSocket::bind((address.ip(), 0)).is_ok() {
+        if !is_loopback && own_listener_at(on_loopback)? && UdpSocket::bind((address.ip(), 0)).is_ok() {
             return Ok(Way::OwnListener(on_loopback));
         }
         let name = self.names().to_blame(address.ip());
@@ -159,4 +164,22 @@ pub fn connect_without_waiting(socket: &Socket, address: &SockAddr) -> nix::Resu
     socket.set_nonblocking(true).map_err(errno)?;
     let result = socket.connect(address).map_err(errno);
     socket.set_nonblocking(was).map_err(errno).and(result)
+}
+
+/// Connects a socket of the relay's own. A handshake that is over at once needs no turn of the runtime.
+pub async fn establish(socket: Socket, address: SocketAddr) -> io::Result<TcpStream> {
+    match socket.connect(&address.into()) {
+        Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+        _ => {}
+    }
+    let stream = TcpStream::from_std(socket.into())?;
+    if stream.peer_addr().is_err() {
+        stream.writable().await?;
+        stream.take_error()?.map_or(Ok(()), Err)?;
+    }
+    Ok(stream)
+}
+
+pub fn relay_socket(address: SocketAddr) -> io::Result<Socket> {
+    Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)
 }

@@ -4,7 +4,7 @@
 //! If the host accepts, the relay dials back from that very address, and TCP's simultaneous open joins the two
 //! at once. If the host refuses, the step's connect is ended with the same error.
 
-use super::connect::{connect_without_waiting, in_family_of};
+use super::connect::{connect_without_waiting, establish, in_family_of, relay_socket};
 use super::relay::Route;
 use super::{Network, lock};
 use crate::handle::errno;
@@ -16,7 +16,7 @@ use std::net::{Ipv4Addr, Shutdown, SocketAddr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use tokio::net::{TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 
 pub struct Gate {
     _listener: Socket,
@@ -59,10 +59,10 @@ impl Gate {
 
 async fn release(socket: &Socket, held_at: SocketAddr) -> std::io::Result<TcpStream> {
     let theirs = socket.local_addr()?.as_socket().ok_or(Errno::EAFNOSUPPORT)?;
-    let ours = TcpSocket::new_v4()?;
-    ours.set_reuseport(true)?;
-    ours.bind(held_at)?;
-    ours.connect(SocketAddr::new(theirs.ip().to_canonical(), theirs.port())).await
+    let ours = relay_socket(held_at)?;
+    ours.set_reuse_port(true)?;
+    ours.bind(&held_at.into())?;
+    establish(ours, SocketAddr::new(theirs.ip().to_canonical(), theirs.port())).await
 }
 
 impl Network {

@@ -33,6 +33,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 use tokio::runtime::{Handle, Runtime};
 
@@ -130,14 +131,20 @@ impl Network {
         Ok(runtime.insert(started).handle().clone())
     }
 
-    /// Answers a blocking call from another thread, and lets a signal interrupt it as the kernel would.
+    /// Answers a blocking call: at once if `work` need not wait, else from another thread, where a signal
+    /// interrupts it as the kernel would.
     fn later(
         &self,
         call: &Call,
         work: impl Future<Output = nix::Result<Reply>> + Send + 'static,
     ) -> nix::Result<Reply> {
+        let (runtime, mut work) = (self.runtime()?, Box::pin(work));
+        let _inside = runtime.enter();
+        if let Poll::Ready(reply) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return reply;
+        }
         let (call, referee) = (call.clone(), self.referee.clone());
-        self.runtime()?.spawn(async move {
+        runtime.spawn(async move {
             let interrupted = async {
                 while {
                     tokio::time::sleep(SIGNAL_CHECK).await;

@@ -1,5 +1,6 @@
 //! Carries a connection between a step and an approved host. TLS is never opened.
 
+use super::connect::{establish, relay_socket};
 use super::greeting::{self, Greeting};
 use super::{Network, Traffic};
 use policy::attempt::{Breach, Caller, Grant, Operation};
@@ -29,7 +30,7 @@ impl Network {
         let Route::Host { address, names, .. } = route else { return Ok(None) };
         match self.names().proxy.for_host(names.first(), *address) {
             Some(proxy) => proxy.tunnel(names.first(), *address).await.map(Some),
-            None => TcpStream::connect(address).await.map(Some),
+            None => establish(relay_socket(*address)?, *address).await.map(Some),
         }
     }
 

@@ -1,14 +1,15 @@
-//! The relay on loopback, in a network namespace of its own.
+//! The relay to an approved name, in a network namespace of its own, which has loopback alone.
 
 use super::site::{Site, median};
 use crate::shell::{Result, run};
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-const SHORT: &str = "127.0.0.1:4000";
-const BULK: &str = "127.0.0.1:4001";
+const HOSTS: &str = "192.0.2.1 bench.test\n";
+const SHORT: &str = "bench.test:4000";
+const BULK: &str = "bench.test:4001";
 const BULK_BYTES: usize = 1 << 30;
 const CONNECTIONS: usize = 1000;
 
@@ -19,12 +20,16 @@ pub enum Role {
 }
 
 pub fn measure(site: &Site) -> Result {
-    let script = "ulimit -n 8192; ip link set lo up && exec \"$0\" bench --role server --rounds \"$1\"";
+    let script = r#"ulimit -n 8192; ip link set lo up && ip address add 192.0.2.1/32 dev lo &&
+        mount --bind "$2" /etc/hosts && exec "$0" bench --role server --rounds "$1""#;
+    let hosts = site.workspace("network", 0)?.join("hosts");
+    std::fs::write(&hosts, HOSTS)?;
     let mut inside = Command::new("unshare");
     run(inside
-        .args(["--net", "--map-root-user", "sh", "-c", script])
+        .args(["--net", "--mount", "--map-root-user", "sh", "-c", script])
         .arg(std::env::current_exe()?)
         .arg(site.rounds.to_string())
+        .arg(hosts)
         .env("PLANLOCK_BIN", &site.planlock))
 }
 
@@ -89,7 +94,8 @@ fn client() -> Result {
     let speed = BULK_BYTES as f64 / 1e9 / start.elapsed().as_secs_f64();
     drop(stream);
 
-    let connect = || TcpStream::connect(SHORT).and_then(|mut stream| stream.read_exact(&mut [0]).map(|()| stream));
+    let short = SHORT.to_socket_addrs()?.next().ok_or("the name has no address")?;
+    let connect = || TcpStream::connect(short).and_then(|mut stream| stream.read_exact(&mut [0]).map(|()| stream));
     let timed = |_| Ok((Instant::now(), connect()?).0.elapsed().as_secs_f64() * 1e3);
     connect()?;
     let before = supervisor_descriptors()?;
