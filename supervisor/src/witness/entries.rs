@@ -41,7 +41,7 @@ impl Witness {
             return self.forbid(
                 call,
                 Operation::Create,
-                named.glance(call, false)?.0.display(),
+                self.glances.at(call, &named)?.path.display(),
                 "device files are out of every scope",
             );
         }
@@ -55,7 +55,9 @@ impl Witness {
     }
 
     pub(super) fn make_symlink(&mut self, call: &Call, named: Named) -> Outcome {
-        if self.wall_writes(call, &named, false) {
+        let by_the_wall = self.wall_writes(call, &named, false);
+        self.glances.forget_folders();
+        if by_the_wall {
             return Ok(Reply::Continue);
         }
         let (target, place) = (call.path(0)?, self.vacancy(call, Operation::Link, &named)?);

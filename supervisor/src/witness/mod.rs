@@ -7,7 +7,10 @@
 mod attributes;
 pub mod call;
 mod entries;
+mod execute;
+mod glance;
 mod ipc;
+mod masks;
 mod moves;
 mod open;
 mod permit;
@@ -45,13 +48,14 @@ pub struct Witness {
     network: Arc<Network>,
     /// Whether every folder that the step has opened lies wholly inside the wall's read grants.
     open_folders_are_readable: bool,
+    glances: glance::Glances,
     provisional: HashSet<PathBuf>,
     /// Names that the step made in `/dev/shm`.
     shared_memory: HashSet<PathBuf>,
     /// Pseudo-terminals that the step made, pinned so that a reused number does not pass for one.
     terminals: HashMap<PathBuf, OwnedFd>,
     ipc: HashSet<(IpcKind, i32)>,
-    masks: permit::Masks,
+    masks: masks::Masks,
     /// Threads whose forks were let through and may not show in the tree yet.
     forking: HashMap<i32, std::time::Instant>,
     /// Brokered results whose callers were interrupted, which kernels before 5.19 allow. They will ask again.
@@ -73,11 +77,12 @@ impl Witness {
             undo,
             network,
             open_folders_are_readable: true,
+            glances: glance::Glances::default(),
             provisional: HashSet::new(),
             shared_memory: HashSet::new(),
             terminals: HashMap::new(),
             ipc: HashSet::new(),
-            masks: permit::Masks::default(),
+            masks: masks::Masks::default(),
             forking: HashMap::new(),
             undelivered: HashMap::new(),
         }

@@ -1,4 +1,4 @@
-//! Opening and executing files.
+//! Opening files.
 
 use super::call::Call;
 use super::permit::FOREIGN_PROCESS;
@@ -12,11 +12,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::Mode;
 use policy::attempt::Operation;
 use sandbox_profiles::filter::WRITING_FLAGS;
-use std::ffi::OsStr;
 use std::fs::File;
-use std::io::Read;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -35,9 +32,10 @@ impl Witness {
         let flags = OFlag::from_bits_retain(flags);
         if flags.contains(OFlag::O_PATH) {
             // The wall ignores such a handle, and it reads nothing, but other calls can start from it.
-            let inside = named
-                .glance(call, true)
-                .is_ok_and(|(path, exists)| exists != Err(Errno::ELOOP) && self.is_plainly_readable(&path));
+            let inside = self
+                .glances
+                .at(call, &named)
+                .is_ok_and(|glance| glance.exists(true) != Err(Errno::ELOOP) && self.is_plainly_readable(&glance.path));
             self.open_folders_are_readable &= inside;
             return Ok(Reply::Continue);
         }
@@ -76,10 +74,18 @@ impl Witness {
         if self.open_folders_are_readable && !follow && named.is_child_of_descriptor() {
             return Ok(Reply::Continue);
         }
-        match named.glance(call, follow)? {
-            (path, Ok(())) if self.is_plainly_readable(&path) => return Ok(Reply::Continue),
-            (path, Err(errno @ (Errno::ENOENT | Errno::ENOTDIR))) if path.is_absolute() => {
-                return self.harmless(call, Operation::Read, &path, errno);
+        let glance = self.glances.at(call, named)?;
+        let readable = self.is_plainly_readable(&glance.path);
+        if readable && !follow && self.glances.has_direct_folder(&glance) {
+            return Ok(Reply::Continue);
+        }
+        let linked_to_readable =
+            || self.glances.through_links(&glance, follow).is_ok_and(|path| self.is_plainly_readable(&path));
+        match glance.exists(follow) {
+            Ok(()) if readable => return Ok(Reply::Continue),
+            Err(Errno::ELOOP) if linked_to_readable() => return Ok(Reply::Continue),
+            Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) if glance.path.is_absolute() => {
+                return self.harmless(call, Operation::Read, &glance.path, errno);
             }
             _ => {}
         }
@@ -100,7 +106,7 @@ impl Witness {
         }
     }
 
-    fn permit_read(&mut self, call: &Call, operation: Operation, place: &Place) -> nix::Result<()> {
+    pub(super) fn permit_read(&mut self, call: &Call, operation: Operation, place: &Place) -> nix::Result<()> {
         if let Some((pid, file)) = process_of(&place.path)
             && PRIVATE_TO_PROCESS.iter().any(|private| file == *private)
             && self.tree.holds(pid) == Some(false)
@@ -223,40 +229,6 @@ impl Witness {
         };
         Some(serve())
     }
-
-    pub(super) fn execute(&mut self, call: &Call, named: Named) -> Outcome {
-        self.masks.forget();
-        let mut next = Some(named);
-        // The kernel follows a chain of this many interpreters.
-        for _ in 0..5 {
-            let Some(named) = next.take() else { break };
-            let place = self.locate(call, Operation::Execute, &named, true)?;
-            let Some(found) = &place.found else {
-                return self.harmless(call, Operation::Execute, &place.path, Errno::ENOENT);
-            };
-            if place.is_anonymous() || !place.is(libc::S_IFREG) {
-                break;
-            }
-            self.permit_read(call, Operation::Execute, &place)?;
-            if found.stat.st_mode & libc::S_ISUID != 0 && found.stat.st_uid != nix::unistd::getuid().as_raw() {
-                return self.forbid(call, Operation::Execute, place.path.display(), "a set-uid program would gain ids");
-            }
-            self.referee.executed(&named.path, &place.path);
-            next = interpreter(found).map(|path| Named { folder: libc::AT_FDCWD, path });
-        }
-        Ok(Reply::Continue)
-    }
-}
-
-fn interpreter(script: &Handle) -> Option<PathBuf> {
-    let mut start = [0; 256];
-    let length = File::open(script.pinned_path()).and_then(|mut file| file.read(&mut start)).ok()?;
-    let word = start[..length]
-        .strip_prefix(b"#!")?
-        .trim_ascii_start()
-        .split(|byte| byte.is_ascii_whitespace() || *byte == 0)
-        .next()?;
-    Some(OsStr::from_bytes(word).into())
 }
 
 fn descriptor(fd: OwnedFd, flags: OFlag) -> Reply {

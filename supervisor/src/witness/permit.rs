@@ -2,31 +2,27 @@
 
 use super::Witness;
 use super::call::Call;
+use super::glance::split;
 use super::resolve::{Named, Place, Unresolved};
-use crate::handle::Handle;
-use crate::process::Status;
 use crate::sandbox::Ending;
-use crate::sys::Reply;
 use nix::errno::Errno;
-use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
 use policy::attempt::Operation;
 use policy::files::{Change, Refusal, Writable};
-use std::collections::HashMap;
 use std::path::Path;
 
 pub const FOREIGN_PROCESS: &str = "belongs to a process outside the step";
 
 impl Witness {
     pub(super) fn locate(&self, call: &Call, operation: Operation, named: &Named, follow: bool) -> nix::Result<Place> {
-        match named.locate(call, self.tree, follow) {
+        match named.locate(call, self.tree, &self.glances, follow) {
             Ok(place) => Ok(place),
             Err(Unresolved::Foreign(link)) => self.forbid(call, operation, link.display(), FOREIGN_PROCESS),
             Err(Unresolved::Failed(errno @ (Errno::ENOENT | Errno::ENOTDIR))) => {
-                self.harmless(call, operation, &named.glance(call, false)?.0, errno)
+                self.harmless(call, operation, &self.glances.at(call, named)?.path, errno)
             }
             // The folder is closed to this user anyway, but the try still counts. A search along PATH does not.
             Err(Unresolved::Failed(Errno::EACCES)) if operation != Operation::Execute => {
-                let path = named.glance(call, false)?.0;
+                let path = self.glances.at(call, named)?.path;
                 let verdict = self.referee.rules().files.read(Operation::Read, &path);
                 verdict.or_else(|refusal| self.refuse(call, operation, &path, refusal)).and(Err(Errno::EACCES))
             }
@@ -130,59 +126,10 @@ impl Witness {
 
     /// Whether the wall itself lets the step make, change or remove this name.
     pub(super) fn wall_writes(&self, call: &Call, named: &Named, follow: bool) -> bool {
-        let direct = |(path, exists): (std::path::PathBuf, nix::Result<()>)| {
-            matches!(exists, Ok(()) | Err(Errno::ENOENT))
-                && path.parent().is_some_and(|folder| self.reach.writes(folder))
-        };
-        named.glance(call, follow).is_ok_and(direct)
-    }
-}
-
-/// Each thread's umask, read only once some process of the step has changed its own.
-#[derive(Default)]
-pub struct Masks {
-    changed: bool,
-    own: Option<u32>,
-    known: HashMap<i32, u32>,
-}
-
-impl Masks {
-    pub fn changed(&mut self) -> Reply {
-        self.changed = true;
-        self.forget();
-        Reply::Continue
-    }
-
-    /// Thread ids are reused, so this goes with every new program too.
-    pub fn forget(&mut self) {
-        self.known.clear();
-    }
-
-    /// Makes something with the caller's umask in place of the supervisor's.
-    pub fn create<T>(
-        &mut self,
-        call: &Call,
-        mode: u32,
-        make: impl FnOnce(Mode) -> nix::Result<T>,
-        pin: impl FnOnce(&T) -> nix::Result<Handle>,
-    ) -> nix::Result<T> {
-        if !self.changed {
-            return make(Mode::from_bits_truncate(mode));
-        }
-        let read = |thread| {
-            Status::of(thread).and_then(|status| status.number("Umask", 8)).map(|mask| mask as u32).ok_or(Errno::ESRCH)
-        };
-        let own = self.own.map_or_else(|| read(std::process::id() as i32), Ok)?;
-        let mask = self.known.get(&call.thread()).map_or_else(|| read(call.thread()), |mask| Ok(*mask))?;
-        self.own = Some(own);
-        self.known.insert(call.thread(), mask);
-        let wanted = mode & !mask;
-        let made = make(Mode::from_bits_truncate(wanted))?;
-        if wanted & own != 0 {
-            let handle = pin(&made)?;
-            let mode = Mode::from_bits_truncate(handle.stat.st_mode | (wanted & 0o777));
-            fchmodat(nix::fcntl::AT_FDCWD, &handle.pinned_path(), mode, FchmodatFlags::FollowSymlink)?;
-        }
-        Ok(made)
+        self.glances.at(call, named).is_ok_and(|glance| {
+            split(&glance.path).is_some_and(|(folder, _)| self.reach.writes(folder))
+                && ((!follow && self.glances.has_direct_folder(&glance))
+                    || matches!(glance.exists(follow), Ok(()) | Err(Errno::ENOENT)))
+        })
     }
 }

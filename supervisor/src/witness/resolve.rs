@@ -1,16 +1,18 @@
 //! A path as the calling process means it, resolved to the real place.
 
 use super::call::Call;
+use super::glance::{Glances, bad_descriptor, proc_link, split};
 use crate::handle::{Handle, real_path, without_links};
 use crate::process::Tree;
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, open, openat, readlink, readlinkat};
+use nix::fcntl::{AT_FDCWD, OFlag, open, openat, readlinkat};
 use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 const MAX_LINKS: usize = 40;
@@ -20,6 +22,8 @@ const MAX_LINKS: usize = 40;
 pub struct Named {
     pub folder: i32,
     pub path: PathBuf,
+    /// A relative path joined to where that descriptor leads, once a glance has asked.
+    pub(super) from_root: OnceCell<nix::Result<PathBuf>>,
 }
 
 #[derive(Debug)]
@@ -63,16 +67,20 @@ impl Place {
 }
 
 impl Named {
+    pub fn new(folder: i32, path: PathBuf) -> Self {
+        Self { folder, path, from_root: OnceCell::new() }
+    }
+
     pub fn at(call: &Call, folder: usize, path: usize) -> nix::Result<Self> {
-        Ok(Self { folder: call.int(folder), path: call.path(path)? })
+        Ok(Self::new(call.int(folder), call.path(path)?))
     }
 
     pub fn from_cwd(call: &Call, path: usize) -> nix::Result<Self> {
-        Ok(Self { folder: libc::AT_FDCWD, path: call.path(path)? })
+        Ok(Self::new(libc::AT_FDCWD, call.path(path)?))
     }
 
     pub fn descriptor(fd: i32) -> Self {
-        Self { folder: fd, path: PathBuf::new() }
+        Self::new(fd, PathBuf::new())
     }
 
     pub fn ends_in_slash(&self) -> bool {
@@ -85,42 +93,15 @@ impl Named {
         self.folder != libc::AT_FDCWD && !name.contains(&b'/') && name != b".."
     }
 
-    fn start(&self, call: &Call) -> String {
-        match self.folder {
-            libc::AT_FDCWD => format!("/proc/{}/cwd", call.thread()),
-            fd => format!("/proc/{}/fd/{fd}", call.thread()),
-        }
-    }
-
-    /// The absolute path by its spelling, and whether it exists. `ELOOP` means that a link is in the way and
-    /// the spelling proves nothing. Cheap, and good only for calls that the wall checks again.
-    pub fn glance(&self, call: &Call, follow: bool) -> nix::Result<(PathBuf, nix::Result<()>)> {
-        let joined;
-        let full = if self.path.is_absolute() {
-            &self.path
-        } else {
-            joined = Path::new(&readlink(self.start(call).as_str()).map_err(bad_descriptor)?).join(&self.path);
-            &joined
-        };
-        let exists = without_links(AT_FDCWD, full, if follow { OFlag::empty() } else { OFlag::O_NOFOLLOW }).map(drop);
-        let mut plain = PathBuf::with_capacity(full.as_os_str().len());
-        for part in full.components() {
-            match part {
-                Component::ParentDir => drop(plain.pop()),
-                part => plain.push(part),
-            }
-        }
-        Ok((plain, exists))
-    }
-
     /// Pins the place, so that the broker acts on what was judged.
-    pub fn locate(&self, call: &Call, tree: Tree, follow: bool) -> Result<Place, Unresolved> {
-        let start = if self.path.is_absolute() { "/".to_owned() } else { self.start(call) };
-        let folder = open(start.as_str(), PIN, Mode::empty()).map_err(bad_descriptor)?;
-        let place = if self.path.as_os_str().is_empty() {
-            Place::of(folder)?
+    pub fn locate(&self, call: &Call, tree: Tree, glances: &Glances, follow: bool) -> Result<Place, Unresolved> {
+        let mut walk = Walk { call, tree, glances, links: 0 };
+        let place = if let Some((folder, name)) = self.direct_entry(call, glances) {
+            walk.entry(folder, name, follow)?
         } else {
-            Walk { call, tree, links: 0 }.to(folder, &self.path, follow)?
+            let start = if self.path.is_absolute() { "/".into() } else { proc_link(Some(call.thread()), self.folder) };
+            let folder = open(start.as_str(), PIN, Mode::empty()).map_err(bad_descriptor)?;
+            if self.path.as_os_str().is_empty() { Place::of(folder)? } else { walk.to(folder, &self.path, follow)? }
         };
         call.confirm()?;
         if self.ends_in_slash() && place.found.is_some() && !place.is_folder() {
@@ -128,16 +109,20 @@ impl Named {
         }
         Ok(place)
     }
-}
 
-fn bad_descriptor(errno: Errno) -> Errno {
-    if errno == Errno::ENOENT { Errno::EBADF } else { errno }
+    /// The usual case, in one call: a plain name in a folder that no link leads to.
+    fn direct_entry(&self, call: &Call, glances: &Glances) -> Option<(OwnedFd, &OsStr)> {
+        self.path.file_name()?;
+        let (folder, name) = split(glances.at(call, self).ok()?.spelling)?;
+        Some((without_links(AT_FDCWD, folder, OFlag::O_DIRECTORY).ok()?, name))
+    }
 }
 
 /// Links are followed here and not by the kernel, because `/proc/self` must mean the caller.
 struct Walk<'a> {
     call: &'a Call,
     tree: Tree,
+    glances: &'a Glances,
     links: usize,
 }
 
@@ -151,6 +136,10 @@ impl Walk<'_> {
             return Ok(Place::of(self.folder(start, path, true)?)?);
         }
         let folder = self.folder(start, Path::new(OsStr::from_bytes(&trimmed[..cut])), false)?;
+        self.entry(folder, name, follow)
+    }
+
+    fn entry(&mut self, folder: OwnedFd, name: &OsStr, follow: bool) -> Result<Place, Unresolved> {
         let found = match openat(&folder, name, PIN | OFlag::O_NOFOLLOW, Mode::empty()) {
             Err(Errno::ENOENT) => None,
             result => Some(Handle::new(result?)?),
@@ -158,7 +147,7 @@ impl Walk<'_> {
         if follow && found.as_ref().is_some_and(|found| found.kind() == libc::S_IFLNK) {
             return self.through_link(folder, name);
         }
-        Ok(Place { path: real_path(&folder)?.join(name), entry: Some((folder, name.to_owned())), found })
+        Ok(Place { path: self.glances.real_path(&folder)?.join(name), entry: Some((folder, name.to_owned())), found })
     }
 
     fn folder(&mut self, start: OwnedFd, path: &Path, whole: bool) -> Result<OwnedFd, Unresolved> {

@@ -85,8 +85,7 @@ impl Witness {
                 Ok(Peer::Unix { dial: raw.clone(), shown: raw, pinned: None })
             }
             Address::Path(raw, path) => {
-                let place =
-                    self.locate_name(call, Operation::Connect, &Named { folder: libc::AT_FDCWD, path }, true)?;
+                let place = self.locate_name(call, Operation::Connect, &Named::new(libc::AT_FDCWD, path), true)?;
                 let Some(found) = place.found else {
                     return self.harmless(call, operation, &place.path, Errno::ENOENT);
                 };
@@ -131,7 +130,7 @@ impl Witness {
     }
 
     fn bind_path(&mut self, call: &Call, inode: u64, held: &Held, shown: SockAddr, path: PathBuf) -> Outcome {
-        let named = Named { folder: libc::AT_FDCWD, path };
+        let named = Named::new(libc::AT_FDCWD, path);
         let place = self
             .vacancy(call, Operation::Create, &named)
             .map_err(|errno| if errno == Errno::EEXIST { Errno::EADDRINUSE } else { errno })?;
