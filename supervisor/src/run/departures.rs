@@ -17,7 +17,9 @@ impl Run<'_> {
         let (root, mut missing) = (self.grants.site.root.clone(), Vec::new());
         let steps: Vec<Step> = self.document.plan.file_steps().filter(|step| step.content.is_none()).cloned().collect();
         let planned = policy::files::Planned::new(&self.document.plan, &root);
-        let changed: std::collections::HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
+        let paths = changes.iter().map(|change| change.path.as_path());
+        let changed: std::collections::HashSet<&Path> =
+            paths.filter(|path| !planned.actions(path).is_empty()).collect();
         for step in steps {
             let path = target_path(&root, &step.target);
             let (exists, also) = (State::of(&path).at("read", &path)? != State::Absent, |action| {

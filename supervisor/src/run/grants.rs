@@ -67,7 +67,7 @@ impl Grants {
             ("tmp", private.tmp()),
             ("cache", site.store.cache.join("tools")),
         ]);
-        let top = site.repository.as_ref().map_or(&site.root, |repository| &repository.root);
+        let top = site.top();
         let named = settings.config.protect.iter().map(|entry| Pattern::parse(entry, top, &site.home).with_contents());
         Ok(Self {
             also_protected: named
@@ -93,6 +93,13 @@ impl Grants {
 
     pub fn places(&self) -> &Places {
         &self.places
+    }
+
+    pub fn make_readable(&mut self, file: PathBuf) {
+        if !self.latest.as_ref().is_some_and(|(_, rules)| rules.files.readable.contains(&file)) {
+            self.latest = None;
+        }
+        self.also_readable.push(file);
     }
 
     /// Takes on a version of the plan.
@@ -239,7 +246,7 @@ impl Grants {
             })
         });
         // The folder with the link to planlock is on PATH, and some tools list each of those.
-        let on_path = (profiles.len() > 1).then(|| self.private.root.clone());
+        let on_path = [self.private.root.clone()];
         let mut files = FileRules {
             places: self.places.clone(),
             reads: scope.reads.unwrap_or_default(),
@@ -279,8 +286,7 @@ impl Grants {
     }
 
     fn is_scratch(&self, folder: &Path, files: &FileRules) -> bool {
-        let repository = self.site.repository.as_ref();
-        let tracked_tree = repository.map_or(&self.site.root, |repository| &repository.root);
+        let (repository, tracked_tree) = (self.site.repository.as_ref(), self.site.top());
         let special =
             ["/dev", "/proc", "/sys"].iter().any(|root| folder.starts_with(root)) && !folder.starts_with("/dev/shm");
         let needs_broker = special

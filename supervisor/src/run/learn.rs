@@ -38,7 +38,8 @@ impl Run<'_> {
         self.document.plan.scope.profiles = Some(names);
         self.adopt_plan()?;
         self.grants.furnish()?;
-        (self.learned, self.command) = (Some(Learned::default()), Some(command.to_vec()));
+        self.learned = Some(Learned::default());
+        self.command = Some((self.program_of(command)?, command.to_vec()));
         let ending = self.run_steps()?;
         let draft = self.draft()?;
         let report = self.conclude(ending, None)?;

@@ -2,6 +2,7 @@
 
 mod amend;
 mod base_guard;
+mod content;
 mod departures;
 mod environment;
 mod grants;
@@ -21,6 +22,7 @@ pub use oversight::choose;
 use crate::error::Result;
 use crate::sandbox::Ending;
 use crate::state::{Journal, RunFolder};
+use crate::sys::Keeper;
 use crate::terminal::Console;
 use crate::undo::UndoLog;
 use crate::workspace::{PlanFile, Settings, Workspace};
@@ -54,8 +56,8 @@ struct Run<'a> {
     document: Document,
     /// Absent for `wrap`.
     plan_file: Option<PlanFile>,
-    /// A wrapped command, which runs without a shell.
-    command: Option<Vec<OsString>>,
+    /// A wrapped program and its arguments, which run without a shell.
+    command: Option<(PathBuf, Vec<OsString>)>,
     base_commit: Option<String>,
     settings: Settings,
     grants: Grants,
@@ -73,6 +75,8 @@ struct Run<'a> {
     refused: HashSet<String>,
     violated: bool,
     learned: Option<Learned>,
+    /// The last step's, whose processes are dead. Reaping it later lets it exit while the run goes on.
+    keeper: Option<Keeper>,
 }
 
 impl Run<'_> {

@@ -3,7 +3,7 @@
 use super::Run;
 use crate::error::{Context, Result};
 use crate::git;
-use crate::state::{RunFolder, Versioned, write_atomically};
+use crate::state::{RunFolder, Versioned};
 use crate::undo::{Changed, State, remove_tree};
 use policy::files::target_path;
 use policy::report::Mode;
@@ -43,7 +43,7 @@ impl RunFolder {
 /// Returns a line for the reviewer if the patch is not whole.
 pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String>> {
     let (site, staging, whole) = (&run.grants.site, run.folder.staging(), run.mode == Mode::Preview);
-    let top = site.repository.as_ref().map_or(&site.root, |repository| &repository.root);
+    let top = site.top();
     let mut inside: Vec<&Changed> = changes.iter().copied().filter(|change| change.path.starts_with(top)).collect();
     if let Some(repository) = site.repository.as_ref().filter(|_| whole) {
         let planned: HashSet<PathBuf> = run
@@ -79,7 +79,7 @@ pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String
         }
         let list: Vec<Changed> =
             shown.iter().map(|change| Changed { path: relative(change), ..(*change).clone() }).collect();
-        write_atomically(&staging.join("list.json"), &serde_json::to_vec(&Versioned::new(list))?)
+        Versioned::new(list).write(&staging.join("list.json"))
     };
     let options = [
         "diff",

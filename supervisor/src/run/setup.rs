@@ -4,7 +4,6 @@ use super::grants::Grants;
 use super::start::Admitted;
 use super::{Options, Run, environment, preview};
 use crate::error::{Context, Result};
-use crate::kernel;
 use crate::paths::real;
 use crate::state::{Journal, RunFolder};
 use crate::terminal::Console;
@@ -13,6 +12,7 @@ use policy::pattern::Pattern;
 use policy::plan::Action;
 use policy::report::{Mode, Status};
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 impl<'a> Run<'a> {
@@ -22,7 +22,7 @@ impl<'a> Run<'a> {
         folder: RunFolder,
         mut journal: Journal,
         options: &'a Options,
-        console: &'a Console,
+        (console, abi): (&'a Console, u8),
     ) -> Result<Self> {
         let Admitted { mode, document, plan_file, base_commit, settings, lock, .. } = admitted;
         let locks = [folder.hold()?, lock];
@@ -44,7 +44,7 @@ impl<'a> Run<'a> {
         }
         let mut run = Self {
             undo: Arc::new(Mutex::new(folder.undo_log(mode == Mode::Preview)?)),
-            abi: kernel::landlock_abi()?,
+            abi,
             workspace,
             options,
             console,
@@ -65,6 +65,7 @@ impl<'a> Run<'a> {
             refused: Default::default(),
             violated: false,
             learned: None,
+            keeper: None,
         };
         run.adopt_plan()?;
         if is_new {
@@ -82,16 +83,19 @@ impl<'a> Run<'a> {
         self.grants.adopt(&self.document.plan, places)
     }
 
+    pub(super) fn program_of(&mut self, command: &[OsString]) -> Result<PathBuf> {
+        let rules = self.grants.rules(&self.document.plan.scope)?;
+        Ok(self.grants.find_program(command.first().map_or("".as_ref(), |word| word.as_ref()), &rules.files))
+    }
+
     /// Naming a program on the command line approves running that file.
     pub(super) fn with_command(&mut self, command: &[OsString]) -> Result<&mut Self> {
-        let files =
-            self.grants.file_rules(&self.document.plan.scope, &self.grants.profiles_of(&self.document.plan.scope)?);
-        let program = self.grants.find_program(command.first().map_or("".as_ref(), |word| word.as_ref()), &files);
+        let program = self.program_of(command)?;
         // A link in the workspace could lead anywhere.
         if program.is_file() && !program.starts_with(&self.grants.site.root) {
-            self.grants.also_readable.push(real(&program));
+            self.grants.make_readable(real(&program));
         }
-        self.command = Some(command.to_vec());
+        self.command = Some((program, command.to_vec()));
         Ok(self)
     }
 

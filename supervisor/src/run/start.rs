@@ -100,7 +100,7 @@ impl Workspace {
             return Err(Error::new(exit::VIOLATION, failed.blocking.join("; "), failed.required_actions.join("; ")));
         }
         let (console, checks) = (self.console(options)?, std::mem::take(&mut admitted.checks));
-        let mut run = Run::new(self, admitted, folder, journal, options, &console)?;
+        let mut run = Run::new(self, admitted, folder, journal, options, (&console, kernel::require()?))?;
         run.journal.record(Event::Resumed);
         if !unchanged {
             run.journal.record(Event::Amended {
@@ -175,7 +175,7 @@ impl Workspace {
         options: &Options,
         go: impl FnOnce(&mut Run<'_>) -> Result<T>,
     ) -> Result<T> {
-        kernel::require()?;
+        let abi = kernel::require()?;
         self.require_new_files_absent(&admitted)?;
         let (console, folder) = (self.console(options)?, self.store.new_run(&admitted.document.plan.run_id)?);
         let start = Start {
@@ -194,7 +194,8 @@ impl Workspace {
         };
         let (checks, journal) = (std::mem::take(&mut admitted.checks), Journal::open(&folder.journal_file())?);
         let forget = |_: &Error| drop(crate::undo::remove_tree(&folder.path));
-        let mut run = Run::new(self, admitted, folder.clone(), journal, options, &console).inspect_err(forget)?;
+        let mut run =
+            Run::new(self, admitted, folder.clone(), journal, options, (&console, abi)).inspect_err(forget)?;
         run.journal.record(Event::Started(Box::new(start)));
         run.violated = checks.iter().any(Check::has_failed);
         checks.into_iter().for_each(|check| run.journal.record(Event::Checked(check)));

@@ -65,7 +65,7 @@ impl Run<'_> {
         let granted = self.grants.rules(&scope)?;
         let environment = self.grants.environment(&scope, &granted.files)?;
         let (program, arguments): (PathBuf, Vec<OsString>) = match &self.command {
-            Some(command) => (self.grants.find_program(command[0].as_ref(), &granted.files), command.clone()),
+            Some(command) => command.clone(),
             None => (SHELL.into(), ["sh", "-c", line].map(OsString::from).into()),
         };
         let (rules, wider_wall) = if self.learned.is_some() { self.learning_rules(&granted)? } else { (granted, None) };
@@ -86,6 +86,7 @@ impl Run<'_> {
             progress: self.plan_file.is_some().then_some(progress),
         };
         let finished = sandbox::run(job, console, self)?;
+        self.keeper = Some(finished.keeper);
         self.sandboxed_steps += 1;
         if !finished.notes.is_empty() {
             self.journal.record(Event::Noted { notes: finished.notes });
@@ -112,7 +113,9 @@ impl Run<'_> {
         let touched = self.undo().take_touched();
         let changes = self
             .undo()
-            .changes_among(&touched, &|path| rules.files.scratch.contains(path))
+            .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| {
+                rules.files.net_effect(effect).is_err()
+            })
             .at("compare files in", &self.grants.site.root)?;
         for change in changes {
             // Each time anew, since the last one may have been amended.

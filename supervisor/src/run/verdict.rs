@@ -5,14 +5,10 @@ use crate::error::{Context, Error, Result, exit};
 use crate::sandbox::Ending;
 use crate::undo::Changed;
 use policy::attempt::Invariant;
-use policy::content::{MAX_BYTES, Review};
-use policy::files::{Entry, target_path};
-use policy::pathset::PathSet;
+use policy::files::target_path;
 use policy::report::{ChangedPath, Check, Event, Mode, Outcome, Report};
 use policy::text::count;
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::PathBuf;
 
 /// More paths than this are counted in the report and not listed.
@@ -56,31 +52,23 @@ impl Run<'_> {
 
     fn judge(&mut self, ending: &Ending, failure: Option<&Error>) -> Result<(Outcome, Option<i32>)> {
         let site = self.grants.site.root.clone();
-        let scratch = if self.undo().is_empty() {
-            PathSet::default()
-        } else {
-            self.grants.rules(&self.document.plan.scope)?.files.scratch.clone()
-        };
-        let all = self.undo().changes(&|path| scratch.contains(path)).at("compare files in", &site)?;
+        let (all, review) = self.read_changes()?;
         let repository = self.grants.site.repository.clone();
         let changes: Vec<&Changed> = all
             .iter()
             .filter(|change| !repository.as_ref().is_some_and(|repository| repository.holds_metadata(&change.path)))
             .collect();
-        let listed = self.describe(&changes);
         self.record_sandbox_evidence();
-        let mut review = if self.learned.is_some() {
-            Vec::new()
-        } else {
-            self.judge_content(&changes).at("read the changed files in", &site)?
-        };
+        let mut review = self.judge_content(review);
         if changes.len() < all.len() {
             self.judge_committed_config()?;
         }
-        if listed.len() > MOST_LISTED {
-            review.push(format!("{} changed; the first {MOST_LISTED} are listed", count(listed.len(), "path")));
+        if changes.len() > MOST_LISTED {
+            review.push(format!("{} changed; the first {MOST_LISTED} are listed", count(changes.len(), "path")));
         }
         let missing = self.record_file_steps(&changes)?;
+        let needs_all = !missing.is_empty() || !self.document.plan.agreement_files().is_empty();
+        let listed = self.describe(&changes[..if needs_all { changes.len() } else { changes.len().min(MOST_LISTED) }]);
         let verdict = match ending {
             Ending::Exited(0) if !self.violated => self.judge_departures(&missing, &listed),
             other => self.explain(other, failure),
@@ -172,67 +160,4 @@ impl Run<'_> {
         };
         changes.iter().enumerate().map(describe).collect()
     }
-
-    /// Returns the lines for the reviewer.
-    fn judge_content(&mut self, changes: &[&Changed]) -> io::Result<Vec<String>> {
-        let amend = self
-            .plan_file
-            .as_ref()
-            .map_or("planlock approve PLAN --amend REASON".to_owned(), |file| file.amend_command());
-        let mut review = Review::new(&self.settings.config.allow_lists, &self.document.plan.widens, &amend);
-        let site = &self.grants.site;
-        let top = site.repository.as_ref().map_or(&site.root, |repository| &repository.root);
-        let read = |file: Option<File>| file.map(head_of).transpose();
-        for change in changes
-            .iter()
-            .filter(|change| change.before.entry() == Entry::File || change.after.entry() != Entry::Folder)
-        {
-            let before = read(self.undo().old_content(&change.path).map(File::open).transpose()?)?;
-            // A link gives a watched name the content of another file.
-            let linked = Some(crate::paths::real(&change.path))
-                .filter(|target| change.after.entry() == Entry::Link && target.starts_with(top) && target.is_file());
-            let after = read(linked.and_then(|target| File::open(target).ok()).or(change.new_content()?))?;
-            let in_repository = change.path.strip_prefix(top).unwrap_or(&change.path).to_string_lossy();
-            review.file(&self.grants.places().spell(&change.path), &in_repository, before.as_deref(), after.as_deref());
-        }
-        let (checks, lines) = review.finish();
-        self.violated |= checks.iter().any(Check::has_failed);
-        checks.into_iter().for_each(|check| self.journal.record(Event::Checked(check)));
-        Ok(lines)
-    }
-
-    /// The next run takes its ceiling from `HEAD`, which a step can move without touching the file.
-    fn judge_committed_config(&mut self) -> Result<()> {
-        let Some(repository) = self.grants.site.repository.clone().filter(|_| self.learned.is_none()) else {
-            return Ok(());
-        };
-        let file = policy::config::FILE_NAME;
-        let in_commit = |commit: Option<&str>| commit.map_or(Ok(None), |commit| repository.file_in(commit, file));
-        let planned = self
-            .document
-            .plan
-            .file_steps()
-            .any(|step| target_path(&self.grants.site.root, &step.target) == repository.root.join(file));
-        if !planned && in_commit(self.base_commit.as_deref())? != in_commit(repository.head()?.as_deref())? {
-            let (what, action) = (
-                format!("the run changed {file} in HEAD"),
-                format!("leave {file} out of the commit, or add a step that names it"),
-            );
-            self.journal.record(Event::Checked(Check::failed(
-                "committed-config",
-                Invariant::Permissions,
-                vec![what.clone()],
-                what,
-                action,
-            )));
-            self.violated = true;
-        }
-        Ok(())
-    }
-}
-
-/// Enough of a file for the content rules to read it, or to see that it is too large.
-fn head_of(file: File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }

@@ -84,8 +84,8 @@ pub trait Overseer {
     ) -> std::result::Result<Response, Ending>;
 }
 
-#[derive(Debug)]
 pub struct Finished {
+    pub keeper: Keeper,
     pub ending: Ending,
     pub notes: Vec<Note>,
     pub hosts: Vec<HostUse>,

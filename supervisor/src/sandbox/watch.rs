@@ -15,7 +15,7 @@ use nix::sys::signal::Signal;
 use policy::report::HostUse;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -77,13 +77,15 @@ pub(super) fn until_done(
     desk.pty.as_mut().map(Pty::take);
     let ticks =
         limits.seconds.is_some() || limits.memory_mb.is_some() || (desk.pty.is_some() && job.progress.is_some());
-    let (mut reach, mut witness, mut witness_done) = (Some(reach), None, false);
+    // Started now, so that it is ready by the step's first call.
+    let (handover, witness) = start_witness(job, &referee, tree, reach)?;
+    let mut witnessing = false;
     let (mut status, mut forced, mut keeper_gone, mut measured) = (None, None, false, Instant::now());
     let mut unanswered = Vec::new();
     let broken =
         |what: &str, errno: Errno| Error::new(exit::FAILED, format!("{what} failed: {errno}"), "run the plan again");
 
-    while !keeper_gone || (witness.is_some() && !witness_done) {
+    while !keeper_gone || witnessing {
         let own = [Some(referee.wake.as_fd()), Some(desk.console.signals()), (!keeper_gone).then(|| keeper.as_fd())];
         let mut fds: Vec<PollFd<'_>> = own
             .into_iter()
@@ -104,10 +106,7 @@ pub(super) fn until_done(
 
         if news && !keeper_gone {
             match keeper.news().map_err(|errno| broken("hearing from the step", errno))? {
-                Some(News::Listening(listener)) => {
-                    witness =
-                        reach.take().map(|reach| start_witness(job, &referee, tree, reach, listener)).transpose()?
-                }
+                Some(News::Listening(listener)) => witnessing = handover.send(listener).is_ok(),
                 Some(News::Exited(code)) => status = status.or(Some(code)),
                 Some(News::Suspended) if desk.pty.is_some() => desk.suspend(),
                 Some(News::Suspended) => {}
@@ -136,7 +135,7 @@ pub(super) fn until_done(
         while let Ok(request) = requests.try_recv() {
             let decided = forced.is_some() || ending.is_some();
             match request {
-                Request::WitnessDone => witness_done = true,
+                Request::WitnessDone => witnessing = false,
                 Request::End(reason) => ending = ending.or(Some(reason)),
                 _ if decided => referee.close(),
                 Request::Attempt(caller, breach, reply) => match overseer.attempt(caller, breach, &mut desk) {
@@ -172,7 +171,8 @@ pub(super) fn until_done(
     }
 
     desk.pty.as_mut().map(Pty::flush);
-    let (hosts, entries_used) = witness.and_then(|thread: JoinHandle<Traffic>| thread.join().ok()).unwrap_or_default();
+    drop(handover);
+    let (hosts, entries_used) = witness.join().unwrap_or_default();
     let ending = match (forced, status.unwrap_or(exit::FAILED), limits.file_mb) {
         (Some(ending), ..) => ending,
         (None, code, Some(megabytes)) if code == 128 + libc::SIGXFSZ => {
@@ -180,7 +180,7 @@ pub(super) fn until_done(
         }
         (None, code, _) => Ending::Exited(code),
     };
-    Ok(Finished { ending, notes: referee.take_notes(), hosts, entries_used, programs: referee.take_programs() })
+    Ok(Finished { keeper, ending, notes: referee.take_notes(), hosts, entries_used, programs: referee.take_programs() })
 }
 
 fn start_witness(
@@ -188,12 +188,12 @@ fn start_witness(
     referee: &Arc<Referee>,
     tree: Tree,
     reach: Reach,
-    listener: Listener,
-) -> Result<JoinHandle<Traffic>> {
-    let (referee, undo) = (referee.clone(), job.undo.clone());
+) -> Result<(Sender<Listener>, JoinHandle<Traffic>)> {
+    let (referee, undo, (handover, awaited)) = (referee.clone(), job.undo.clone(), channel());
     let serve = move || {
         let network = Arc::new(Network::new(referee.clone(), tree));
         let mut witness = Witness::new(referee.clone(), tree, reach, undo, network.clone());
+        let Ok(listener) = awaited.recv() else { return Traffic::default() };
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| witness.serve(listener))) {
             Ok(Ok(())) => {}
             Ok(Err(error)) => referee.end(Ending::Broken(format!("the witness failed: {error}"))),
@@ -203,7 +203,7 @@ fn start_witness(
         referee.send(Request::WitnessDone);
         traffic
     };
-    std::thread::Builder::new().name("witness".to_owned()).spawn(serve).map_err(Error::cannot_enforce)
+    Ok((handover, std::thread::Builder::new().name("witness".to_owned()).spawn(serve).map_err(Error::cannot_enforce)?))
 }
 
 fn cannot_start(stage: Stage, errno: Errno) -> Error {

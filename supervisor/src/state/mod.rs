@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -88,8 +88,13 @@ pub fn make_private(folder: &Path) -> Result<()> {
 }
 
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with(path, |mut file| file.write_all(bytes))
+}
+
+fn replace_with(path: &Path, fill: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
     let staged = path.with_added_extension("new");
-    fs::write(&staged, bytes).and_then(|()| fs::rename(&staged, path)).inspect_err(|_| drop(fs::remove_file(&staged)))
+    let replaced = File::create(&staged).and_then(fill).and_then(|()| fs::rename(&staged, path));
+    replaced.inspect_err(|_| drop(fs::remove_file(&staged)))
 }
 
 /// A log's lines, less a last one that a crash cut short. A missing log is empty.
@@ -141,6 +146,17 @@ pub struct Versioned<T> {
 impl<T> Versioned<T> {
     pub fn new(data: T) -> Self {
         Self { format_version: FORMAT_VERSION, data }
+    }
+
+    pub fn write(&self, path: &Path) -> io::Result<()>
+    where
+        T: Serialize,
+    {
+        replace_with(path, |file| {
+            let mut file = BufWriter::with_capacity(64 << 10, file);
+            serde_json::to_writer(&mut file, self)?;
+            file.flush()
+        })
     }
 
     pub fn read(path: &Path) -> io::Result<Option<T>>

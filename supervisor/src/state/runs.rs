@@ -137,7 +137,7 @@ impl RunFolder {
             return Ok(());
         }
         let file = self.path.join(TRUST);
-        write_atomically(&file, &serde_json::to_vec(&Versioned::new(trust)).at("write", &file)?).at("write", &file)
+        Versioned::new(trust).write(&file).at("write", &file)
     }
 
     pub fn trust(&self) -> Result<Trust> {

@@ -5,10 +5,13 @@
 use super::launch::{EXITED, LISTENING, Launch, SUSPENDED, Stage};
 use libc::{c_char, c_int, c_long, pid_t};
 use nix::errno::Errno;
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::{null, null_mut};
 
 const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
+const STACK_BYTES: usize = 64 << 10;
 
 pub(super) struct Prepared {
     arguments: Vec<*const c_char>,
@@ -16,6 +19,8 @@ pub(super) struct Prepared {
     /// In order, every descriptor above 2 that the keeper keeps.
     kept: Vec<RawFd>,
     control: RawFd,
+    /// The step's, until it executes its program.
+    stack: Box<[UnsafeCell<MaybeUninit<u128>>]>,
 }
 
 impl Prepared {
@@ -26,7 +31,12 @@ impl Prepared {
             launch.locks.iter().chain(&launch.terminal).chain([&launch.ruleset]).map(AsRawFd::as_raw_fd).collect();
         kept.push(control);
         kept.sort_unstable();
-        Self { arguments: pointers(launch.arguments), environment: pointers(launch.environment), kept, control }
+        let stack = (0..STACK_BYTES / size_of::<u128>()).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect();
+        Self { arguments: pointers(launch.arguments), environment: pointers(launch.environment), kept, control, stack }
+    }
+
+    fn stack_top(&self) -> *mut libc::c_void {
+        self.stack.as_ptr_range().end.cast_mut().cast()
     }
 
     fn tell(&self, kind: i32, value: i32) {
@@ -73,16 +83,18 @@ pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
         must(libc::pipe2(handover.as_mut_ptr(), libc::O_CLOEXEC));
 
         // Sharing the descriptor table lets the keeper pass on the listener: the step's own sendmsg would wait on it.
-        let step = must(libc::syscall(libc::SYS_clone, libc::CLONE_FILES | libc::SIGCHLD, 0, 0, 0, 0) as c_int);
-        if step == 0 {
-            become_step(launch, prepared, handover[1]);
-        }
+        // Sharing memory until `exec` spares a copy of it. The step writes only to its stack, and to `errno`.
+        let (flags, start) = (libc::CLONE_FILES | libc::CLONE_VM | libc::SIGCHLD, (launch, prepared, handover[1]));
+        let step = must(libc::clone(enter_step, prepared.stack_top(), flags, (&raw const start).cast_mut().cast()));
         watch(prepared, step, children, handover[0]);
         kill_descendants();
         // If the supervisor dies before it seals the run, undo takes any later change for someone else's.
         for lock in launch.locks {
             libc::futimens(lock.as_raw_fd(), null());
+            libc::close(lock.as_raw_fd());
         }
+        // Exiting would close it too, but only after the memory is freed.
+        libc::close(prepared.control);
         libc::_exit(0)
     }
 }
@@ -176,6 +188,12 @@ fn kill_descendants() {
             libc::usleep(200);
         }
     }
+}
+
+extern "C" fn enter_step(start: *mut libc::c_void) -> c_int {
+    // SAFETY: `run` passes this very type, from a frame that never returns.
+    let (launch, prepared, handover) = unsafe { *start.cast::<(&Launch<'_>, &Prepared, RawFd)>() };
+    become_step(launch, prepared, handover)
 }
 
 /// Raises the wall around this process and executes the step.

@@ -1,11 +1,11 @@
 //! The net change since the log began.
 
-use super::state::open_own;
+use super::state::{entry_at, open_own};
 use super::{State, UndoLog, path_text};
 use crate::handle::Handle;
 use policy::files::{Effect, Entry};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -29,42 +29,95 @@ impl Changed {
     }
 }
 
+/// A name that may have changed.
+struct Candidate<'a> {
+    path: &'a Path,
+    before: &'a State,
+    now: Entry,
+}
+
+/// Leaves a name beneath a new folder out.
+type Skip<'a> = &'a dyn Fn(&Path) -> bool;
+
 impl UndoLog {
-    /// In path order, so a folder comes before what it holds. `skip` leaves out what is beneath a new folder.
-    pub fn changes(&self, skip: &dyn Fn(&Path) -> bool) -> io::Result<Vec<Changed>> {
-        self.changes_among(&self.records.keys().cloned().collect(), skip)
+    /// In path order, so a folder comes before what it holds.
+    pub fn changes(&self, skip: Skip<'_>) -> io::Result<Vec<Changed>> {
+        self.read_changes(skip, 0, |_, _| Ok(()))
     }
 
-    pub fn changes_among(&self, paths: &BTreeSet<PathBuf>, skip: &dyn Fn(&Path) -> bool) -> io::Result<Vec<Changed>> {
-        let roots: BTreeSet<&PathBuf> =
-            paths.iter().filter_map(|path| self.record_for(path)).map(|record| &record.path).collect();
-        let mut found = Vec::new();
-        for record in roots.into_iter().map(|path| &self.records[path]) {
-            compare(record.path.clone(), record.state.clone(), skip, &mut found)?;
-        }
+    /// Like `changes`, and shows `reader` each change with up to `most` bytes of the file that it left.
+    pub fn read_changes(
+        &self,
+        skip: Skip<'_>,
+        most: usize,
+        mut reader: impl FnMut(&Changed, &[u8]) -> io::Result<()>,
+    ) -> io::Result<Vec<Changed>> {
+        let (mut found, mut head) = (Vec::new(), Vec::new());
+        self.walk(self.records.keys(), skip, &mut |Candidate { path, before, now }| {
+            head.clear();
+            let keep = |part: &[u8]| head.extend_from_slice(&part[..part.len().min(most - head.len())]);
+            let after = if now == Entry::File { State::of_file(path, keep)? } else { State::of(path)? };
+            if *before != after {
+                let change = Changed { path: path.to_owned(), before: before.clone(), after };
+                reader(&change, &head)?;
+                found.push(change);
+            }
+            Ok(())
+        })?;
         Ok(found)
+    }
+
+    /// The changes at and beneath `paths` that `wanted` picks. Only a picked file is read, to see if it differs.
+    pub fn changes_among(
+        &self,
+        paths: &BTreeSet<PathBuf>,
+        skip: Skip<'_>,
+        wanted: impl Fn(Effect<'_>) -> bool,
+    ) -> io::Result<Vec<Changed>> {
+        let mut found = Vec::new();
+        self.walk(paths.iter(), skip, &mut |Candidate { path, before, now }| {
+            if wanted(Effect { path, before: before.entry(), after: now }) {
+                let after = State::of(path)?;
+                found.extend((*before != after).then(|| Changed { path: path.into(), before: before.clone(), after }));
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    fn walk<'a>(&self, paths: impl Iterator<Item = &'a PathBuf>, skip: Skip<'_>, visit: Visit<'_>) -> io::Result<()> {
+        let roots: BTreeSet<&PathBuf> =
+            paths.filter_map(|path| self.record_for(path)).map(|record| &record.path).collect();
+        roots.into_iter().try_for_each(|path| {
+            descend(Candidate { path, before: &self.records[path].state, now: entry_at(path)? }, skip, visit)
+        })
     }
 }
 
-fn compare(path: PathBuf, before: State, skip: &dyn Fn(&Path) -> bool, found: &mut Vec<Changed>) -> io::Result<()> {
-    let after = State::of(&path)?;
-    let new_folder = match after {
-        State::Folder { mode } if before.entry() != Entry::Folder => Some(mode),
-        _ => None,
-    };
-    if before != after {
-        found.push(Changed { path: path.clone(), before, after });
+type Visit<'a> = &'a mut dyn FnMut(Candidate<'_>) -> io::Result<()>;
+
+/// Visits a name and, if it is a new folder, all that it holds.
+fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Result<()> {
+    let (path, is_new_folder) =
+        (candidate.path, candidate.now == Entry::Folder && candidate.before.entry() != Entry::Folder);
+    visit(candidate)?;
+    if !is_new_folder {
+        return Ok(());
     }
-    let Some(mode) = new_folder else { return Ok(()) };
     // A step could close a folder to hide what it put there.
+    let mode = path.symlink_metadata()?.permissions().mode() & 0o7777;
     let set_mode = |wanted: u32| {
-        if mode & 0o500 == 0o500 { Ok(()) } else { fs::set_permissions(&path, PermissionsExt::from_mode(wanted)) }
+        if mode & 0o500 == 0o500 { Ok(()) } else { fs::set_permissions(path, PermissionsExt::from_mode(wanted)) }
     };
     set_mode(mode | 0o500)?;
-    let children = fs::read_dir(&path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<BTreeSet<PathBuf>>>()?;
-    let compared = children
-        .into_iter()
-        .filter(|child| !skip(child))
-        .try_for_each(|child| compare(child, State::Absent, skip, found));
-    set_mode(mode).and(compared)
+    let listed = fs::read_dir(path)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))));
+    let visited = listed.collect::<io::Result<BTreeMap<_, _>>>()?.into_iter().try_for_each(|(name, kind)| {
+        let child = path.join(name);
+        if skip(&child) {
+            return Ok(());
+        }
+        let now = if kind.is_file() { Entry::File } else { entry_at(&child)? };
+        descend(Candidate { path: &child, before: &State::Absent, now }, skip, visit)
+    });
+    set_mode(mode).and(visited)
 }

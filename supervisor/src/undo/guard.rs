@@ -2,7 +2,7 @@
 
 use super::restore::STAGING;
 use super::{Changed, LOG, State, UndoLog, remove_tree};
-use crate::state::{Versioned, write_atomically};
+use crate::state::Versioned;
 use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -14,11 +14,7 @@ const BEGUN: &str = "undoing";
 impl UndoLog {
     /// Records how the run left things.
     pub fn seal(&self, changes: &[Changed]) -> io::Result<()> {
-        if self.is_empty() {
-            Ok(())
-        } else {
-            write_atomically(&self.folder.join(SEAL), &serde_json::to_vec(&Versioned::new(changes))?)
-        }
+        if self.is_empty() { Ok(()) } else { Versioned::new(changes).write(&self.folder.join(SEAL)) }
     }
 
     pub fn sealed(&self) -> io::Result<Option<Vec<Changed>>> {

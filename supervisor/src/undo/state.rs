@@ -2,6 +2,7 @@
 
 use crate::handle::Handle;
 use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use policy::files::Entry;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -36,19 +37,37 @@ impl State {
         Self::copying(path, None).map(|(state, _)| state)
     }
 
+    /// For a name that was a plain file a moment ago, which spares pinning it. `reader` sees its content.
+    pub fn of_file(path: &Path, mut reader: impl FnMut(&[u8])) -> io::Result<Self> {
+        let how = OpenHow::new().flags(OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC);
+        let (file, mode) = match openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)) {
+            Err(Errno::EACCES) => {
+                let found = Handle::exact(path)?;
+                (open_own(&found)?, found.stat.st_mode)
+            }
+            opened => Handle::new(opened?).map(|found| (found.fd.into(), found.stat.st_mode))?,
+        };
+        if mode & libc::S_IFMT != libc::S_IFREG {
+            return Self::of(path);
+        }
+        let sha256 = digest(file, |part| {
+            reader(part);
+            Ok(())
+        })?;
+        Ok(Self::File { mode: mode & 0o7777, sha256 })
+    }
+
     /// Also gives the time of the last change, and copies a file's content to `copy`.
     pub fn copying(path: &Path, copy: Option<&Path>) -> io::Result<(Self, (i64, i64))> {
-        let found = match Handle::exact(path) {
-            // A link that stands where a folder was must not be followed.
-            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => return Ok((Self::Absent, (0, 0))),
-            result => result?,
-        };
+        let Some(found) = find(path)? else { return Ok((Self::Absent, (0, 0))) };
         let mode = found.stat.st_mode & 0o7777;
         let state = match found.kind() {
             libc::S_IFDIR => Self::Folder { mode },
             libc::S_IFLNK => Self::Link { target: fs::read_link(path)? },
             libc::S_IFREG => {
-                Self::File { mode, sha256: digest(open_own(&found)?, copy.map(File::create).transpose()?)? }
+                let (file, mut copy) = (open_own(&found)?, copy.map(File::create).transpose()?);
+                let sha256 = digest(file, |part| copy.iter_mut().try_for_each(|copy| copy.write_all(part)))?;
+                Self::File { mode, sha256 }
             }
             _ => Self::Special { mode: found.stat.st_mode },
         };
@@ -66,6 +85,24 @@ impl State {
     }
 }
 
+fn find(path: &Path) -> io::Result<Option<Handle>> {
+    match Handle::exact(path) {
+        // A link that stands where a folder was must not be followed.
+        Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
+
+/// What kind of thing stands at a name, without reading it.
+pub fn entry_at(path: &Path) -> io::Result<Entry> {
+    Ok(find(path)?.map_or(Entry::Absent, |found| match found.kind() {
+        libc::S_IFREG => Entry::File,
+        libc::S_IFDIR => Entry::Folder,
+        libc::S_IFLNK => Entry::Link,
+        _ => Entry::Special,
+    }))
+}
+
 /// Opens a file even if its owner has taken away the right to read it.
 pub fn open_own(found: &Handle) -> io::Result<File> {
     let path = found.pinned_path();
@@ -76,14 +113,14 @@ pub fn open_own(found: &Handle) -> io::Result<File> {
     })
 }
 
-fn digest(mut file: File, mut copy: Option<File>) -> io::Result<String> {
-    let (mut hash, mut part) = (Sha256::new(), [0; 32 << 10]);
+fn digest(mut file: File, mut reader: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<String> {
+    let (mut hash, mut part) = (Sha256::new(), [0; 8 << 10]);
     loop {
         match file.read(&mut part)? {
             0 => return Ok(hex::encode(hash.finalize())),
             length => {
                 hash.update(&part[..length]);
-                copy.iter_mut().try_for_each(|copy| copy.write_all(&part[..length]))?;
+                reader(&part[..length])?;
             }
         }
     }
