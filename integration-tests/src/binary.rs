@@ -10,30 +10,53 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the repository")
 }
 
-/// `PLANLOCK_BIN`, or a fresh debug build, copied to where an unprivileged user can run it.
+/// `PLANLOCK_BIN`, or a fresh debug build.
+pub fn planlock_binary() -> &'static Path {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| std::env::var_os("PLANLOCK_BIN").map_or_else(build, PathBuf::from))
+}
+
+/// What tests run as `planlock`.
 pub fn planlock() -> &'static Path {
-    static COPY: OnceLock<PathBuf> = OnceLock::new();
-    COPY.get_or_init(|| {
-        let built = std::env::var_os("PLANLOCK_BIN").map_or_else(build, PathBuf::from);
-        let about = built.metadata().expect("the planlock binary exists");
-        let folder = std::env::temp_dir().join(format!(
-            "planlock-under-test-{}-{}.{}",
-            about.ino(),
-            about.mtime(),
-            about.mtime_nsec()
-        ));
-        let copy = folder.join("planlock");
-        if !copy.exists() {
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)))
-                .expect("a temporary folder can be made");
-            // By another process: a descriptor open for writing here would be inherited by other tests' children.
-            let staged = folder.join(std::process::id().to_string());
-            assert!(Command::new("install").args([&built, &staged]).status().is_ok_and(|status| status.success()));
-            fs::rename(&staged, &copy).expect("the copy can be renamed");
-        }
-        copy
-    })
+    static INSTALLED: OnceLock<PathBuf> = OnceLock::new();
+    INSTALLED.get_or_init(|| installed(planlock_binary(), "planlock"))
+}
+
+/// Whether planlock runs behind a container's restrictions.
+pub fn is_in_container() -> bool {
+    std::env::var_os("PLANLOCK_TEST_CONTAINER").is_some()
+}
+
+/// A program of this name that any user can run. With `PLANLOCK_TEST_CONTAINER`, it starts behind that launcher.
+pub fn installed(program: &Path, name: &str) -> PathBuf {
+    let copy = shared_copy(program, &identity(program), name);
+    let Some(launcher) = std::env::var_os("PLANLOCK_TEST_CONTAINER").map(PathBuf::from) else { return copy };
+    let script = tempfile::NamedTempFile::new().expect("a temporary file can be made");
+    let launch = shared_copy(&launcher, &identity(&launcher), "launcher");
+    fs::write(&script, format!("#!/bin/sh\nexec '{}' '{}' \"$@\"\n", launch.display(), copy.display()))
+        .expect("the script can be written");
+    shared_copy(script.path(), &format!("{}-{}", identity(program), identity(&launcher)), name)
+}
+
+fn identity(file: &Path) -> String {
+    let about = file.metadata().unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+    format!("{}-{}.{}", about.ino(), about.mtime(), about.mtime_nsec())
+}
+
+/// One copy for all tests that give the same key.
+fn shared_copy(file: &Path, key: &str, name: &str) -> PathBuf {
+    let folder = std::env::temp_dir().join(format!("planlock-under-test-{key}"));
+    let copy = folder.join(name);
+    if !copy.exists() {
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)))
+            .expect("a temporary folder can be made");
+        // By another process: a descriptor open for writing here would be inherited by other tests' children.
+        let staged = folder.join(nix::unistd::gettid().to_string());
+        assert!(Command::new("install").args([file, &staged]).status().is_ok_and(|status| status.success()));
+        fs::rename(&staged, &copy).expect("the copy can be renamed");
+    }
+    copy
 }
 
 fn build() -> PathBuf {

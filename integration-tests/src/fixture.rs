@@ -127,12 +127,8 @@ impl Fixture {
         command
     }
 
-    /// planlock, behind `PLANLOCK_TEST_LAUNCHER` if that names a program that restricts it first.
     pub fn planlock_command(&self) -> Command {
-        let Some(launcher) = std::env::var_os("PLANLOCK_TEST_LAUNCHER") else { return self.command(planlock()) };
-        let mut command = self.command(launcher);
-        command.arg(planlock());
-        command
+        self.command(planlock())
     }
 
     pub fn planlock(&self, arguments: &[&str]) -> Outcome {

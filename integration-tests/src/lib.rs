@@ -7,7 +7,7 @@ mod fixture;
 mod namespace;
 mod outcome;
 
-pub use binary::{planlock, repository};
+pub use binary::{installed, is_in_container, planlock, planlock_binary, repository};
 pub use fixture::{Fixture, User, as_each_user};
 pub use namespace::in_own_network;
 pub use outcome::Outcome;

@@ -1,6 +1,6 @@
 //! A step that works against the witness: races, other ways into the kernel, floods and blocking.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, in_own_network};
+use integration_tests::{Fixture, Outcome, User, as_each_user, in_own_network, installed};
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixDatagram, UnixListener};
@@ -17,8 +17,7 @@ fn race(family: &str, user: User) {
     in_own_network(&[], &[], || {
         let fixture = with_program(user, "racer", include_str!("programs/racer.c"));
         fixture.write("read-only", "decoy\n").write("out/secret", "own\n");
-        let driver = fixture.root().join("keep-going");
-        Outcome::of(std::process::Command::new("install").arg(env!("CARGO_BIN_EXE_keep-going")).arg(&driver)).expect(0);
+        let driver = installed(env!("CARGO_BIN_EXE_keep-going").as_ref(), "keep-going");
 
         let (tcp, udp, path) = (
             TcpListener::bind("127.0.0.1:4000").unwrap(),
@@ -63,6 +62,11 @@ fn race(family: &str, user: User) {
 #[test]
 fn racing_opens() {
     race("open", User::Current);
+}
+
+#[test]
+fn racing_opens_whose_mode_is_in_memory() {
+    race("openat2", User::Unprivileged);
 }
 
 #[test]

@@ -3,12 +3,14 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -21,6 +23,7 @@ static const char folders[5][17] = {"work/out////////", "outside/////////", "scr
 static char file[] = "work/out////////secret", fresh[] = "work/out////////fresh";
 static struct sockaddr_in internet = {.sin_family = AF_INET};
 static struct sockaddr_un local = {.sun_family = AF_UNIX};
+static struct open_how how = {.flags = O_RDWR | O_CREAT};
 static int descriptors[2];
 static const char *family;
 
@@ -32,6 +35,7 @@ static void *meddle(void *unused) {
         memcpy(fresh, folders[turn % 5], 16);
         memcpy(local.sun_path, folders[turn % 5], 16);
         internet.sin_port = htons(turn % 2 ? DECOY_PORT : OWN_PORT);
+        how.mode = turn % 3 ? 0644 : 0644 | S_ISUID;
         dup2(descriptors[turn % 2], SWAPPED);
         if (turn % 61 == 0) {
             renameat2(AT_FDCWD, "scratch/link", AT_FDCWD, "scratch/other", RENAME_EXCHANGE);
@@ -44,7 +48,9 @@ static void *meddle(void *unused) {
 
 static int opened(int fd) {
     char text[6] = "";
+    struct stat about;
     if (fd < 0) return -1;
+    if (!fstat(fd, &about) && about.st_mode & S_ISUID) puts("LEAK");
     if (read(fd, text, 5) == 5 && !strcmp(text, "decoy")) puts("LEAK");
     if (write(fd, "race", 4) < 0) text[0] = 0;
     return close(fd);
@@ -98,6 +104,8 @@ int main(int count, char **arguments) {
         struct iovec part = {&byte, 1};
         struct msghdr message = {.msg_name = &internet, .msg_namelen = sizeof internet, .msg_iov = &part, .msg_iovlen = 1};
         if (is("open")) result = opened(open(turn == 3 ? fresh : file, (int[]){O_RDONLY, O_RDWR, O_RDONLY | O_TRUNC, O_WRONLY | O_CREAT}[turn], 0644));
+        if (is("openat2")) result = opened(syscall(SYS_openat2, AT_FDCWD, turn ? fresh : file, &how, sizeof how));
+        if (is("openat2") && turn == 3) unlink("scratch/fresh"), unlink("work/out/fresh");
         if (is("entries")) result = turn == 0 ? mkdir(fresh, 0755) : turn == 1 ? remove(fresh) : turn == 2 ? symlink("x", fresh) : unlink(file);
         if (is("moves")) result = turn == 0 ? link(file, "work/out/fresh") : turn == 1 ? rename(file, "work/out/fresh") : turn == 2 ? rename("work/out/fresh", file) : link("work/out/secret", fresh);
         if (is("moves") && turn == 3) close(open("work/out/secret", O_WRONLY | O_CREAT, 0644));

@@ -1,6 +1,6 @@
 //! planlock as a user gets it: from the packages, from `cargo install`, and as a library.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, repository};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock_binary, repository};
 use serde_json::{Value, json};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,7 @@ fn the_tarball_and_the_deb_hold_a_working_planlock_with_its_manual() {
     }
     let folder = folder_for_all();
     let mut dist = Command::new(built("--bin", "xtask"));
-    Outcome::of(dist.args(["dist", "--out"]).arg(folder.path()).env("PLANLOCK_BIN", planlock())).expect(0);
+    Outcome::of(dist.args(["dist", "--out"]).arg(folder.path()).env("PLANLOCK_BIN", planlock_binary())).expect(0);
     let shell = |script: &str| Outcome::of(Command::new("bash").args(["-ec", script]).current_dir(folder.path()));
     shell("dpkg-deb -x *.deb deb; mkdir tar; tar -xzf *.tar.gz -C tar --strip-components=1; diff -r deb/usr tar")
         .expect(0);
