@@ -32,7 +32,8 @@ pub fn measure(site: &Site, [startup, files, builds]: [bool; 3]) -> Result<Vec<R
         compare(site, &site.workspace("empty", 0)?, &work("`wrap -- true`", &[], &["true"], ""), site.rounds * 30)?;
     }
     if files {
-        let (folder, grep) = (site.workspace("large", FILES)?, &["grep", "-rc", "absent\\|line", "tree"]);
+        // Only one file matches. With no output wanted, grep would leave a file at its first match.
+        let (folder, grep) = (site.workspace("large", FILES)?, &["grep", "-r", "line 19999", "tree"]);
         for workload in [
             work("`grep -r`, every read witnessed", &[], grep, ""),
             work("`grep -r`, `--reads block`", &["--reads", "block"], grep, ""),
@@ -119,11 +120,11 @@ fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usize) -
 }
 
 fn write_projects(folder: &Path) -> Result {
-    let modules: String = (0..40).map(|n| format!("pub fn f{n}(v: &[u64]) -> String {{ format!(\"{{:?}}\", v.iter().map(|x| ([*x; {n}], x)).collect::<std::collections::BTreeMap<_, _>>()) }}\n")).collect();
+    let modules: String = (0..3).map(|n| format!("pub fn f{n}(v: &[u64]) -> String {{ format!(\"{{:?}}\", v.iter().map(|x| ([*x; {n}], x)).collect::<std::collections::BTreeMap<_, _>>()) }}\n")).collect();
     let files = [
         (
             "main.cpp",
-            "#include <iostream>\n#include <regex>\nint main(int, char **v) { std::cout << std::regex_match(v[0], std::regex(v[1])); }\n",
+            "#include <filesystem>\n#include <iostream>\n#include <map>\nint main(int, char **v) { std::map<std::filesystem::path, int> m{{v[0], 1}}; std::cout << m.begin()->first; }\n",
         ),
         ("Cargo.toml", "[package]\nname = \"sample\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
         ("Cargo.lock", "version = 4\n\n[[package]]\nname = \"sample\"\nversion = \"0.1.0\"\n"),
