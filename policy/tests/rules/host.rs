@@ -72,7 +72,8 @@ fn loopback_and_link_local_addresses_are_local() {
     {
         assert!(local(text), "{text}");
     }
-    for text in ["192.0.2.1", "10.0.0.1", "169.255.0.1", "2001:db8::1"] {
+    assert!(local("fd00:ec2::254"));
+    for text in ["192.0.2.1", "10.0.0.1", "fd00::1", "169.255.0.1", "2001:db8::1"] {
         assert!(!local(text), "{text}");
     }
 }
