@@ -37,7 +37,13 @@ pub(crate) struct Approved {
 impl Workspace {
     /// Validates a plan, diffs it against `old` or its last approved version, and judges the invariants.
     pub fn check(&self, plan_file: &Path, old: Option<&Path>) -> Result<Report> {
-        Ok(self.propose(PlanFile::read(plan_file)?, old)?.report(self, false))
+        let file = PlanFile::read(plan_file)?;
+        let document = file.document.clone();
+        std::thread::scope(|scope| {
+            // For a long plan, the digest takes as long as all the rest.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || document.digest());
+            Ok(self.propose(file, old)?.report(self, false))
+        })
     }
 
     /// Approves a plan as it stands, with no prompt. `amend` gives the reason for a wider scope.

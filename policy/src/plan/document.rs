@@ -9,6 +9,8 @@ use serde::de::DeserializeSeed;
 use serde_json::error::Category;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
 
 pub const MAX_BYTES: usize = 16 << 20;
 
@@ -17,6 +19,8 @@ pub const MAX_BYTES: usize = 16 << 20;
 pub struct Document {
     pub plan: Plan,
     text: String,
+    /// Worked out once, for this document and its copies.
+    digest: Arc<OnceLock<String>>,
 }
 
 impl Document {
@@ -26,13 +30,10 @@ impl Document {
         }
         let text = crate::text::decode(bytes)
             .ok_or_else(|| InputError::new("the plan", "is not UTF-8 text", "save it as UTF-8"))?;
-        let mut reader = serde_json::Deserializer::from_str(&text);
-        let plan: Plan = serde_path_to_error::deserialize(&mut reader)
-            .map_err(|error| explain(&error.path().to_string(), error.inner()))?;
-        reader.end().map_err(|error| explain(".", &error))?;
-        check_shape(&text)?;
+        let plan: Plan = read(&text, PhantomData)?;
+        read(&text, Shape::Object)?;
         validate::plan(&plan)?;
-        Ok(Self { plan, text: text.into_owned() })
+        Ok(Self { plan, text: text.into_owned(), digest: Arc::default() })
     }
 
     pub fn from_plan(plan: &Plan) -> Result<Self, InputError> {
@@ -53,11 +54,13 @@ impl Document {
 
     /// The RFC 8785 form: what approvals and signatures bind.
     pub fn canonical(&self) -> Vec<u8> {
-        serde_json_canonicalizer::to_vec(&self.json()).expect("parsed JSON has a canonical form")
+        let mut reader = serde_json::Deserializer::from_str(&self.text);
+        serde_json_canonicalizer::to_vec(&serde_transcode::Transcoder::new(&mut reader))
+            .expect("parsed JSON has a canonical form")
     }
 
     pub fn digest(&self) -> String {
-        hex::encode(Sha256::digest(self.canonical()))
+        self.digest.get_or_init(|| hex::encode(Sha256::digest(self.canonical()))).clone()
     }
 
     /// The next version, with one more grant for `step`. The author's keys keep their order.
@@ -109,10 +112,15 @@ impl Document {
     }
 }
 
-fn check_shape(text: &str) -> Result<(), InputError> {
-    let (mut reader, mut track) = (serde_json::Deserializer::from_str(text), serde_path_to_error::Track::new());
-    let checked = Shape::Object.deserialize(serde_path_to_error::Deserializer::new(&mut reader, &mut track));
-    checked.map_err(|error| explain(&track.path().to_string(), &error))
+/// Tracking the place doubles the time, so that waits until there is an error to explain.
+fn read<'a, S: DeserializeSeed<'a> + Copy>(text: &'a str, seed: S) -> Result<S::Value, InputError> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let value = seed.deserialize(&mut reader).map_err(|error| {
+        let (mut reader, mut track) = (serde_json::Deserializer::from_str(text), serde_path_to_error::Track::new());
+        let _ = seed.deserialize(serde_path_to_error::Deserializer::new(&mut reader, &mut track));
+        explain(&track.path().to_string(), &error)
+    })?;
+    reader.end().map(|()| value).map_err(|error| explain(".", &error))
 }
 
 fn push_new(list: &mut Value, entry: &str) {
