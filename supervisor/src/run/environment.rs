@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::paths::real;
 use policy::files::FileRules;
 use policy::scope::{Scope, entries};
-use sandbox_profiles::profile::without_credentials;
+use sandbox_profiles::profile::{Machine, without_credentials};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -35,15 +35,11 @@ impl Grants {
 
     /// Folders outside scope go last. A version manager's shim then does not shadow the system's program, and a
     /// program that is only there still stops the run by name.
-    pub fn search_path(&self, files: &FileRules) -> Vec<PathBuf> {
-        let given = self.machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-        let (mut folders, outside): (Vec<PathBuf>, Vec<PathBuf>) = given
-            .split(':')
-            .map(PathBuf::from)
-            .partition(|folder| folder.is_relative() || files.may_read(&real(folder)));
-        folders.insert(0, self.private.root.clone());
-        folders.extend(outside);
-        folders
+    fn search_path(&self, files: &FileRules) -> Vec<PathBuf> {
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            self.path_folders.iter().partition(|(folder, real)| folder.is_relative() || files.may_read(real));
+        let given = inside.into_iter().chain(outside).map(|(folder, _)| folder.clone());
+        [self.private.root.clone()].into_iter().chain(given).collect()
     }
 
     /// Where a wrapped command's first word leads.
@@ -56,6 +52,12 @@ impl Grants {
             |file: &PathBuf| file.is_file() && nix::unistd::access(file, nix::unistd::AccessFlags::X_OK).is_ok();
         candidates.into_iter().find(is_program).unwrap_or_else(|| self.private.root.join(word))
     }
+}
+
+/// Each folder on planlock's own `PATH`, with its real path.
+pub fn path_folders(machine: &Machine) -> Vec<(PathBuf, PathBuf)> {
+    let given = machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+    given.split(':').map(|folder| (folder.into(), real(folder.as_ref()))).collect()
 }
 
 /// The values that must never be recorded. The name of a file is none, and a stop may have to show it.

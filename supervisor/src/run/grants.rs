@@ -1,12 +1,13 @@
 //! A scope, its profiles and this machine, made into one step's rules.
 
+mod folders;
+
 use super::private::{Private, furnish};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::paths::real;
 use crate::sandbox::Rules;
 use crate::sandbox::wall::existing;
 use crate::state::make_private;
-use crate::undo::UndoLog;
 use crate::workspace::{Settings, Workspace};
 use policy::files::{FileRules, Planned, Probe, protected};
 use policy::network::NetworkRules;
@@ -16,6 +17,7 @@ use policy::plan::Plan;
 use policy::scope::{Scope, entries};
 use policy::widening::Places;
 use sandbox_profiles::profile::{Catalog, Machine, Profile};
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,6 +26,7 @@ pub struct Grants {
     /// Where the steps run: the workspace, or a preview's checkout.
     pub site: Workspace,
     pub machine: Machine,
+    pub path_folders: Vec<(PathBuf, PathBuf)>,
     pub private: Private,
     pub catalog: Catalog,
     /// Readable whatever the scope says: planlock itself, a wrapped program, the real tree behind a preview.
@@ -74,6 +77,7 @@ impl Grants {
                 .chain([Pattern::literal(site.profiles_folder())])
                 .chain(helper.map(Pattern::literal))
                 .collect(),
+            path_folders: super::environment::path_folders(&machine),
             site,
             machine,
             private,
@@ -160,59 +164,11 @@ impl Grants {
         Ok(())
     }
 
-    /// Makes the granted folders that are missing.
-    pub fn make_folders(&mut self, scope: &Scope, undo: &mut UndoLog) -> Result<()> {
-        let rules = self.rules(scope)?;
-        let asked = entries(&scope.write)
-            .iter()
-            .filter(|entry| entry.ends_with('/'))
-            .map(|entry| (self.places.pattern(entry), true));
-        let profiles = self.profiles_of(scope)?;
-        let expected = profiles
-            .iter()
-            .flat_map(|profile| &profile.write)
-            .filter(|write| write.made_if.as_ref().is_some_and(|file| self.site.root.join(file).exists()));
-        let expected = expected.flat_map(|write| self.patterns(&write.paths)).map(|pattern| (pattern, false));
-        for (pattern, asked) in asked.chain(expected).collect::<Vec<_>>() {
-            let (folder, scratch) = (&pattern.base, rules.files.scratch.contains(&pattern.base));
-            let barred =
-                rules.files.is_hole(folder) || rules.files.protected.contains(folder) || real(folder) != *folder;
-            if pattern.is_glob() || barred {
-                continue;
-            }
-            for missing in folder
-                .ancestors()
-                .take_while(|above| above.symlink_metadata().is_err())
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev()
-            {
-                if !scratch {
-                    undo.save(missing).at("save for undo", missing)?;
-                }
-                match std::fs::create_dir(missing) {
-                    // The toolchain may not need it, and a read-only workspace is no error.
-                    Err(_) if !asked => break,
-                    result => result.at("create", missing)?,
-                }
-                self.made.extend((scratch || !asked).then(|| (missing.to_owned(), asked)));
-            }
-        }
-        Ok(())
-    }
-
-    /// Removes the folders that planlock made and nobody used.
-    pub fn tidy(&mut self, undoing: bool) {
-        for (folder, _) in self.made.iter().rev().filter(|(_, asked)| undoing || !asked) {
-            let _ = std::fs::remove_dir(folder);
-        }
-    }
-
-    pub fn profiles_of(&self, scope: &Scope) -> Result<Vec<Profile>> {
+    pub fn profiles_of(&self, scope: &Scope) -> Result<Cow<'_, [Profile]>> {
         let named = entries(&scope.profiles);
         let is_used = |name| self.profiles.iter().any(|user| named.contains(&user.name) && user.uses.contains(name));
         let all_named = self.profiles.iter().skip(1).all(|it| named.contains(&it.name) || is_used(&it.name));
-        if all_named { Ok(self.profiles.clone()) } else { Ok(self.catalog.select(named)?) }
+        Ok(if all_named { Cow::Borrowed(&self.profiles) } else { self.catalog.select(named)?.into() })
     }
 
     pub fn rules(&mut self, scope: &Scope) -> Result<Arc<Rules>> {

@@ -84,7 +84,7 @@ impl Run<'_> {
     /// The profiles whose programs ran, less those that made no difference.
     fn profiles_needed(&self, learned: &Learned) -> Result<Vec<String>> {
         let ran: Vec<&str> = learned.programs.iter().filter_map(|path| path.file_name()?.to_str()).collect();
-        let mut called = self.grants.profiles_of(&self.document.plan.scope)?;
+        let mut called = self.grants.profiles_of(&self.document.plan.scope)?.into_owned();
         called.retain(|profile| ran.iter().any(|program| profile.is_for(program)));
         let stops_with = |names: &[String]| -> Result<usize> {
             let files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(names)?);

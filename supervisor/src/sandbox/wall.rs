@@ -1,6 +1,7 @@
 //! A step's rules as Landlock grants, and a record of what those grants reach.
 
 use crate::handle::Handle;
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
 use nix::unistd::{AccessFlags, access};
@@ -11,12 +12,18 @@ use policy::scope::Reads;
 use sandbox_profiles::ruleset::{Access, Rules};
 use std::collections::BTreeSet;
 use std::error::Error;
+use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// `/dev/tty` is the step's own terminal, since it has a session of its own.
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+/// Rules for all of /etc would cost a millisecond at every start, so the broker opens most of it. It cannot
+/// execute a file, so folders that hold scripts keep their rules, as does the file that every program reads.
+const WALLED_IN_ETC: &str =
+    "ld.so.cache init.d ca-certificates X11 cron.hourly cron.daily cron.weekly cron.monthly cron.yearly";
 
 /// What the kernel lets the step do with no help from the broker.
 #[derive(Debug, Default)]
@@ -90,8 +97,11 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
     // What this user cannot read anyway needs no hole, which spares splitting /etc.
     let is_hole = |pattern: &&Pattern| {
         !pattern.is_glob()
-            && access(&pattern.base, AccessFlags::F_OK).is_ok()
-            && [AccessFlags::R_OK, AccessFlags::X_OK].iter().any(|how| access(&pattern.base, *how).is_ok())
+            && access(&pattern.base, AccessFlags::R_OK)
+                .or_else(
+                    |errno| if errno == Errno::ENOENT { Err(errno) } else { access(&pattern.base, AccessFlags::X_OK) },
+                )
+                .is_ok()
     };
     let holes = files.hidden.patterns().into_iter().chain(files.sealed.patterns()).filter(is_hole).cloned().collect();
     let mut wall = Builder {
@@ -166,23 +176,15 @@ impl Builder {
             return Ok(self.rules.allow(found.fd.as_fd(), found.is_folder(), Access::Read)?);
         }
         self.rules.allow(found.fd.as_fd(), found.is_folder(), Access::List)?;
-        for entry in std::fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-        {
-            if path == Path::new("/etc") && self.reads_are_watched && !needs_the_wall(entry.file_name().as_bytes()) {
-                continue;
-            }
-            let child = openat(
-                &found.fd,
-                entry.file_name().as_os_str(),
-                OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
-                Mode::empty(),
-            );
-            if let Ok(child) = child.and_then(Handle::new) {
-                self.allow_reading(&entry.path(), &child)?;
+        let names: Vec<OsString> = if path == Path::new("/etc") && self.reads_are_watched {
+            WALLED_IN_ETC.split_whitespace().map(OsString::from).collect()
+        } else {
+            std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
+        };
+        for name in names {
+            let pin = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+            if let Ok(child) = openat(&found.fd, name.as_os_str(), pin, Mode::empty()).and_then(Handle::new) {
+                self.allow_reading(&path.join(name), &child)?;
             }
         }
         Ok(())
@@ -196,16 +198,6 @@ impl Builder {
             .extend(ways.into_iter().filter(|(open, _)| *open).map(|(_, to_write)| (file.identity(), to_write)));
         Ok(())
     }
-}
-
-/// Rules for all of /etc would cost a millisecond at every start, so the broker opens most of it. It cannot
-/// execute a file, so folders that hold scripts keep their rules, as does the file that every program reads.
-fn needs_the_wall(name: &[u8]) -> bool {
-    name == b"ld.so.cache"
-        || name == b"init.d"
-        || name == b"ca-certificates"
-        || name == b"X11"
-        || name.starts_with(b"cron")
 }
 
 /// The paths that a pattern matches now, without what lies beneath them.
