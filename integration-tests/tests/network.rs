@@ -95,6 +95,9 @@ fn every_form_of_entry_works() {
             python("socket.socket(socket.AF_UNIX).connect(os.environ['TMPDIR'] + '/agent')")
         );
         fixture.wrap(&["--write", "{outside}/"], &moved_in).expect(1).says("ConnectionRefused");
+        let listener = std::os::unix::net::UnixListener::bind(fixture.outside.join("agent")).unwrap();
+        fixture.bare(&moved_in).expect(0);
+        listener.accept().unwrap();
         let udp = std::net::UdpSocket::bind("192.0.2.1:8125").unwrap();
         wrap(&fixture, "192.0.2.1:8125", "bash -c 'printf count > /dev/udp/192.0.2.1/8125'").expect(0);
         assert_eq!(udp.recv(&mut [0; 9]).unwrap(), 5);
