@@ -49,6 +49,15 @@ macro_rules! python {
 }
 
 cases! {
+    opens_that_could_write_but_do_not {
+        needs: &["flock"],
+        setup: "echo ok > file",
+        script: concat!(
+            python!("import os\nfor flag in os.O_CREAT, os.O_TRUNC: os.open('/dev/null', os.O_RDONLY | flag)"),
+            "\nflock file cat file"
+        ),
+        prints: "ok",
+    }
     node_starts_and_uses_files_threads_and_children {
         needs: &["node"],
         script: r#"UV_USE_IO_URING=1 node -e '

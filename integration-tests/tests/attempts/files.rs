@@ -48,6 +48,7 @@ fn reading_by_any_spelling() {
             "{outside}/program",
             "cp /bin/true $TMPDIR/t; $TMPDIR/t",
         ),
+        ("flock {outside}/secret true", "read", secret, "flock out/own true"),
         ("cat .env", "read", "{workspace}/.env", "cat tracked.txt; ls -a"),
         ("grep -r decoy . > $TMPDIR/found", "read", "{workspace}/.env", "grep -r own out"),
     ]);
@@ -108,6 +109,7 @@ fn changing_files() {
             "exec 3< out/own; echo x > /proc/self/fd/3",
         ),
         ("mkdir {outside}/new", "create", "{outside}/new", "mkdir -p {outside} out/a/b"),
+        ("flock lock true", "create", "{workspace}/lock", "flock tracked.txt true"),
         ("mkfifo fifo", "create", "{workspace}/fifo", "mkfifo out/fifo"),
         ("ln -s tracked.txt link", "link", "{workspace}/link", "ln -s ../tracked.txt out/link"),
         ("rm {outside}/secret", "delete", secret, "rm -f out/own {outside}/missing"),

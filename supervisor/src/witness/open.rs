@@ -136,9 +136,9 @@ impl Witness {
             return Ok(descriptor(self.referee.open_channel(call.caller())?, flags));
         }
         let follow = !exclusive && !flags.contains(OFlag::O_NOFOLLOW);
+        let (access, truncates) = (flags & OFlag::O_ACCMODE, flags.contains(OFlag::O_TRUNC));
         // Before ABI 3 the wall lets O_TRUNC through wherever it allows reading.
-        let wall_checks = self.reach.abi >= 3
-            || flags.intersects(OFlag::O_WRONLY | OFlag::O_RDWR) && !flags.contains(OFlag::O_ACCMODE);
+        let wall_checks = self.reach.abi >= 3 || !truncates || access == OFlag::O_WRONLY || access == OFlag::O_RDWR;
         if wall_checks && self.wall_writes(call, named, follow) {
             return Ok(Reply::Continue);
         }
@@ -150,6 +150,13 @@ impl Witness {
             Some(_) if place.is(libc::S_IFLNK) => Err(Errno::ELOOP),
             Some(found) if wall_checks && (place.is_anonymous() || self.reach.opens(found, true)) => {
                 Ok(Reply::Continue)
+            }
+            Some(found) if place.is(libc::S_IFCHR) && [true, false].iter().all(|way| self.reach.opens(found, *way)) => {
+                reopen(call, found, flags)
+            }
+            // As flock(1) opens its file: there is nothing to create, and nothing can be written.
+            Some(_) if access == OFlag::O_RDONLY && !truncates => {
+                self.open_to_read(call, named, flags - OFlag::O_CREAT)
             }
             Some(found) => self.open_existing(call, &place, found, flags),
             None if !creates => self.harmless(call, Operation::Write, &place.path, Errno::ENOENT),
