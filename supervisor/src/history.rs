@@ -1,8 +1,10 @@
-//! What can be done with a run after it has ended: read, verify, answer, merge, undo, prune.
+//! What can be done with a run after it has ended: read, verify, answer, undo, prune.
+
+mod merge;
 
 use crate::error::{Context, Error, Result, exit};
 use crate::state::RunFolder;
-use crate::undo::{Changed, State as FileState, put, remove_tree};
+use crate::undo::remove_tree;
 use crate::workspace::{Workspace, person};
 use policy::report::{Event, Mode, Outcome, Report, State};
 use std::path::{Path, PathBuf};
@@ -63,75 +65,6 @@ impl Workspace {
             answer: crate::run::choose(&open.options, text.to_owned()),
             by: person(),
         });
-        run.close(&mut journal)
-    }
-
-    /// Applies a passed preview to the workspace, all or nothing.
-    pub fn merge(&self, id: &str) -> Result<Report> {
-        let (run, _lock) = (self.store.find_run(id)?, self.store.lock()?);
-        let (mut journal, mut undo) = (run.journal()?, run.undo_log(false)?);
-        require_mergeable(
-            &self
-                .verify(id)
-                .or_else(|error| run.report().and_then(|report| require_mergeable(&report)).and(Err(error)))?,
-        )?;
-        if !undo.is_empty() {
-            return Err(Error::usage(
-                format!("an earlier merge of {id} was cut short"),
-                format!("planlock undo {id}, then merge again"),
-            ));
-        }
-        let top = self.top();
-        let mut changes = Vec::new();
-        let mut conflicts = Vec::new();
-        for previewed in run.previewed_changes()? {
-            let path = top.join(&previewed.path);
-            let now = FileState::of(&path).at("read", &path)?;
-            let folder_is_there = now.entry() == policy::files::Entry::Folder && alike(&now, &previewed.after);
-            if !(alike(&now, &previewed.before) || folder_is_there) {
-                conflicts.push(path.clone());
-            }
-            let after = merged_state(&previewed, &now);
-            changes.push((run.previewed_content(&previewed.path), Changed { path, before: now, after }));
-        }
-        // A folder goes only if the preview knew all that is in it.
-        for (_, gone) in changes.iter().filter(|(_, change)| {
-            change.before.entry() == policy::files::Entry::Folder && change.after.entry() != change.before.entry()
-        }) {
-            let inside = std::fs::read_dir(&gone.path).at("read", &gone.path)?.flatten().map(|entry| entry.path());
-            conflicts
-                .extend(inside.filter(|path| changes.binary_search_by(|(_, change)| change.path.cmp(path)).is_err()));
-        }
-        if !conflicts.is_empty() {
-            let problem =
-                format!("nothing was merged: {} changed since the preview's base commit", self.list(&conflicts));
-            return Err(Error::new(
-                exit::NOT_APPROVED,
-                problem,
-                "commit or stash those changes, then preview the plan again",
-            ));
-        }
-        let mut apply = || -> Result<()> {
-            changes.iter().try_for_each(|(_, change)| undo.save(&change.path).at("save for undo", &change.path))?;
-            undo.seal(&changes.iter().map(|(_, change)| change.clone()).collect::<Vec<_>>())
-                .at("write the undo data in", &run.path)?;
-            for (content, change) in &changes {
-                put(&change.path, &change.after, Some(content)).at("write", &change.path)?;
-                if FileState::of(&change.path).at("read", &change.path)? != change.after {
-                    return Err(Error::new(
-                        exit::VIOLATION,
-                        format!("the stored copy of {} is not what the preview made", change.path.display()),
-                        "preview the plan again",
-                    ));
-                }
-            }
-            Ok(())
-        };
-        if let Err(error) = apply() {
-            undo.undo().at("put back the files in", &self.root)?;
-            return Err(Error { problem: format!("nothing was merged: {}", error.problem), ..error });
-        }
-        journal.record(Event::Merged);
         run.close(&mut journal)
     }
 
@@ -222,52 +155,4 @@ impl Workspace {
 
 pub(crate) fn is_parked(result: Outcome, state: State) -> bool {
     (result, state) == (Outcome::Parked, State::Finished)
-}
-
-fn require_mergeable(report: &Report) -> Result<()> {
-    let id = &report.run_id;
-    match (report.result, report.mode, report.state) {
-        (Outcome::Fail, ..) => Err(Error::new(
-            exit::VIOLATION,
-            format!("run {id} failed, so it cannot be merged: {}", report.blocking.join("; ")),
-            format!("see why with: planlock report {id}"),
-        )),
-        (Outcome::Parked, ..) => Err(Error::new(
-            exit::PARKED,
-            format!("run {id} is parked"),
-            format!("settle it, then: planlock resume {id}"),
-        )),
-        (_, Mode::Preview, State::Merged) => {
-            Err(Error::usage(format!("run {id} is merged already"), format!("to take it back: planlock undo {id}")))
-        }
-        (_, Mode::Preview, _) => Ok(()),
-        _ => Err(Error::usage(
-            format!("run {id} was not a preview, so its changes were made in place"),
-            "there is nothing to merge",
-        )),
-    }
-}
-
-/// As git compares: two checkouts may differ in every mode bit but the owner's execute bit.
-fn alike(one: &FileState, other: &FileState) -> bool {
-    match (one, other) {
-        (FileState::File { mode, sha256 }, FileState::File { mode: other_mode, sha256: other_sha256 }) => {
-            sha256 == other_sha256 && (mode ^ other_mode) & 0o100 == 0
-        }
-        (FileState::Folder { .. }, FileState::Folder { .. }) => true,
-        _ => one == other,
-    }
-}
-
-/// A file keeps its own mode unless the preview changed it.
-fn merged_state(previewed: &Changed, now: &FileState) -> FileState {
-    match (&previewed.before, &previewed.after, now) {
-        (
-            FileState::File { mode: before, .. },
-            FileState::File { mode: after, sha256 },
-            FileState::File { mode, .. },
-        ) if before == after => FileState::File { mode: *mode, sha256: sha256.clone() },
-        (FileState::Absent, FileState::Folder { .. }, FileState::Folder { .. }) => now.clone(),
-        _ => previewed.after.clone(),
-    }
 }

@@ -16,6 +16,7 @@ mod options;
 mod proxy;
 mod relay;
 mod sockets;
+mod stand_in;
 
 pub use address::Address;
 pub(crate) use address::{Peer, abstract_socket_exists};

@@ -1,7 +1,7 @@
 //! The sockets that the broker holds for a step: making, binding and listening.
 
 use super::address::{Address, abstract_name};
-use super::datagram::StandIn;
+use super::stand_in::StandIn;
 use super::{Network, listener_at, lock};
 use crate::handle::{Handle, errno};
 use crate::sys::Reply;

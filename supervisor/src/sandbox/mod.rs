@@ -1,6 +1,7 @@
 //! Runs one command behind the wall, under the witness.
 
 pub mod channel;
+pub mod reach;
 pub mod referee;
 pub mod wall;
 mod watch;

@@ -1,5 +1,6 @@
-//! A step's rules as Landlock grants, and a record of what those grants reach.
+//! A step's rules as Landlock grants.
 
+use super::reach::Reach;
 use crate::handle::Handle;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
@@ -10,11 +11,9 @@ use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::scope::Reads;
 use sandbox_profiles::ruleset::{Access, Rules};
-use std::collections::BTreeSet;
 use std::error::Error;
 use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// `/dev/tty` is the step's own terminal, since it has a session of its own.
@@ -24,66 +23,6 @@ const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random"
 /// execute a file, so folders that hold scripts keep their rules, as does the file that every program reads.
 const WALLED_IN_ETC: &str =
     "ld.so.cache init.d ca-certificates X11 cron.hourly cron.daily cron.weekly cron.monthly cron.yearly";
-
-/// What the kernel lets the step do with no help from the broker.
-#[derive(Debug, Default)]
-pub struct Reach {
-    pub abi: u8,
-    /// Whether the step can make files that it may read but that the wall does not cover.
-    pub needs_brokered_reads: bool,
-    read: Roots,
-    write: Roots,
-    /// Single files by identity, each with whether it is for writing.
-    files: Vec<((u64, u64), bool)>,
-}
-
-#[derive(Debug, Default)]
-struct Roots(BTreeSet<Vec<u8>>);
-
-impl Roots {
-    fn insert(&mut self, path: &Path) {
-        self.0.insert(path.as_os_str().as_bytes().to_vec());
-    }
-
-    fn cover(&self, path: &Path) -> bool {
-        let bytes = path.as_os_str().as_bytes();
-        let cuts = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at.max(1));
-        cuts.chain([bytes.len()]).any(|cut| self.0.contains(&bytes[..cut]))
-    }
-
-    fn within(&self, path: &Path) -> Vec<Vec<u8>> {
-        let bytes = path.as_os_str().as_bytes();
-        let alike = self.0.range(bytes.to_vec()..).take_while(|root| root.starts_with(bytes));
-        alike.filter(|root| root.get(bytes.len()).is_none_or(|next| *next == b'/')).cloned().collect()
-    }
-}
-
-impl Reach {
-    pub fn reads(&self, path: &Path) -> bool {
-        self.read.cover(path)
-    }
-
-    pub fn writes(&self, folder: &Path) -> bool {
-        self.write.cover(folder)
-    }
-
-    pub fn opens(&self, file: &Handle, to_write: bool) -> bool {
-        self.files.contains(&(file.identity(), to_write))
-    }
-
-    pub fn has_scratch_root_in(&self, folder: &Path) -> bool {
-        !self.write.within(folder).is_empty()
-    }
-
-    /// A grant stays with its file, so a name that is removed or replaced loses it.
-    pub fn lose(&mut self, path: &Path) {
-        for roots in [&mut self.read, &mut self.write] {
-            for root in roots.within(path) {
-                roots.0.remove(&root);
-            }
-        }
-    }
-}
 
 struct Builder {
     rules: Rules,
@@ -157,8 +96,7 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
     }
 
     let uncovered = |pattern: &&Pattern| {
-        !wall.reach.reads(&pattern.base)
-            || wall.reach.read.0.contains(pattern.base.as_os_str().as_bytes()) && pattern.base.is_file()
+        !wall.reach.reads(&pattern.base) || wall.reach.read.has(&pattern.base) && pattern.base.is_file()
     };
     wall.reach.needs_brokered_reads = files.granted.patterns().iter().any(uncovered)
         || (!files.planned.is_empty() && !wall.reach.reads(&files.places.workspace));

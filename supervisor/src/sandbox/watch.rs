@@ -1,7 +1,7 @@
 //! The supervisor's main loop while a step runs.
 
+use super::reach::Reach;
 use super::referee::{Referee, Request};
-use super::wall::Reach;
 use super::{Ending, Finished, Job, Overseer, Rules, Ruling};
 use crate::error::{Error, Result, exit};
 use crate::net::Network;

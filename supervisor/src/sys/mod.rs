@@ -6,6 +6,7 @@ mod keeper;
 mod launch;
 mod listener;
 mod misc;
+mod step;
 
 pub use launch::{Keeper, Launch, News, Stage};
 pub use listener::{Listener, Notification, Reply};

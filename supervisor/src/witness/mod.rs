@@ -21,8 +21,8 @@ mod sockets;
 
 use crate::net::Network;
 use crate::process::Tree;
+use crate::sandbox::reach::Reach;
 use crate::sandbox::referee::Referee;
-use crate::sandbox::wall::Reach;
 use crate::sys::{IpcKind, Listener, Notification, Reply};
 use crate::undo::UndoLog;
 use call::Call;

@@ -1,0 +1,88 @@
+//! Where the paths in a plan or a ceiling really lead.
+
+use super::Workspace;
+use crate::error::{Error, Result};
+use crate::paths::real;
+use policy::config::Config;
+use policy::files::target_path;
+use policy::host::Destination;
+use policy::pattern::Pattern;
+use policy::plan::{Action, Plan};
+use policy::scope::{Scope, entries};
+use policy::widening::Places;
+use std::path::{Path, PathBuf};
+
+impl Workspace {
+    /// The same workspace's view of a ceiling, whose paths start at the repository's root.
+    pub(crate) fn ceiling_places(&self, config: &Config) -> Places {
+        let root = self.top();
+        let mut places = Places { workspace: root.to_owned(), home: self.home.clone(), ..Places::default() };
+        // A link inside the repository could be the pull request's own.
+        places.links = linked_paths(&[&config.ceiling], &places)
+            .filter(|(_, spelt, _)| !spelt.starts_with(root))
+            .map(|(_, spelt, real)| (spelt, real))
+            .collect();
+        places
+    }
+
+    /// Finds where a plan's paths really lead. A link in the workspace may not lead a grant out of it.
+    pub(crate) fn places(&self, plan: &Plan) -> Result<Places> {
+        let mut places = Places { workspace: self.root.clone(), home: self.home.clone(), ..Places::default() };
+        let scopes = scopes_of(plan);
+        let through_link = |what: String, real: &Path, advice: &str| {
+            Error::usage(format!("{what} passes through a link to {}", real.display()), advice)
+        };
+        for (key, spelt, real) in linked_paths(&scopes, &places).collect::<Vec<_>>() {
+            if key != "hide" && spelt.starts_with(&self.root) && !real.starts_with(&self.root) {
+                return Err(through_link(
+                    format!("scope.{key}: {}", places.spell(&spelt)),
+                    &real,
+                    "it is outside the workspace; if that is meant, grant it by its real path",
+                ));
+            }
+            places.links.insert(spelt, real);
+        }
+        for step in plan.file_steps() {
+            let path = target_path(&self.root, &step.target);
+            // Deleting a link removes the link.
+            let followed = if step.action == Action::Delete { path.parent().unwrap_or(&path) } else { &path };
+            if real(followed) != followed {
+                return Err(through_link(
+                    format!("the target of step {} ({})", step.id, step.target),
+                    &real(followed),
+                    "name the real file, which must be inside the workspace",
+                ));
+            }
+        }
+        Ok(places)
+    }
+}
+
+pub fn scopes_of(plan: &Plan) -> Vec<&Scope> {
+    [&plan.scope].into_iter().chain(plan.steps.iter().filter_map(|step| step.scope.as_deref())).collect()
+}
+
+/// Each path in these scopes that is not its own real path, with its key.
+pub fn linked_paths(
+    scopes: &[&Scope],
+    places: &Places,
+) -> impl Iterator<Item = (&'static str, PathBuf, PathBuf)> + use<> {
+    let mut spelt = std::collections::BTreeSet::new();
+    for scope in scopes {
+        for (key, list) in [("read", &scope.read), ("write", &scope.write), ("hide", &scope.hide)] {
+            spelt.extend(
+                entries(list).iter().map(|entry| (key, Pattern::parse(entry, &places.workspace, &places.home).base)),
+            );
+        }
+        for entry in entries(&scope.network) {
+            if let Ok(Destination::Unix(path)) = entry.parse() {
+                spelt.extend(path.is_absolute().then_some(("network", path)));
+            }
+        }
+    }
+    spelt
+        .into_iter()
+        .map(|(key, path)| (key, real(&path), path))
+        .filter(|(_, real, path)| real != path)
+        .map(|(key, real, path)| (key, path, real))
+}
