@@ -9,8 +9,9 @@ use std::process::{Command, Stdio};
 
 /// The last line of `run.sh` when all is well.
 const PASSED: &str = "vm-test: passed";
-/// On a busy host the timer check fails for no reason. Mitigations only slow an emulated processor.
-const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off";
+/// On a busy host the timer check fails for no reason. The rest only slows an emulated processor: with random
+/// addresses, QEMU translates every program anew each time that it starts.
+const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off norandmaps init_on_alloc=0";
 
 pub struct Job<'a> {
     pub planlock: PathBuf,
