@@ -80,6 +80,12 @@ fn drop_capabilities() -> Result {
 fn refuse(calls: BTreeMap<Sysno, Vec<SeccompRule>>, errno: i32) -> Result {
     let calls = calls.into_iter().map(|(call, rules)| (call.id().into(), rules)).collect();
     let (refusal, arch) = (SeccompAction::Errno(errno as u32), std::env::consts::ARCH.try_into()?);
-    let program: BpfProgram = SeccompFilter::new(calls, SeccompAction::Allow, refusal, arch)?.try_into()?;
+    let mut program: BpfProgram = SeccompFilter::new(calls, SeccompAction::Allow, refusal, arch)?.try_into()?;
+    // seccompiler kills a process at its first 32-bit call, which Docker allows.
+    for kill in
+        program.iter_mut().filter(|op| (op.code.into(), op.k) == (libc::BPF_RET, libc::SECCOMP_RET_KILL_PROCESS))
+    {
+        kill.k = libc::SECCOMP_RET_ALLOW;
+    }
     Ok(seccompiler::apply_filter(&program)?)
 }
