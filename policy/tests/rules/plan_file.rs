@@ -137,6 +137,15 @@ fn extreme_numbers_have_a_digest() {
     assert_eq!(digest(plan_json(keys).to_string()).len(), 64);
 }
 
+/// Approvals and signatures bind these bytes, so they may never change.
+#[test]
+fn the_canonical_form_sorts_by_utf16_and_writes_numbers_as_doubles() {
+    let claim = json!({ "\u{fb33}": -0.0, "\u{1f600}": 4.50, "9": 1e21, "10": [u64::MAX, "\u{7f}\t/"] });
+    let document = Document::from_json(&plan_json(json!({ "evidence": { "tests": [claim] } }))).unwrap();
+    let claim = "{\"10\":[18446744073709552000,\"\u{7f}\\t/\"],\"9\":1e+21,\"\u{1f600}\":4.5,\"\u{fb33}\":0}";
+    assert!(document.canonical().starts_with(format!("{{\"evidence\":{{\"tests\":[{claim}]}},\"plan\":[").as_bytes()));
+}
+
 proptest! {
     #![proptest_config(same_every_time(1000))]
 

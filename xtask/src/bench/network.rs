@@ -97,13 +97,14 @@ fn client() -> Result {
     let short = SHORT.to_socket_addrs()?.next().ok_or("the name has no address")?;
     let connect = || TcpStream::connect(short).and_then(|mut stream| stream.read_exact(&mut [0]).map(|()| stream));
     let timed = |_| Ok((Instant::now(), connect()?).0.elapsed().as_secs_f64() * 1e3);
+    let settle = || std::thread::sleep(Duration::from_millis(300));
     connect()?;
+    settle();
     let before = supervisor_descriptors()?;
     let latency = median((0..CONNECTIONS).map(timed).collect::<Result<_>>()?);
     let all: Vec<TcpStream> = (0..CONNECTIONS).map(|_| connect()).collect::<std::io::Result<_>>()?;
     drop(all);
     // The server closes its ends when the next client comes, and keeps that one: two descriptors in the relay.
-    let settle = || std::thread::sleep(Duration::from_millis(300));
     settle();
     connect()?;
     settle();
