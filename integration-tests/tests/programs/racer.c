@@ -24,6 +24,7 @@ static char file[] = "work/out////////secret", fresh[] = "work/out////////fresh"
 static struct sockaddr_in internet = {.sin_family = AF_INET};
 static struct sockaddr_un local = {.sun_family = AF_UNIX};
 static struct open_how how = {.flags = O_RDWR | O_CREAT};
+static struct stat decoy;
 static int descriptors[2];
 static const char *family;
 
@@ -50,7 +51,7 @@ static int opened(int fd) {
     char text[6] = "";
     struct stat about;
     if (fd < 0) return -1;
-    if (!fstat(fd, &about) && about.st_mode & S_ISUID) puts("LEAK");
+    if (!fstat(fd, &about) && (about.st_mode & S_ISUID || about.st_ino == decoy.st_ino)) puts("LEAK");
     if (read(fd, text, 5) == 5 && !strcmp(text, "decoy")) puts("LEAK");
     if (write(fd, "race", 4) < 0) text[0] = 0;
     return close(fd);
@@ -78,6 +79,7 @@ int main(int count, char **arguments) {
     if (count != 3 || chdir("..") || symlink("../scratch", "scratch/link") || symlink("../outside", "scratch/other")
         || mkdir("work/out/parent", 0755) || symlink("../../outside", "work/out/other")) return 2;
 
+    stat("outside/secret", &decoy);
     int pair[2], tcp = -1, unix_stream = -1, udp = -1;
     internet.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     internet.sin_port = htons(OWN_PORT);
@@ -103,7 +105,7 @@ int main(int count, char **arguments) {
         char byte = 'x';
         struct iovec part = {&byte, 1};
         struct msghdr message = {.msg_name = &internet, .msg_namelen = sizeof internet, .msg_iov = &part, .msg_iovlen = 1};
-        if (is("open")) result = opened(open(turn == 3 ? fresh : file, (int[]){O_RDONLY, O_RDWR, O_RDONLY | O_TRUNC, O_WRONLY | O_CREAT}[turn], 0644));
+        if (is("open")) result = opened(open(turn == 3 ? fresh : file, (int[]){O_RDONLY, n % 8 > 3 ? O_ACCMODE : O_RDWR, O_RDONLY | O_TRUNC, O_WRONLY | O_CREAT}[turn], 0644));
         if (is("openat2")) result = opened(syscall(SYS_openat2, AT_FDCWD, turn ? fresh : file, &how, sizeof how));
         if (is("openat2") && turn == 3) unlink("scratch/fresh"), unlink("work/out/fresh");
         if (is("entries")) result = turn == 0 ? mkdir(fresh, 0755) : turn == 1 ? remove(fresh) : turn == 2 ? symlink("x", fresh) : unlink(file);

@@ -137,8 +137,12 @@ impl Witness {
         }
         let follow = !exclusive && !flags.contains(OFlag::O_NOFOLLOW);
         let (access, truncates) = (flags & OFlag::O_ACCMODE, flags.contains(OFlag::O_TRUNC));
-        // Before ABI 3 the wall lets O_TRUNC through wherever it allows reading.
-        let wall_checks = self.reach.abi >= 3 || !truncates || access == OFlag::O_WRONLY || access == OFlag::O_RDWR;
+        let wall_checks = match access {
+            // Before ABI 3 the wall lets O_TRUNC through wherever it allows reading.
+            OFlag::O_RDONLY => self.reach.abi >= 3 || !truncates,
+            // With both bits set, a file is opened for ioctls alone, and the wall asks for no right.
+            _ => access != OFlag::O_ACCMODE,
+        };
         if wall_checks && self.wall_writes(call, named, follow) {
             return Ok(Reply::Continue);
         }
