@@ -45,6 +45,7 @@ impl State {
                 let found = Handle::exact(path)?;
                 (open_own(&found)?, found.stat.st_mode)
             }
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => return Self::of(path),
             opened => Handle::new(opened?).map(|found| (found.fd.into(), found.stat.st_mode))?,
         };
         if mode & libc::S_IFMT != libc::S_IFREG {
