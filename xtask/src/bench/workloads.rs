@@ -64,7 +64,7 @@ pub fn measure(site: &Site, [startup, files, builds]: [bool; 3]) -> Result<Vec<R
                 &["cargo", "build", "--offline", "--release"],
                 "target/release",
             ),
-            work("a pytest run", &["--profile", "python"], &["python3", "-m", "pytest", "-q", "test_sums.py"], ""),
+            work("a pytest run", &["--profile", "python"], &["pytest", "-q", "test_sums.py"], ""),
         ] {
             rows.push(compare(site, &folder, &workload, site.rounds)?);
         }
