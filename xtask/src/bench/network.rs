@@ -20,7 +20,9 @@ pub enum Role {
 }
 
 pub fn measure(site: &Site) -> Result {
+    // The setting is this namespace's own. Ports left in TIME_WAIT would slow every connect in later rounds.
     let script = r#"ulimit -n 8192; ip link set lo up && ip address add 192.0.2.1/32 dev lo &&
+        echo 0 > /proc/sys/net/ipv4/tcp_max_tw_buckets &&
         mount --bind "$2" /etc/hosts && exec "$0" bench --role server --rounds "$1""#;
     let hosts = site.workspace("network", 0)?.join("hosts");
     std::fs::write(&hosts, HOSTS)?;
@@ -83,7 +85,7 @@ fn serve_and_compare(rounds: usize) -> Result {
         relayed[1],
         relayed[1] - direct[1]
     );
-    println!("| descriptors left after 1,000 connections at once | | {} | |", relayed[2]);
+    println!("| descriptors gained after 1,000 connections at once | | {} | |", relayed[2]);
     Ok(())
 }
 
