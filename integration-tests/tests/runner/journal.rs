@@ -1,8 +1,10 @@
-//! `verify` against a journal that was tampered with.
+//! Reading a journal that was tampered with, or that is still being written.
 
-use integration_tests::{Fixture, User};
+use integration_tests::{Fixture, Outcome, User};
 use serde_json::json;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 /// A failed run, its journal's path and that journal's lines.
 fn recorded() -> (Fixture, PathBuf, Vec<String>) {
@@ -79,4 +81,39 @@ fn the_report_carries_the_digest_and_the_last_hash() {
     assert_eq!(report["journalHash"], parse(lines.last().unwrap())["hash"]);
     let digest = fixture.bare(&format!("{} canonical plan.json | sha256sum", integration_tests::planlock().display()));
     assert_eq!(report["planDigest"], digest.stdout[..64]);
+}
+
+/// Asks for the report, and does `meanwhile` just as planlock opens `file`.
+fn report_while(fixture: &Fixture, file: &Path, meanwhile: impl FnOnce()) -> Outcome {
+    let content = fixture.read(file);
+    fixture.bare(&format!("rm {0} && mkfifo {0}", file.display())).expect(0);
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| fixture.planlock(&["report", "run_1", "--format", "json"]));
+        let mut pipe = File::options().write(true).open(file).unwrap();
+        std::fs::remove_file(file).unwrap();
+        fixture.write(file, &content);
+        meanwhile();
+        pipe.write_all(content.as_bytes()).unwrap();
+        drop(pipe);
+        reader.join().unwrap()
+    })
+}
+
+#[test]
+fn a_run_that_ends_while_it_is_read_is_not_taken_for_cut_off() {
+    let (fixture, file, lines) = recorded();
+    fixture.write(&file, lines[..3].concat());
+    report_while(&fixture, &file.with_file_name("report.json"), || _ = fixture.write(&file, lines.concat()))
+        .expect(0)
+        .says("outside/secret");
+}
+
+#[test]
+fn a_run_that_ends_while_it_is_read_is_not_taken_for_killed() {
+    let (fixture, file, lines) = recorded();
+    std::fs::remove_file(file.with_file_name("report.json")).unwrap();
+    fixture.write(&file, lines[..3].concat()).planlock(&["report", "run_1"]).says("planlock was killed");
+    let alive = File::open(file.parent().unwrap()).unwrap();
+    alive.lock().unwrap();
+    report_while(&fixture, &file, || alive.unlock().unwrap()).expect(0).says(r#""state": "running""#);
 }

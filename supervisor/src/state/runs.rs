@@ -87,8 +87,9 @@ impl RunFolder {
 
     /// Fails with 77 if a line was edited, dropped or moved, or if the end was cut off.
     pub fn journal(&self) -> Result<Journal> {
-        let journal = Journal::open(&self.journal_file())?;
-        if self.stored_report()?.is_some_and(|report| journal.lines_up_to(&report.journal_hash).is_none()) {
+        // A run that ends meanwhile writes its journal first, so the report must be read first.
+        let (stored, journal) = (self.stored_report(), Journal::open(&self.journal_file())?);
+        if stored?.is_some_and(|report| journal.lines_up_to(&report.journal_hash).is_none()) {
             let problem = format!(
                 "{}: the end was cut off: the last line that the report knows is missing",
                 self.journal_file().display()
@@ -115,9 +116,10 @@ impl RunFolder {
     }
 
     pub fn report(&self) -> Result<Report> {
+        // Held while reading, so that a run which ends or resumes meanwhile is not taken for killed.
+        let idle = File::open(&self.path).ok().filter(|folder| folder.try_lock_shared().is_ok());
         let mut report = Report { run_id: self.id.clone(), attempt: self.attempt, ..self.journal()?.report() };
-        if report.state == State::Running && File::open(&self.path).is_ok_and(|folder| folder.try_lock_shared().is_ok())
-        {
+        if report.state == State::Running && idle.is_some() {
             report.state = State::Interrupted;
             report.blocking.push("planlock was killed before the run ended".to_owned());
             report.required_actions.push(format!("put the files back with: planlock undo {}", self.id));
