@@ -197,6 +197,20 @@ fn what_a_change_says_is_judged_too() {
 }
 
 #[test]
+fn a_link_to_an_unreadable_file_hides_no_widening() {
+    integration_tests::as_each_user(|user| {
+        for (line, code) in [("api.vendor.example", 77), ("a.test", 0)] {
+            let fixture = Fixture::new(user);
+            fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
+            let script = format!("echo {line} > other; chmod 0 other; ln -sf other egress.txt");
+            fixture.wrap(&["--write", "./"], &script).expect(code);
+            assert_eq!(fixture.exists("other"), code == 0);
+            fixture.bare(&format!("rm -f other; {script}")).expect(0);
+        }
+    });
+}
+
+#[test]
 fn bad_input_exits_2_with_its_place_and_fix() {
     let fixture = Fixture::new(User::Current);
     let step = r#"{"id": "P-1", "action": "exec", "target": "true", "justification": ""}"#;

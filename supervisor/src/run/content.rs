@@ -2,14 +2,14 @@
 
 use super::Run;
 use crate::error::{Context, Result};
-use crate::undo::Changed;
+use crate::handle::Handle;
+use crate::undo::{Changed, open_own};
 use policy::attempt::Invariant;
 use policy::content::{MAX_BYTES, Review};
 use policy::files::{Entry, target_path};
 use policy::report::{Check, Event};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
 const HEAD: usize = MAX_BYTES + 1;
@@ -34,12 +34,13 @@ impl Run<'_> {
             {
                 return Ok(());
             }
-            let before = undo.old_content(path).map(head_of).transpose()?;
+            let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
             // A link gives a watched name the content of another file.
             let linked = (after == Entry::Link)
                 .then(|| crate::paths::real(path))
                 .filter(|target| target.starts_with(site.top()) && target.is_file())
-                .and_then(|target| head_of(target).ok());
+                .map(|target| head_of(open_own(&Handle::exact(&target)?)?))
+                .transpose()?;
             let in_repository = path.strip_prefix(site.top()).unwrap_or(path).to_string_lossy();
             let after = if after == Entry::File { Some(head) } else { linked.as_deref() };
             review.file(&self.grants.places().spell(path), &in_repository, before.as_deref(), after);
@@ -86,7 +87,7 @@ impl Run<'_> {
     }
 }
 
-fn head_of(file: PathBuf) -> io::Result<Vec<u8>> {
+fn head_of(file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(file)?.take(HEAD as u64).read_to_end(&mut bytes).map(|_| bytes)
+    file.take(HEAD as u64).read_to_end(&mut bytes).map(|_| bytes)
 }
