@@ -4,7 +4,7 @@ use crate::error::{Error, Result, exit};
 use crate::signature;
 use crate::state::{Approval, Journal};
 use crate::trust::Signed;
-use crate::workspace::{PlanFile, Settings, Workspace, person, quoted};
+use crate::workspace::{PlanFile, Settings, Workspace, person, quoted, scopes_of};
 use policy::attempt::Invariant;
 use policy::diff::PlanDiff;
 use policy::gate;
@@ -118,7 +118,7 @@ impl Workspace {
 
     /// The checks that hold whoever approves: known profiles, steps within the plan, the plan within the ceiling.
     pub(crate) fn standing_checks(&self, plan: &Plan, settings: &Settings) -> Result<Vec<Check>> {
-        let scopes = plan.steps.iter().filter_map(|step| step.scope.as_deref()).chain([&plan.scope]);
+        let scopes = scopes_of(plan).into_iter();
         let named: std::collections::BTreeSet<&String> = scopes.flat_map(|scope| entries(&scope.profiles)).collect();
         named.into_iter().try_for_each(|name| settings.catalog.get(name).map(drop))?;
         let places = self.places(plan)?;

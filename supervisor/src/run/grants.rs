@@ -8,7 +8,7 @@ use crate::paths::real;
 use crate::sandbox::Rules;
 use crate::sandbox::wall::existing;
 use crate::state::make_private;
-use crate::workspace::{Settings, Workspace};
+use crate::workspace::{Settings, Workspace, scopes_of};
 use policy::files::{FileRules, Planned, Probe, protected};
 use policy::network::NetworkRules;
 use policy::pathset::PathSet;
@@ -110,9 +110,8 @@ impl Grants {
     pub fn adopt(&mut self, plan: &Plan, places: Places) -> Result<()> {
         self.profiles = self.catalog.select(entries(&plan.scope.profiles))?;
         (self.places, self.planned, self.latest) = (places, Arc::new(Planned::new(plan, &self.site.root)), None);
-        let own_scopes = plan.steps.iter().filter_map(|step| step.scope.as_deref());
         let writes: Vec<Pattern> =
-            own_scopes.chain([&plan.scope]).flat_map(|scope| self.writes(scope, &self.profiles)).collect();
+            scopes_of(plan).into_iter().flat_map(|scope| self.writes(scope, &self.profiles)).collect();
         // Where nothing is writable, nothing needs protecting, and git need not be asked.
         if writes.is_empty() && self.planned.is_empty() {
             return Ok(());

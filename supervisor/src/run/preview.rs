@@ -5,7 +5,7 @@ use crate::error::{Context, Error, Result};
 use crate::git::{self, Repository};
 use crate::state::{RunFolder, make_private};
 use crate::undo::remove_tree;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, scopes_of};
 use policy::pattern::Pattern;
 use policy::scope::entries;
 use policy::widening::Places;
@@ -61,7 +61,7 @@ impl Run<'_> {
         self.grants.original = Some(self.workspace.root.clone());
         self.grants.also_readable.extend([self.workspace.root.clone(), real.common_dir.join("objects")]);
         let plan = &self.document.plan;
-        for scope in plan.steps.iter().filter_map(|step| step.scope.as_deref()).chain([&plan.scope]) {
+        for scope in scopes_of(plan) {
             for entry in [&scope.read, &scope.write, &scope.hide]
                 .into_iter()
                 .flat_map(entries)
