@@ -22,7 +22,7 @@ pub fn run(arguments: &Arguments) -> Result {
         std::fs::copy(built("debug").join(name), folder.path().join(name))?;
     }
     let test = |selection: &[&str]| {
-        let mut test = cargo(&["test", "--workspace", "--locked"]);
+        let mut test = cargo(&["test", "--workspace", "--locked", "--no-fail-fast"]);
         test.args(selection).env("PLANLOCK_BIN", folder.path().join("planlock"));
         test
     };

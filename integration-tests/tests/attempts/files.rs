@@ -85,7 +85,7 @@ fn a_spelling_that_was_harmless_a_moment_ago() {
             cases.push((swap(flags, name, how, "{outside}"), operation, target, swap(flags, name, how, "own")));
         }
     }
-    cases.iter().for_each(|case| check(&Fixture::new(User::Current), case, || ()));
+    check_all(&cases);
 }
 
 #[test]
