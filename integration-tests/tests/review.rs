@@ -199,13 +199,14 @@ fn what_a_change_says_is_judged_too() {
 #[test]
 fn a_link_to_an_unreadable_file_hides_no_widening() {
     integration_tests::as_each_user(|user| {
-        for (line, code) in [("api.vendor.example", 77), ("a.test", 0)] {
+        let (new, old) = ("api.vendor.example", "a.test");
+        for (line, closed, code) in [(new, "d/other", 77), (new, "d", 77), (old, "d/other", 0)] {
             let fixture = Fixture::new(user);
             fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
-            let script = format!("echo {line} > other; chmod 0 other; ln -sf other egress.txt");
+            let script = format!("mkdir d; echo {line} > d/other; chmod 0 {closed}; ln -sf d/other egress.txt");
             fixture.wrap(&["--write", "./"], &script).expect(code);
-            assert_eq!(fixture.exists("other"), code == 0);
-            fixture.bare(&format!("rm -f other; {script}")).expect(0);
+            assert_eq!(fixture.exists("d"), code == 0);
+            fixture.bare(&format!("rm -rf d; {script}")).expect(0);
         }
     });
 }

@@ -10,6 +10,7 @@ use policy::files::{Entry, target_path};
 use policy::report::{Check, Event};
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
 const HEAD: usize = MAX_BYTES + 1;
@@ -35,12 +36,7 @@ impl Run<'_> {
                 return Ok(());
             }
             let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
-            // A link gives a watched name the content of another file.
-            let linked = (after == Entry::Link)
-                .then(|| crate::paths::real(path))
-                .filter(|target| target.starts_with(site.top()) && target.is_file())
-                .map(|target| head_of(open_own(&Handle::exact(&target)?)?))
-                .transpose()?;
+            let linked = if after == Entry::Link { behind_link(path, site.top())? } else { None };
             let in_repository = path.strip_prefix(site.top()).unwrap_or(path).to_string_lossy();
             let after = if after == Entry::File { Some(head) } else { linked.as_deref() };
             review.file(&self.grants.places().spell(path), &in_repository, before.as_deref(), after);
@@ -84,6 +80,18 @@ impl Run<'_> {
             self.violated = true;
         }
         Ok(())
+    }
+}
+
+/// A link gives a watched name the content of another file in the repository.
+fn behind_link(link: &Path, top: &Path) -> io::Result<Option<Vec<u8>>> {
+    match link.canonicalize() {
+        Ok(target) if target.starts_with(top) && target.is_file() => {
+            head_of(open_own(&Handle::exact(&target)?)?).map(Some)
+        }
+        // What lies in a closed folder counts as a file that is not text, which a watched name may not be.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(Some(vec![0])),
+        _ => Ok(None),
     }
 }
 
