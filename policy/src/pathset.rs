@@ -32,6 +32,12 @@ impl PathSet {
         self.any_above(folder, |pattern, depth| pattern.tree && pattern.matches_below(&names(folder)[depth..]))
     }
 
+    /// Whether anything beneath `folder` could be in the set.
+    pub fn reaches_into(&self, folder: &Path) -> bool {
+        self.has_base_below(folder)
+            || self.any_above(folder, |pattern, depth| pattern.continues_below(&names(folder)[depth..]))
+    }
+
     pub fn covers(&self, other: &Pattern) -> bool {
         self.any_above(&other.base, |pattern, _| pattern.covers(other))
     }

@@ -1,7 +1,7 @@
 //! The workspace's repository. Anything beyond finding it and reading `HEAD` is asked of the git program.
 
 use crate::error::{Error, Result, exit};
-use crate::paths::real;
+use crate::paths::{is_within, real};
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
@@ -75,7 +75,7 @@ impl Repository {
     }
 
     pub fn holds_metadata(&self, path: &Path) -> bool {
-        path.starts_with(&self.git_dir) || path.starts_with(&self.common_dir)
+        is_within(path, &self.git_dir) || is_within(path, &self.common_dir)
     }
 
     /// `None` before the first commit. Reads the files where it can, to keep a process out of start-up.

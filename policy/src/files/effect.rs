@@ -1,8 +1,10 @@
 //! Judges what a step left behind, whatever route it took.
 
 use super::FileRules;
+use super::protected::is_protected_name;
 use crate::attempt::{Breach, Operation};
 use crate::plan::Action;
+use std::ffi::OsString;
 use std::path::Path;
 
 /// What stands at a name.
@@ -35,6 +37,30 @@ impl Effect<'_> {
 
     pub fn is_folder(&self) -> bool {
         self.after == Entry::Folder || (self.after == Entry::Absent && self.before == Entry::Folder)
+    }
+}
+
+/// Judges many effects, a folder at a time where it can.
+pub struct Effects<'a> {
+    rules: &'a FileRules,
+    /// The last folder, and whether all in it is granted.
+    last: (OsString, bool),
+}
+
+impl<'a> Effects<'a> {
+    pub fn new(rules: &'a FileRules) -> Self {
+        Self { rules, last: (OsString::new(), false) }
+    }
+
+    /// Whether [`FileRules::net_effect`] passes it.
+    pub fn allows(&mut self, effect: Effect<'_>) -> bool {
+        let in_granted_folder = effect.path.parent().zip(effect.path.file_name()).is_some_and(|(folder, name)| {
+            if self.last.0 != folder.as_os_str() {
+                self.last = (folder.into(), self.rules.grants_all_in(folder));
+            }
+            self.last.1 && !is_protected_name(name)
+        });
+        in_granted_folder || self.rules.net_effect(effect).is_ok()
     }
 }
 

@@ -3,7 +3,7 @@
 mod effect;
 pub mod protected;
 
-pub use effect::{Effect, Entry};
+pub use effect::{Effect, Effects, Entry};
 
 use crate::attempt::{Breach, Grant, Operation};
 use crate::pathset::PathSet;
@@ -138,6 +138,17 @@ impl FileRules {
 
     pub fn is_hole(&self, path: &Path) -> bool {
         self.hidden.contains(path) || self.sealed.contains(path)
+    }
+
+    pub fn has_hole_in(&self, folder: &Path) -> bool {
+        self.hidden.reaches_into(folder) || self.sealed.reaches_into(folder)
+    }
+
+    /// Whether [`Self::write`] grants every name in `folder`, but for those that are protected at any depth.
+    pub fn grants_all_in(&self, folder: &Path) -> bool {
+        self.granted.contains_all_in(folder)
+            && !self.is_protected(folder, false)
+            && ![&self.hidden, &self.sealed, &self.protected, &self.scratch].iter().any(|set| set.reaches_into(folder))
     }
 
     /// Judges a read, a listing or an execution of something that exists.

@@ -1,6 +1,7 @@
 //! Paths that run code later, outside the sandbox, or that steer planlock.
 
 use crate::pattern::Pattern;
+use std::ffi::OsStr;
 use std::path::Path;
 
 /// At the top of the workspace or of its repository.
@@ -67,7 +68,12 @@ pub fn in_git(git_folder: &Path) -> impl Iterator<Item = Pattern> {
 }
 
 pub(crate) fn at_any_depth(inside_workspace: &Path) -> bool {
-    inside_workspace.iter().any(|name| AT_ANY_DEPTH.iter().any(|known| name == *known))
+    inside_workspace.iter().any(is_protected_name)
+}
+
+/// Whether this name is protected in every folder.
+pub fn is_protected_name(name: &OsStr) -> bool {
+    AT_ANY_DEPTH.iter().any(|known| name == *known)
 }
 
 /// A name that a tool would act on as soon as it appears in a protected folder: settings and
@@ -76,7 +82,7 @@ pub(super) fn is_live_name(path: &Path) -> bool {
     let settings = path
         .extension()
         .is_some_and(|extension| ["json", "toml", "yml", "yaml", "xml", "md"].iter().any(|known| extension == *known));
-    let hook = |name: &std::ffi::OsStr| {
+    let hook = |name: &OsStr| {
         name.as_encoded_bytes().iter().all(|byte| byte.is_ascii_lowercase() || *byte == b'-')
             && !name.as_encoded_bytes().starts_with(b"sed")
     };

@@ -3,6 +3,7 @@
 mod config;
 mod departure;
 mod diff;
+mod folders;
 mod gate;
 mod host;
 mod network;

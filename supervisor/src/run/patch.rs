@@ -3,6 +3,7 @@
 use super::Run;
 use crate::error::{Context, Result};
 use crate::git;
+use crate::paths::is_within;
 use crate::state::{RunFolder, Versioned};
 use crate::undo::{Changed, State, remove_tree};
 use policy::files::target_path;
@@ -44,7 +45,7 @@ impl RunFolder {
 pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String>> {
     let (site, staging, whole) = (&run.grants.site, run.folder.staging(), run.mode == Mode::Preview);
     let top = site.top();
-    let mut inside: Vec<&Changed> = changes.iter().copied().filter(|change| change.path.starts_with(top)).collect();
+    let mut inside: Vec<&Changed> = changes.iter().copied().filter(|change| is_within(&change.path, top)).collect();
     if let Some(repository) = site.repository.as_ref().filter(|_| whole) {
         let planned: HashSet<PathBuf> = run
             .document

@@ -5,7 +5,7 @@ use crate::error::{Context, Result};
 use crate::sandbox::{self, Desk, Ending, Job, Overseer, Ruling};
 use crate::undo::{State, put};
 use policy::attempt::{Caller, Operation};
-use policy::files::{Change, Refusal, target_path};
+use policy::files::{Change, Effects, Refusal, target_path};
 use policy::plan::{Action, Step};
 use policy::report::{CommandEvidence, Event};
 use policy::scope::{Reads, Scope};
@@ -111,11 +111,10 @@ impl Run<'_> {
     fn judge_effects(&mut self, ending: Ending, caller: Caller) -> Result<Ending> {
         let rules = self.grants.rules(&self.scope())?;
         let touched = self.undo().take_touched();
+        let mut effects = Effects::new(&rules.files);
         let changes = self
             .undo()
-            .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| {
-                rules.files.net_effect(effect).is_err()
-            })
+            .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| !effects.allows(effect))
             .at("compare files in", &self.grants.site.root)?;
         for change in changes {
             // Each time anew, since the last one may have been amended.

@@ -1,5 +1,6 @@
 //! The net change since the log began.
 
+use super::batch::Batch;
 use super::state::{entry_at, open_own};
 use super::{State, UndoLog, path_text};
 use crate::handle::Handle;
@@ -34,6 +35,8 @@ struct Candidate<'a> {
     path: &'a Path,
     before: &'a State,
     now: Entry,
+    /// It can be read only while it is visited.
+    in_closed_folder: bool,
 }
 
 /// Leaves a name beneath a new folder out.
@@ -52,19 +55,12 @@ impl UndoLog {
         most: usize,
         mut reader: impl FnMut(&Changed, &[u8]) -> io::Result<()>,
     ) -> io::Result<Vec<Changed>> {
-        let (mut found, mut head) = (Vec::new(), Vec::new());
-        self.walk(self.records.keys(), skip, &mut |Candidate { path, before, now }| {
-            head.clear();
-            let keep = |part: &[u8]| head.extend_from_slice(&part[..part.len().min(most - head.len())]);
-            let after = if now == Entry::File { State::of_file(path, keep)? } else { State::of(path)? };
-            if *before != after {
-                let change = Changed { path: path.to_owned(), before: before.clone(), after };
-                reader(&change, &head)?;
-                found.push(change);
-            }
-            Ok(())
+        let mut batch = Batch::new(most, &mut reader);
+        self.walk(self.records.keys(), skip, &mut |Candidate { path, before, now, in_closed_folder }| {
+            batch.add(path.to_owned(), before.clone(), (now != Entry::File).then(|| State::of(path)).transpose()?)?;
+            if in_closed_folder { batch.flush() } else { Ok(()) }
         })?;
-        Ok(found)
+        batch.finish()
     }
 
     /// The changes at and beneath `paths` that `wanted` picks. Only a picked file is read, to see if it differs.
@@ -72,10 +68,10 @@ impl UndoLog {
         &self,
         paths: &BTreeSet<PathBuf>,
         skip: Skip<'_>,
-        wanted: impl Fn(Effect<'_>) -> bool,
+        mut wanted: impl FnMut(Effect<'_>) -> bool,
     ) -> io::Result<Vec<Changed>> {
         let mut found = Vec::new();
-        self.walk(paths.iter(), skip, &mut |Candidate { path, before, now }| {
+        self.walk(paths.iter(), skip, &mut |Candidate { path, before, now, .. }| {
             if wanted(Effect { path, before: before.entry(), after: now }) {
                 let after = State::of(path)?;
                 found.extend((*before != after).then(|| Changed { path: path.into(), before: before.clone(), after }));
@@ -89,7 +85,11 @@ impl UndoLog {
         let roots: BTreeSet<&PathBuf> =
             paths.filter_map(|path| self.record_for(path)).map(|record| &record.path).collect();
         roots.into_iter().try_for_each(|path| {
-            descend(Candidate { path, before: &self.records[path].state, now: entry_at(path)? }, skip, visit)
+            descend(
+                Candidate { path, before: &self.records[path].state, now: entry_at(path)?, in_closed_folder: false },
+                skip,
+                visit,
+            )
         })
     }
 }
@@ -100,14 +100,17 @@ type Visit<'a> = &'a mut dyn FnMut(Candidate<'_>) -> io::Result<()>;
 fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Result<()> {
     let (path, is_new_folder) =
         (candidate.path, candidate.now == Entry::Folder && candidate.before.entry() != Entry::Folder);
+    let in_closed_folder = candidate.in_closed_folder;
     visit(candidate)?;
     if !is_new_folder {
         return Ok(());
     }
     // A step could close a folder to hide what it put there.
     let mode = path.symlink_metadata()?.permissions().mode() & 0o7777;
+    let is_closed = mode & 0o500 != 0o500;
+    let in_closed_folder = in_closed_folder || is_closed;
     let set_mode = |wanted: u32| {
-        if mode & 0o500 == 0o500 { Ok(()) } else { fs::set_permissions(path, PermissionsExt::from_mode(wanted)) }
+        if is_closed { fs::set_permissions(path, PermissionsExt::from_mode(wanted)) } else { Ok(()) }
     };
     set_mode(mode | 0o500)?;
     let listed = fs::read_dir(path)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))));
@@ -117,7 +120,7 @@ fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Re
             return Ok(());
         }
         let now = if kind.is_file() { Entry::File } else { entry_at(&child)? };
-        descend(Candidate { path: &child, before: &State::Absent, now }, skip, visit)
+        descend(Candidate { path: &child, before: &State::Absent, now, in_closed_folder }, skip, visit)
     });
     set_mode(mode).and(visited)
 }

@@ -1,5 +1,6 @@
 //! Undo: the old state of each name, saved before its first change. Its cost follows the change, not the tree.
 
+mod batch;
 mod changes;
 mod guard;
 mod restore;
@@ -77,6 +78,12 @@ impl UndoLog {
         }
         self.touched.insert(known.unwrap_or_else(|| path.to_owned()));
         Ok(())
+    }
+
+    /// Whether `folder` was no folder when the log began. If so, this stands for a `save` of every name in it.
+    pub fn touch_if_new(&mut self, folder: &Path) -> bool {
+        let record = self.record_for(folder).filter(|record| record.state.entry() != Entry::Folder);
+        record.map(|record| record.path.clone()).map(|root| self.touched.insert(root)).is_some()
     }
 
     /// Makes what stands at `path` now the state that undo returns to.

@@ -11,6 +11,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+/// A file of this size is read in one call.
+const SMALL: usize = 16 << 10;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum State {
@@ -37,25 +40,28 @@ impl State {
         Self::copying(path, None).map(|(state, _)| state)
     }
 
-    /// For a name that was a plain file a moment ago, which spares pinning it. `reader` sees its content.
-    pub fn of_file(path: &Path, mut reader: impl FnMut(&[u8])) -> io::Result<Self> {
+    /// A plain file of at most `SMALL` bytes with its content, in the fewest calls. `None` for anything else.
+    pub fn of_small_file(path: &Path) -> Option<(Self, Vec<u8>)> {
         let how = OpenHow::new().flags(OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC);
-        let (file, mode) = match openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)) {
-            Err(Errno::EACCES) => {
-                let found = Handle::exact(path)?;
-                (open_own(&found)?, found.stat.st_mode)
-            }
-            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => return Self::of(path),
-            opened => Handle::new(opened?).map(|found| (found.fd.into(), found.stat.st_mode))?,
+        let found =
+            openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).and_then(Handle::new).ok()?;
+        let size =
+            usize::try_from(found.stat.st_size).ok().filter(|size| *size <= SMALL && found.kind() == libc::S_IFREG)?;
+        // One byte more shows that the file ends where it said.
+        let mut content = vec![0; size + 1];
+        (nix::unistd::read(&found.fd, &mut content) == Ok(size)).then(|| {
+            content.pop();
+            (Self::File { mode: found.stat.st_mode & 0o7777, sha256: hex::encode(Sha256::digest(&content)) }, content)
+        })
+    }
+
+    /// Also gives up to `most` bytes of a file.
+    pub fn with_head(path: &Path, most: usize) -> io::Result<(Self, Vec<u8>)> {
+        let (mut head, Some(found)) = (Vec::new(), find(path)?.filter(|found| found.kind() == libc::S_IFREG)) else {
+            return Ok((Self::of(path)?, Vec::new()));
         };
-        if mode & libc::S_IFMT != libc::S_IFREG {
-            return Self::of(path);
-        }
-        let sha256 = digest(file, |part| {
-            reader(part);
-            Ok(())
-        })?;
-        Ok(Self::File { mode: mode & 0o7777, sha256 })
+        let sha256 = digest(open_own(&found)?, |part| head.write_all(&part[..part.len().min(most - head.len())]))?;
+        Ok((Self::File { mode: found.stat.st_mode & 0o7777, sha256 }, head))
     }
 
     /// Also gives the time of the last change, and copies a file's content to `copy`.
@@ -115,7 +121,7 @@ pub fn open_own(found: &Handle) -> io::Result<File> {
 }
 
 fn digest(mut file: File, mut reader: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<String> {
-    let (mut hash, mut part) = (Sha256::new(), [0; 8 << 10]);
+    let (mut hash, mut part) = (Sha256::new(), [0; SMALL]);
     loop {
         match file.read(&mut part)? {
             0 => return Ok(hex::encode(hash.finalize())),
