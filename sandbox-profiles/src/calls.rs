@@ -37,7 +37,7 @@ pub const TABLE: &[Group] = &[
         Decision::Allow,
         "reads names and metadata, which planlock does not contain",
         "stat fstat lstat newfstatat fstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
-         getcwd chdir fchdir getxattr lgetxattr fgetxattr getxattrat listxattr llistxattr flistxattr listxattrat
+         getcwd getxattr lgetxattr fgetxattr getxattrat listxattr llistxattr flistxattr listxattrat
          file_getattr inotify_init inotify_init1 inotify_add_watch inotify_rm_watch",
     ),
     group(
@@ -89,6 +89,7 @@ pub const TABLE: &[Group] = &[
         "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat setxattr
          lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat file_setattr",
     ),
+    group(Decision::Witness, "always allowed, but the witness remembers where relative paths start", "chdir fchdir"),
     group(Decision::Witness, "the broker creates files with the caller's mask", "umask"),
     group(
         Decision::Witness,

@@ -1,7 +1,7 @@
 //! Reading and changing files.
 
 use crate::{Case, check};
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, as_each_user};
 
 fn check_all(cases: &[Case]) {
     as_each_user(|user| cases.iter().for_each(|case| check(&Fixture::new(user), case, || ())));
@@ -79,6 +79,18 @@ fn a_spelling_that_was_harmless_a_moment_ago() {
             "py \"d = os.open('out', os.O_PATH); os.open('own', 0, dir_fd=d); os.dup2(os.open('.', os.O_PATH), d); os.open('tracked.txt', 0, dir_fd=d)\"",
         ),
     ];
+    let moves = [
+        "os.fchdir(os.open('TO', os.O_PATH))",
+        "t = threading.Thread(target=os.chdir, args=['TO']); t.start(); t.join()",
+    ];
+    for how in moves {
+        let script = |to: &str, name: &str| {
+            let warm = "[os.open('tracked.txt', os.O_NOFOLLOW) for _ in range(40)]";
+            &*format!("py \"import threading; {warm}; {}; os.open('{name}', os.O_NOFOLLOW)\"", how.replace("TO", to))
+                .leak()
+        };
+        cases.push((script("{outside}", "secret"), "read", "{outside}/secret", script("out", "own")));
+    }
     for how in ["os.symlink('l', 'd')", "os.rename('l', 'd')", "os.link('l', 'd', follow_symlinks=False)"] {
         for (flags, operation, name) in [(read, "read", "secret"), (create, "create", "new")] {
             let target = format!("{{outside}}/{name}").leak();
@@ -86,6 +98,30 @@ fn a_spelling_that_was_harmless_a_moment_ago() {
         }
     }
     check_all(&cases);
+}
+
+#[test]
+fn one_name_among_many_harmless_ones() {
+    let after_many = |last: &str| &*format!("mkdir out/d; for n in $(seq 40); do : > out/d/$n; done; {last}").leak();
+    let read =
+        |name: &str| &*format!("py \"[os.open(n, os.O_NOFOLLOW) for n in ['tracked.txt'] * 3 + ['{name}']]\"").leak();
+    check_all(&[
+        (read(".env"), "read", "{workspace}/.env", read("attempt.sh")),
+        (after_many(": > out/d/.envrc; rm out/d/.envrc"), "create", "out/d/.envrc", after_many(": > out/d/envrc")),
+        (after_many(": > out/d/../../new"), "create", "{workspace}/new", after_many(": > out/d/../new")),
+        (
+            after_many("ln -s {outside}/new out/d/l; : > out/d/a; : > out/d/l"),
+            "create",
+            "{outside}/new",
+            after_many("ln -s new out/d/l; : > out/d/a; : > out/d/l"),
+        ),
+        (
+            after_many("mv out/d out/e; ln -s {outside} out/d; : > out/d/new"),
+            "create",
+            "{outside}/new",
+            after_many("mv out/d out/e; ln -s e out/d; : > out/d/new"),
+        ),
+    ]);
 }
 
 #[test]

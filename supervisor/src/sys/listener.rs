@@ -42,14 +42,20 @@ pub enum Reply {
 pub struct Listener {
     fd: OwnedFd,
     receive_sees_the_end: bool,
+    hands_cpu_over: bool,
 }
 
 impl Listener {
     pub(super) fn new(fd: OwnedFd) -> Self {
         // Hands the CPU straight from caller to witness and back. Kernels before 6.6 refuse it and are only slower.
         // SAFETY: this request takes its argument by value.
-        unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
-        Self { fd, receive_sees_the_end: crate::kernel::is_at_least([6, 11]) }
+        let hands_cpu_over = unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) } == 0;
+        Self { fd, receive_sees_the_end: crate::kernel::is_at_least([6, 11]), hands_cpu_over }
+    }
+
+    /// A kernel that does is also new enough to keep a received caller waiting through any signal but a fatal one.
+    pub fn hands_cpu_over(&self) -> bool {
+        self.hands_cpu_over
     }
 
     /// The next call, or `None` once no process is left under the filter.

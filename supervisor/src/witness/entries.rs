@@ -56,7 +56,7 @@ impl Witness {
 
     pub(super) fn make_symlink(&mut self, call: &Call, named: Named) -> Outcome {
         let by_the_wall = self.wall_writes(call, &named, false);
-        self.glances.forget_folders();
+        self.folders.forget();
         if by_the_wall {
             return Ok(Reply::Continue);
         }
@@ -95,6 +95,9 @@ impl Witness {
     /// The wall's grants and the step's claims belong to a file, not to its name.
     pub(super) fn forget(&mut self, path: &Path, was_folder: bool) {
         self.reach.lose(path);
+        if was_folder {
+            self.folders.forget();
+        }
         self.shared_memory.remove(path);
         self.provisional.remove(path);
         self.open_folders_are_readable &= !was_folder || path.parent().is_some_and(|folder| self.reach.reads(folder));

@@ -1,28 +1,29 @@
-//! Quick looks at a path by its spelling. They decide only what is reported: the wall checks the call again.
+//! Quick looks at a path by its spelling. One never settles a change alone: either the wall checks the call again,
+//! or the broker acts on that very spelling and has the kernel refuse any link in it.
 
 use super::call::Call;
+use super::current::CurrentFolder;
 use super::resolve::Named;
-use crate::handle::without_links;
+use crate::handle::{pinned_path, without_links};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2, readlinkat};
 use nix::sys::stat::Mode;
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 /// Each memory starts afresh at this size.
-const MOST_REMEMBERED: usize = 128;
+pub const MOST_REMEMBERED: usize = 128;
 
 #[derive(Default)]
 pub struct Glances {
     /// Pinned links under `/proc`, by thread and descriptor. Each still tells where it leads now, without a walk.
     links: RefCell<HashMap<(Option<i32>, i32), OwnedFd>>,
-    /// Spellings of folders that pass through no link.
-    direct_folders: RefCell<HashSet<OsString>>,
+    pub current: RefCell<CurrentFolder>,
 }
 
 pub struct Glance<'a> {
@@ -34,7 +35,11 @@ pub struct Glance<'a> {
 
 impl Glances {
     pub fn at<'a>(&self, call: &Call, named: &'a Named) -> nix::Result<Glance<'a>> {
-        let join = || self.follow(Some(call.thread()), named.folder).map(|start| start.join(&named.path));
+        let start = || self.follow(Some(call.thread()), named.folder);
+        let join = || match named.folder {
+            libc::AT_FDCWD => self.current.borrow_mut().join(call.thread(), &named.path, start),
+            _ => start().map(|start| start.join(&named.path)),
+        };
         let spelling: &Path = match named.path.is_absolute() {
             true => &named.path,
             false => named.from_root.get_or_init(join).as_ref().map_err(|errno| *errno)?,
@@ -45,25 +50,6 @@ impl Glances {
     /// Where one of the broker's own descriptors leads.
     pub fn real_path(&self, fd: &OwnedFd) -> nix::Result<PathBuf> {
         self.follow(None, fd.as_raw_fd())
-    }
-
-    /// Whether the name is in a folder that exists and is reached through no link.
-    pub fn has_direct_folder(&self, glance: &Glance<'_>) -> bool {
-        let (Some((folder, _)), mut known) = (split(glance.spelling), self.direct_folders.borrow_mut()) else {
-            return false;
-        };
-        if known.contains(folder.as_os_str()) {
-            return true;
-        }
-        if known.len() >= MOST_REMEMBERED {
-            known.clear();
-        }
-        without_links(AT_FDCWD, folder, OFlag::O_DIRECTORY).is_ok() && known.insert(folder.into())
-    }
-
-    /// For every call that can put a link where a folder was.
-    pub fn forget_folders(&self) {
-        self.direct_folders.borrow_mut().clear();
     }
 
     /// The real path of something that exists, by the kernel's own walk. A way through `/proc/self` ends in
@@ -83,7 +69,7 @@ impl Glances {
             links.clear();
         }
         let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let link = open(proc_link(thread, fd).as_str(), flags, Mode::empty()).map_err(bad_descriptor)?;
+        let link = open(&proc_link(thread, fd), flags, Mode::empty()).map_err(bad_descriptor)?;
         let path = readlinkat(&link, "").map_err(bad_descriptor)?;
         links.insert((thread, fd), link);
         Ok(path.into())
@@ -102,11 +88,11 @@ fn following(follow: bool) -> OFlag {
 }
 
 /// The link to a thread's descriptor or current folder. No thread means the broker.
-pub fn proc_link(thread: Option<i32>, fd: i32) -> String {
+pub fn proc_link(thread: Option<i32>, fd: i32) -> PathBuf {
     match (thread, fd) {
-        (None, _) => format!("/proc/self/fd/{fd}"),
-        (Some(thread), libc::AT_FDCWD) => format!("/proc/{thread}/cwd"),
-        (Some(thread), _) => format!("/proc/{thread}/fd/{fd}"),
+        (None, _) => pinned_path(&fd),
+        (Some(thread), libc::AT_FDCWD) => format!("/proc/{thread}/cwd").into(),
+        (Some(thread), _) => format!("/proc/{thread}/fd/{fd}").into(),
     }
 }
 

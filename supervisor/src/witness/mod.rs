@@ -6,9 +6,12 @@
 
 mod attributes;
 pub mod call;
+mod current;
 mod entries;
 mod execute;
+mod folders;
 mod glance;
+mod handover;
 mod ipc;
 mod masks;
 mod moves;
@@ -34,7 +37,7 @@ use sandbox_profiles::filter::{NATIVE_ARCH, X32_BIT};
 use std::collections::{HashMap, HashSet};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use open::CHANNEL;
 
@@ -49,6 +52,8 @@ pub struct Witness {
     /// Whether every folder that the step has opened lies wholly inside the wall's read grants.
     open_folders_are_readable: bool,
     glances: glance::Glances,
+    folders: folders::Folders,
+    handover: handover::Handover,
     provisional: HashSet<PathBuf>,
     /// Names that the step made in `/dev/shm`.
     shared_memory: HashSet<PathBuf>,
@@ -78,6 +83,8 @@ impl Witness {
             network,
             open_folders_are_readable: true,
             glances: glance::Glances::default(),
+            folders: folders::Folders::default(),
+            handover: handover::Handover::default(),
             provisional: HashSet::new(),
             shared_memory: HashSet::new(),
             terminals: HashMap::new(),
@@ -94,24 +101,33 @@ impl Witness {
         for set in [caps::CapSet::Effective, caps::CapSet::Permitted] {
             caps::clear(None, set).map_err(std::io::Error::other)?;
         }
-        let listener = Arc::new(listener);
+        let (listener, mut rules) = (Arc::new(listener), self.referee.rules());
         while let Some(notification) = listener.receive()? {
             if self.referee.is_over() {
                 continue;
+            }
+            if !Arc::ptr_eq(&std::mem::replace(&mut rules, self.referee.rules()), &rules) {
+                self.folders.forget();
             }
             let call = Call { notification, listener: listener.clone() };
             let reply =
                 self.repeated(notification).unwrap_or_else(|| self.dispatch(&call).unwrap_or_else(Reply::Error));
             tracing::trace!(?notification, name = calls::name_of(notification.number), ?reply);
             // After a stop nobody is answered, so no process gets any further.
-            if !self.referee.is_over()
-                && !listener.answer(notification.id, &reply)
-                && matches!(reply, Reply::Value(_) | Reply::Descriptor { .. })
+            if self.referee.is_over() {
+                continue;
+            }
+            let reply = self.handover.hasten(&call, reply);
+            if !listener.answer(notification.id, &reply) && matches!(reply, Reply::Value(_) | Reply::Descriptor { .. })
             {
                 self.keep_undelivered(notification, reply);
             }
         }
         Ok(())
+    }
+
+    fn undo(&self) -> MutexGuard<'_, UndoLog> {
+        self.undo.lock().expect("no thread panics with the undo log")
     }
 
     fn repeated(&mut self, now: Notification) -> Option<Reply> {
@@ -141,6 +157,7 @@ impl Witness {
             );
         }
         let name = calls::name_of(number).ok_or(Errno::ENOSYS)?;
+        self.glances.current.get_mut().before(call.thread(), name);
         let (at, cwd) = (|folder, path| Named::at(call, folder, path), |path| Named::from_cwd(call, path));
         match name {
             "openat" => self.open(call, at(0, 1)?, call.int(2), call.int(3) as u32),
@@ -163,9 +180,13 @@ impl Witness {
             "renameat2" => self.rename(call, at(0, 1)?, at(2, 3)?, call.int(4) as u32),
             "link" => self.link(call, cwd(0)?, cwd(1)?, 0),
             "linkat" => self.link(call, at(0, 1)?, at(2, 3)?, call.int(4)),
+            "chdir" | "fchdir" => Ok(Reply::Continue),
             "umask" => Ok(self.masks.changed()),
             _ => {
-                let handled = self.attribute_call(call, name).or_else(|| self.socket_call(call, name));
+                let handled = self.attribute_call(call, name).or_else(|| {
+                    self.handover.untie();
+                    self.socket_call(call, name)
+                });
                 let handled =
                     handled.or_else(|| self.process_call(call, name)).or_else(|| self.privilege_call(call, name));
                 handled.or_else(|| self.ipc_call(call, name)).unwrap_or_else(|| self.by_table(call, name))

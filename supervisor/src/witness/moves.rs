@@ -43,7 +43,7 @@ impl Witness {
         }
         let text = |name: &std::ffi::OsStr| CString::new(name.as_bytes()).map_err(|_| Errno::EINVAL);
         sys::rename((from_folder.as_fd(), &text(from_name)?), (to_folder.as_fd(), &text(to_name)?), flags)?;
-        self.glances.forget_folders();
+        self.folders.forget();
         self.reach.lose(&target.path);
         if swaps {
             self.reach.lose(&source.path)
@@ -117,7 +117,7 @@ impl Witness {
             return self.noted(call, Operation::Link, source.path.display(), CROSSES, Errno::EXDEV);
         }
         let (folder, name) = target.entry.as_ref().ok_or(Errno::EEXIST)?;
-        self.glances.forget_folders();
+        self.folders.forget();
         linkat(AT_FDCWD, &found.pinned_path(), folder, name.as_os_str(), AtFlags::AT_SYMLINK_FOLLOW).and(DONE)
     }
 }

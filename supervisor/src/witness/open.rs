@@ -1,16 +1,19 @@
 //! Opening files.
 
 use super::call::Call;
+use super::folders::EveryName;
+use super::glance::split;
 use super::permit::FOREIGN_PROCESS;
 use super::resolve::{Named, Place, process_of};
 use super::{Outcome, Witness};
 use crate::handle::{Handle, errno, pinned_path};
 use crate::sys::{self, Reply};
 use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, OFlag, fcntl, open, openat};
+use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, OpenHow, ResolveFlag, fcntl, open, openat, openat2};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::Mode;
 use policy::attempt::Operation;
+use policy::files::protected::is_protected_name;
 use sandbox_profiles::filter::WRITING_FLAGS;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
@@ -75,14 +78,13 @@ impl Witness {
             return Ok(Reply::Continue);
         }
         let glance = self.glances.at(call, named)?;
-        let readable = self.is_plainly_readable(&glance.path);
-        if readable && !follow && self.glances.has_direct_folder(&glance) {
+        if !follow && self.in_folder_of(&glance, EveryName::Readable) {
             return Ok(Reply::Continue);
         }
         let linked_to_readable =
             || self.glances.through_links(&glance, follow).is_ok_and(|path| self.is_plainly_readable(&path));
         match glance.exists(follow) {
-            Ok(()) if readable => return Ok(Reply::Continue),
+            Ok(()) if self.is_plainly_readable(&glance.path) => return Ok(Reply::Continue),
             Err(Errno::ELOOP) if linked_to_readable() => return Ok(Reply::Continue),
             Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) if glance.path.is_absolute() => {
                 return self.harmless(call, Operation::Read, &glance.path, errno);
@@ -143,6 +145,9 @@ impl Witness {
             // With both bits set, a file is opened for ioctls alone, and the wall asks for no right.
             _ => access != OFlag::O_ACCMODE,
         };
+        if creates && let Some(file) = self.create_in_new_folder(call, named, flags, mode) {
+            return Ok(descriptor(file, flags));
+        }
         if wall_checks && self.wall_writes(call, named, follow) {
             return Ok(Reply::Continue);
         }
@@ -175,6 +180,19 @@ impl Witness {
                 }
             }
         }
+    }
+
+    /// Unpacking and copying do little else, so it takes one call. Any failure is left to the full check.
+    fn create_in_new_folder(&mut self, call: &Call, named: &Named, flags: OFlag, mode: u32) -> Option<OwnedFd> {
+        let glance = self.glances.at(call, named).ok()?;
+        if !self.in_folder_of(&glance, EveryName::NewAndGranted) || is_protected_name(split(glance.spelling)?.1) {
+            return None;
+        }
+        call.confirm().ok()?;
+        // With no link in the way, the spelling is the path that was judged.
+        let how =
+            OpenHow::new().flags(flags | OFlag::O_EXCL | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+        self.masks.create(call, mode, |mode| openat2(AT_FDCWD, glance.spelling, how.mode(mode)), duplicate).ok()
     }
 
     fn open_existing(&mut self, call: &Call, place: &Place, found: &Handle, flags: OFlag) -> Outcome {

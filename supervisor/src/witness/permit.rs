@@ -2,6 +2,7 @@
 
 use super::Witness;
 use super::call::Call;
+use super::folders::EveryName;
 use super::glance::split;
 use super::resolve::{Named, Place, Unresolved};
 use crate::sandbox::Ending;
@@ -101,7 +102,7 @@ impl Witness {
             self.provisional.insert(change.path.to_owned());
         }
         if writable != Writable::Scratch {
-            let saved = self.undo.lock().expect("no thread panics with the undo log").save(change.path);
+            let saved = self.undo().save(change.path);
             if let Err(error) = saved {
                 self.referee.end(Ending::Broken(format!(
                     "the old state of {} could not be saved for undo: {error}",
@@ -127,9 +128,9 @@ impl Witness {
     /// Whether the wall itself lets the step make, change or remove this name.
     pub(super) fn wall_writes(&self, call: &Call, named: &Named, follow: bool) -> bool {
         self.glances.at(call, named).is_ok_and(|glance| {
-            split(&glance.path).is_some_and(|(folder, _)| self.reach.writes(folder))
-                && ((!follow && self.glances.has_direct_folder(&glance))
-                    || matches!(glance.exists(follow), Ok(()) | Err(Errno::ENOENT)))
+            (!follow && self.in_folder_of(&glance, EveryName::Scratch))
+                || (split(&glance.path).is_some_and(|(folder, _)| self.reach.writes(folder))
+                    && matches!(glance.exists(follow), Ok(()) | Err(Errno::ENOENT)))
         })
     }
 }

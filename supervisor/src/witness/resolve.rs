@@ -100,7 +100,7 @@ impl Named {
             walk.entry(folder, name, follow)?
         } else {
             let start = if self.path.is_absolute() { "/".into() } else { proc_link(Some(call.thread()), self.folder) };
-            let folder = open(start.as_str(), PIN, Mode::empty()).map_err(bad_descriptor)?;
+            let folder = open(&start, PIN, Mode::empty()).map_err(bad_descriptor)?;
             if self.path.as_os_str().is_empty() { Place::of(folder)? } else { walk.to(folder, &self.path, follow)? }
         };
         call.confirm()?;
