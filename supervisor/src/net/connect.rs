@@ -6,6 +6,7 @@ use crate::handle::errno;
 use crate::sys::Reply;
 use crate::witness::call::Call;
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use policy::attempt::Operation;
 use policy::host::HostName;
 use policy::network::NetworkRules;
@@ -160,10 +161,11 @@ impl Network {
 }
 
 pub fn connect_without_waiting(socket: &Socket, address: &SockAddr) -> nix::Result<()> {
-    let was = socket.nonblocking().map_err(errno)?;
-    socket.set_nonblocking(true).map_err(errno)?;
+    let was = OFlag::from_bits_retain(fcntl(socket, FcntlArg::F_GETFL)?);
+    let set = |flags| if was.contains(OFlag::O_NONBLOCK) { Ok(0) } else { fcntl(socket, FcntlArg::F_SETFL(flags)) };
+    set(was | OFlag::O_NONBLOCK)?;
     let result = socket.connect(address).map_err(errno);
-    socket.set_nonblocking(was).map_err(errno).and(result)
+    set(was).and(result)
 }
 
 /// Connects a socket of the relay's own. A handshake that is over at once needs no turn of the runtime.

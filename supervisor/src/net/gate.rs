@@ -6,7 +6,7 @@
 
 use super::connect::{connect_without_waiting, establish, in_family_of, relay_socket};
 use super::relay::Route;
-use super::{Network, lock};
+use super::{Network, lock, start};
 use crate::handle::errno;
 use crate::sys::Reply;
 use crate::witness::call::Call;
@@ -107,9 +107,9 @@ impl Network {
             });
         }
 
-        let held_at = hold(self, &socket)?;
+        let (runtime, held_at) = (self.runtime()?, hold(self, &socket)?);
         record(self, true, None);
-        self.runtime()?.spawn(async move {
+        let mut join = Box::pin(async move {
             let joined = async {
                 let far = network.dial(&route).await?;
                 // The step wakes as soon as the two are joined, and may ask for its peer, send and exit at once.
@@ -125,6 +125,9 @@ impl Network {
                 }
             }
         });
+        if start(&runtime, join.as_mut()).is_pending() {
+            runtime.spawn(join);
+        }
         Err(Errno::EINPROGRESS)
     }
 }

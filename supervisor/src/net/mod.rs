@@ -32,6 +32,7 @@ use policy::host::Destination;
 use policy::report::HostUse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::task::{Context, Poll, Waker};
@@ -140,8 +141,7 @@ impl Network {
         work: impl Future<Output = nix::Result<Reply>> + Send + 'static,
     ) -> nix::Result<Reply> {
         let (runtime, mut work) = (self.runtime()?, Box::pin(work));
-        let _inside = runtime.enter();
-        if let Poll::Ready(reply) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        if let Poll::Ready(reply) = start(&runtime, work.as_mut()) {
             return reply;
         }
         let (call, referee) = (call.clone(), self.referee.clone());
@@ -162,4 +162,10 @@ impl Network {
         });
         Ok(Reply::Later)
     }
+}
+
+/// Runs `work` on this thread until it must wait, which spares waking another.
+fn start<T>(runtime: &Handle, work: Pin<&mut impl Future<Output = T>>) -> Poll<T> {
+    let _inside = runtime.enter();
+    work.poll(&mut Context::from_waker(Waker::noop()))
 }

@@ -28,8 +28,8 @@ impl Handover {
     /// In a burst, gives the caller the descriptor at once, and turns the reply into its number.
     pub fn hasten(&mut self, call: &Call, reply: Reply) -> Reply {
         if call.thread() != self.thread {
-            self.untie();
-            (self.thread, self.in_a_row) = (call.thread(), 0);
+            self.end_burst();
+            self.thread = call.thread();
         }
         let Reply::Descriptor { fd, close_on_exec } = &reply else { return reply };
         self.in_a_row = self.in_a_row.wrapping_add(1);
@@ -46,7 +46,12 @@ impl Handover {
     }
 
     /// Call before the witness may start a busy thread, which would inherit its one CPU.
-    pub fn untie(&mut self) {
+    pub fn end_burst(&mut self) {
+        self.in_a_row = 0;
+        self.untie();
+    }
+
+    fn untie(&mut self) {
         if let Some((_, before)) = self.tied.take() {
             let _ = sched_setaffinity(THIS_THREAD, &before);
         }

@@ -184,7 +184,7 @@ impl Witness {
             "umask" => Ok(self.masks.changed()),
             _ => {
                 let handled = self.attribute_call(call, name).or_else(|| {
-                    self.handover.untie();
+                    self.handover.end_burst();
                     self.socket_call(call, name)
                 });
                 let handled =

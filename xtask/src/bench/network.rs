@@ -68,10 +68,10 @@ fn serve_and_compare(rounds: usize) -> Result {
     for index in (0..rounds * 2).map(|turn| turn % 2) {
         let output =
             String::from_utf8(commands[index].stdout(Stdio::piped()).stderr(Stdio::inherit()).output()?.stdout)?;
-        samples[index].push(serde_json::from_str::<[f64; 3]>(&output)?);
+        samples[index].push(serde_json::from_str::<[f64; 4]>(&output)?);
     }
     let [direct, relayed] =
-        samples.map(|runs| [0, 1, 2].map(|figure| median(runs.iter().map(|run| run[figure]).collect())));
+        samples.map(|runs| [0, 1, 2, 3].map(|figure| median(runs.iter().map(|run| run[figure]).collect())));
     println!("\n| on loopback | direct | through the relay | |\n| --- | --- | --- | --- |");
     println!(
         "| a 1 GiB download | {:.2} GB/s | {:.2} GB/s | {:.0}% |",
@@ -79,17 +79,15 @@ fn serve_and_compare(rounds: usize) -> Result {
         relayed[0],
         100.0 * relayed[0] / direct[0]
     );
-    println!(
-        "| connect and first byte | {:.3} ms | {:.3} ms | {:+.3} ms |",
-        direct[1],
-        relayed[1],
-        relayed[1] - direct[1]
-    );
-    println!("| descriptors gained after 1,000 connections at once | | {} | |", relayed[2]);
+    for (figure, kind) in [(1, "blocking"), (2, "non-blocking")] {
+        let (direct, relayed) = (direct[figure], relayed[figure]);
+        println!("| {kind} connect and first byte | {direct:.3} ms | {relayed:.3} ms | {:+.3} ms |", relayed - direct);
+    }
+    println!("| descriptors gained after 1,000 connections at once | | {} | |", relayed[3]);
     Ok(())
 }
 
-/// Prints GB/s, milliseconds for a connection, and how many descriptors its grandparent gained.
+/// Prints GB/s, milliseconds for a blocking and a non-blocking connection, and how many descriptors its grandparent gained.
 fn client() -> Result {
     let (mut buffer, mut stream, start) = (vec![0; 1 << 20], TcpStream::connect(BULK)?, Instant::now());
     while stream.read(&mut buffer)? > 0 {}
@@ -97,20 +95,25 @@ fn client() -> Result {
     drop(stream);
 
     let short = SHORT.to_socket_addrs()?.next().ok_or("the name has no address")?;
-    let connect = || TcpStream::connect(short).and_then(|mut stream| stream.read_exact(&mut [0]).map(|()| stream));
-    let timed = |_| Ok((Instant::now(), connect()?).0.elapsed().as_secs_f64() * 1e3);
+    let greeted = |mut stream: TcpStream| stream.read_exact(&mut [0]).map(|()| stream);
+    let connect = || TcpStream::connect(short).and_then(greeted);
+    let connect_and_poll = || TcpStream::connect_timeout(&short, Duration::from_secs(10)).and_then(greeted);
+    let latency = |connect: &dyn Fn() -> std::io::Result<TcpStream>| -> Result<f64> {
+        let timed = |_| Ok((Instant::now(), connect()?).0.elapsed().as_secs_f64() * 1e3);
+        Ok(median((0..CONNECTIONS).map(timed).collect::<Result<_>>()?))
+    };
     let settle = || std::thread::sleep(Duration::from_millis(300));
     connect()?;
     settle();
     let before = supervisor_descriptors()?;
-    let latency = median((0..CONNECTIONS).map(timed).collect::<Result<_>>()?);
+    let (blocking, polled) = (latency(&connect)?, latency(&connect_and_poll)?);
     let all: Vec<TcpStream> = (0..CONNECTIONS).map(|_| connect()).collect::<std::io::Result<_>>()?;
     drop(all);
     // The server closes its ends when the next client comes, and keeps that one: two descriptors in the relay.
     settle();
     connect()?;
     settle();
-    println!("[{speed}, {latency}, {}]", supervisor_descriptors()? - before);
+    println!("[{speed}, {blocking}, {polled}, {}]", supervisor_descriptors()? - before);
     Ok(())
 }
 
