@@ -2,6 +2,9 @@
 
 use crate::shell::{Result, built, cargo, run as execute};
 
+/// Two thirds of a pass. They run at each ABI, and not once more behind the container's restrictions.
+const SLOWEST: [&str; 3] = ["the_example_plan_builds_this_repository", "racing_", "packages::"];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Run the integration tests again with Landlock capped at each of these ABIs
@@ -30,5 +33,7 @@ pub fn run(arguments: &Arguments) -> Result {
     for abi in &arguments.abi {
         execute(test(&["--test", "*"]).env("PLANLOCK_MAX_ABI", abi.to_string()))?;
     }
-    execute(test(&["--test", "*"]).env("PLANLOCK_TEST_CONTAINER", folder.path().join("like-docker")))
+    let mut in_container = test(&["--test", "*", "--"]);
+    in_container.args(SLOWEST.iter().flat_map(|name| ["--skip", name]));
+    execute(in_container.env("PLANLOCK_TEST_CONTAINER", folder.path().join("like-docker")))
 }
