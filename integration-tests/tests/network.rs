@@ -244,6 +244,23 @@ fn widening_names_the_host_and_nothing_reaches_it() {
 }
 
 #[test]
+fn a_mismatch_names_the_program_that_a_process_has_become() {
+    with_servers(|far| {
+        as_each_user(|user| {
+            let fixture = far.client(user);
+            let script = |host: &str| {
+                format!("bash -c ': <> /dev/tcp/api.test/80; exec curl -s -H Host:{host} http://api.test/hello'")
+            };
+            let stopped = wrap(&fixture, "api.test:80", &script("evil.test"));
+            let attempt = &stopped.stopped("connect", "evil.test:80").report["attempts"][0];
+            assert!(attempt["program"].as_str().unwrap().ends_with("/curl"), "{attempt}");
+            wrap(&fixture, "api.test:80", &script("api.test")).expect(0).prints("hello");
+            fixture.bare(&script("evil.test")).expect(0).prints("hello");
+        });
+    });
+}
+
+#[test]
 fn the_report_lists_hosts_used_and_unused() {
     with_servers(|far| {
         let steps = [

@@ -74,7 +74,7 @@ impl Network {
         asked: SocketAddr,
         route: Route,
     ) -> nix::Result<Reply> {
-        let (network, caller) = (self.clone(), call.caller());
+        let (network, caller) = (self.clone(), self.last_caller.of(call));
         let hold = move |network: &Network, socket: &Socket| {
             network
                 .gate

@@ -4,6 +4,7 @@
 //! bind, listen and connect without borrowing the step's descriptors.
 
 mod address;
+mod callers;
 mod connect;
 mod datagram;
 pub mod dns;
@@ -45,6 +46,7 @@ const SIGNAL_CHECK: Duration = Duration::from_millis(25);
 const DRAIN: Duration = Duration::from_secs(5);
 
 pub(crate) struct Network {
+    pub last_caller: callers::LastCaller,
     referee: Arc<Referee>,
     tree: Tree,
     sockets: Mutex<sockets::Table>,
@@ -72,6 +74,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Network {
     pub fn new(referee: Arc<Referee>, tree: Tree) -> Self {
         Self {
+            last_caller: callers::LastCaller::default(),
             referee,
             tree,
             sockets: Mutex::default(),

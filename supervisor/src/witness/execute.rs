@@ -16,6 +16,7 @@ use std::path::PathBuf;
 impl Witness {
     pub(super) fn execute(&mut self, call: &Call, named: Named) -> Outcome {
         self.masks.forget();
+        self.network.last_caller.forget();
         let mut next = Some(named);
         // The kernel follows a chain of this many interpreters.
         for _ in 0..5 {
