@@ -212,6 +212,20 @@ fn a_link_to_an_unreadable_file_hides_no_widening() {
 }
 
 #[test]
+fn a_watched_link_may_dangle_but_may_not_fail_to_resolve() {
+    integration_tests::as_each_user(|user| {
+        for (target, code) in [("x".repeat(300), 77), ("missing".to_owned(), 0)] {
+            let fixture = Fixture::new(user);
+            fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
+            let script = format!("rm egress.txt; ln -s {target} egress.txt");
+            fixture.wrap(&["--write", "./"], &script).expect(code);
+            assert_eq!(fixture.workspace.join("egress.txt").is_symlink(), code == 0);
+            fixture.bare(&script).expect(0);
+        }
+    });
+}
+
+#[test]
 fn bad_input_exits_2_with_its_place_and_fix() {
     let fixture = Fixture::new(User::Current);
     let step = r#"{"id": "P-1", "action": "exec", "target": "true", "justification": ""}"#;

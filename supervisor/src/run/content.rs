@@ -89,9 +89,10 @@ fn behind_link(link: &Path, top: &Path) -> io::Result<Option<Vec<u8>>> {
         Ok(target) if target.starts_with(top) && target.is_file() => {
             head_of(open_own(&Handle::exact(&target)?)?).map(Some)
         }
-        // What lies in a closed folder counts as a file that is not text, which a watched name may not be.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(Some(vec![0])),
-        _ => Ok(None),
+        Ok(_) => Ok(None),
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => Ok(None),
+        // What cannot be reached, as in a closed folder, counts as not text, which a watched name may not be.
+        Err(_) => Ok(Some(vec![0])),
     }
 }
 
