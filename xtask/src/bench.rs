@@ -1,13 +1,16 @@
 //! Interleaved runs, medians, and ratios within one run.
 
 mod chart;
+mod comparison;
 mod network;
 mod scaling;
 mod site;
+mod timing;
 mod workloads;
 
 use crate::shell::{Result, planlock};
 use site::Site;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -15,8 +18,8 @@ pub struct Arguments {
     /// Which tables to measure; all by default
     tables: Vec<Table>,
     /// Rounds for each workload; start-up gets thirty times as many
-    #[arg(long, default_value_t = 7)]
-    rounds: usize,
+    #[arg(long, default_value = "21")]
+    rounds: NonZeroUsize,
     /// Draw the workloads here, as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -40,10 +43,10 @@ type Measure = fn(&Site) -> Result;
 
 pub fn run(arguments: &Arguments) -> Result {
     if let Some(role) = arguments.role {
-        return network::play(role, arguments.rounds);
+        return network::play(role, arguments.rounds.get());
     }
     let wanted = |table| arguments.tables.is_empty() || arguments.tables.contains(&table);
-    let site = Site::new(planlock("release")?, arguments.rounds)?;
+    let site = Site::new(planlock("release")?, arguments.rounds.get())?;
     let rows = workloads::measure(&site, [Table::Startup, Table::Files, Table::Builds].map(wanted))?;
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::draw(&rows))?;

@@ -1,6 +1,6 @@
 //! The workloads as a bar chart.
 
-use super::workloads::Row;
+use super::comparison::Row;
 
 const LEFT: f64 = 250.0;
 const WIDTH: f64 = 420.0;

@@ -1,6 +1,7 @@
 //! The relay to an approved name, in a network namespace of its own, which has loopback alone.
 
-use super::site::{Site, median};
+use super::site::Site;
+use super::timing::median;
 use crate::shell::{Result, run};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};

@@ -1,6 +1,7 @@
 //! Whether cost stays in step with the job.
 
-use super::site::{Site, interleaved, time};
+use super::site::Site;
+use super::timing::{interleaved, time};
 use super::workloads::FILES;
 use crate::shell::Result;
 use serde_json::{Value, json};
@@ -37,10 +38,11 @@ pub fn plans(site: &Site) -> Result {
     save_plan(&folder, "new.json", json!({}), 10_000, "false")?;
     let mut commands = [&["check", "new.json", "--against", "old.json"][..], &["diff", "old.json", "new.json"]]
         .map(|words| site.planlock(&folder, words));
-    let medians = interleaved(&mut commands, site.rounds, &|| Ok(()))?;
+    let times = interleaved(&mut commands, site.rounds, &|| Ok(()))?;
     println!(
-        "\n| 10,000 steps, all changed | time |\n| --- | --- |\n| `check` | {:.3} s |\n| `diff` | {:.3} s |",
-        medians[0], medians[1]
+        "\n| 10,000 steps, all changed | time |\n| --- | --- |\n| `check` | {:.0} ms |\n| `diff` | {:.0} ms |",
+        times[0].milliseconds(),
+        times[1].milliseconds()
     );
     Ok(())
 }
@@ -50,13 +52,9 @@ pub fn tenfold(site: &Site) -> Result {
     let (empty, small, large) =
         (site.workspace("empty", 0)?, site.workspace("small", FILES / 10)?, site.workspace("large", FILES)?);
     let row = |name: &str, mut commands: [Command; 2], rounds: usize| -> Result {
-        let medians = interleaved(&mut commands, rounds, &|| Ok(()))?;
-        println!(
-            "| {name} | {:.1} ms | {:.1} ms | {:.1} |",
-            medians[0] * 1e3,
-            medians[1] * 1e3,
-            medians[1] / medians[0]
-        );
+        let times = interleaved(&mut commands, rounds, &|| Ok(()))?;
+        let (small, large) = (times[0].milliseconds(), times[1].milliseconds());
+        println!("| {name} | {small:.1} ms | {large:.1} ms | {} |", times[1].against(&times[0]));
         Ok(())
     };
     let approved = |name: String, scope: Value, steps: usize| -> Result<Command> {

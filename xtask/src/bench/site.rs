@@ -1,10 +1,10 @@
-//! A temporary place to measure in, and the stopwatch.
+//! A temporary place to measure in.
 
-use crate::shell::Result;
+use super::timing::time;
+use crate::shell::{self, Result, repository};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 pub struct Site {
     pub planlock: PathBuf,
@@ -35,6 +35,15 @@ impl Site {
         Ok(folder)
     }
 
+    /// The program in `floor.c`.
+    pub fn floor(&self) -> Result<PathBuf> {
+        let (source, program) = (repository().join("xtask/src/bench/floor.c"), self.root.path().join("floor"));
+        if !program.exists() {
+            shell::run(Command::new("cc").args(["-O2", "-pthread", "-o"]).args([&program, &source]))?;
+        }
+        Ok(program)
+    }
+
     pub fn command(&self, folder: &Path, words: &[&str]) -> Command {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -57,32 +66,4 @@ impl Site {
     pub fn wrap(&self, folder: &Path, flags: &[&str], words: &[&str]) -> Command {
         self.planlock(folder, &[&["wrap"], flags, &["--"], words].concat())
     }
-}
-
-/// Seconds.
-pub fn time(command: &mut Command) -> Result<f64> {
-    let start = Instant::now();
-    let status = command.status().map_err(|error| format!("{command:?}: {error}"))?;
-    if status.success() {
-        Ok(start.elapsed().as_secs_f64())
-    } else {
-        Err(format!("{command:?} ended with {status}").into())
-    }
-}
-
-pub fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
-}
-
-/// Each command's median. They take turns, in rotating order, after one round that warms the caches.
-pub fn interleaved(commands: &mut [Command], rounds: usize, reset: &dyn Fn() -> Result) -> Result<Vec<f64>> {
-    let mut samples = vec![Vec::new(); commands.len()];
-    for round in 0..=rounds {
-        for index in (0..commands.len()).map(|turn| (turn + round) % samples.len()).collect::<Vec<_>>() {
-            reset()?;
-            samples[index].extend(Some(time(&mut commands[index])?).filter(|_| round > 0));
-        }
-    }
-    Ok(samples.into_iter().map(median).collect())
 }

@@ -1,122 +1,110 @@
-//! Real work, bare and in each sandbox.
+//! The real work that is measured, each with its target.
 
-use super::site::{Site, interleaved, time};
+use super::comparison::{Baseline, HEADING, Row, Workload, compare};
+use super::site::Site;
 use crate::shell::Result;
 use std::fs;
 use std::path::Path;
 
 pub const FILES: usize = 20_000;
-
-pub struct Row {
-    pub name: &'static str,
-    /// Ratios to the bare command.
-    pub planlock: f64,
-    pub bubblewrap: f64,
-}
-
-struct Workload<'a> {
-    name: &'static str,
-    flags: &'a [&'a str],
-    words: &'a [&'a str],
-    /// Removed before each run.
-    output: &'a str,
-}
+/// Of the parallel build.
+const SOURCES: usize = 40;
+const SCRATCH: &[&str] = &["--write", "scratch/"];
 
 pub fn measure(site: &Site, [startup, files, builds]: [bool; 3]) -> Result<Vec<Row>> {
-    let work = |name, flags, words, output| Workload { name, flags, words, output };
     let mut rows = Vec::new();
     if startup || files || builds {
-        println!("| work | bare | planlock | bubblewrap | sandlock |\n| --- | --- | --- | --- | --- |");
+        println!("{HEADING}");
     }
     if startup {
-        compare(site, &site.workspace("empty", 0)?, &work("`wrap -- true`", &[], &["true"], ""), site.rounds * 30)?;
+        for workload in starts() {
+            compare(site, &site.workspace("empty", 0)?, &workload, site.rounds * 30)?;
+        }
     }
     if files {
-        // Only one file matches. With no output wanted, grep would leave a file at its first match.
-        let (folder, grep) = (site.workspace("large", FILES)?, &["grep", "-r", "line 19999", "tree"]);
-        for workload in [
-            work("`grep -r`, every read witnessed", &[], grep, ""),
-            work("`grep -r`, `--reads block`", &["--reads", "block"], grep, ""),
-            work(
-                "`cp -r` into scratch space",
-                &["--write", "scratch/"],
-                &["cp", "-r", "tree", "scratch/copy"],
-                "scratch/copy",
-            ),
-            work("`cp -r` into a brokered folder", &["--write", "out/"], &["cp", "-r", "tree", "out/copy"], "out/copy"),
-        ] {
-            rows.push(compare(site, &folder, &workload, site.rounds)?);
+        for workload in file_work() {
+            rows.push(compare(site, &site.workspace("large", FILES)?, &workload, site.rounds)?);
         }
     }
     if builds {
         let folder = site.workspace("projects", 0)?;
         write_projects(&folder)?;
-        for workload in [
-            work(
-                "a C++ compile",
-                &["--write", "scratch/"],
-                &["c++", "-O2", "-c", "main.cpp", "-o", "scratch/main.o"],
-                "",
-            ),
-            work(
-                "`cargo build`",
-                &["--profile", "rust"],
-                &["cargo", "build", "--offline", "--release"],
-                "target/release",
-            ),
-            work("a pytest run", &["--profile", "python"], &["pytest", "-q", "test_sums.py"], ""),
-        ] {
+        for workload in build_work() {
             rows.push(compare(site, &folder, &workload, site.rounds)?);
         }
     }
     Ok(rows)
 }
 
-fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usize) -> Result<Row> {
-    let (words, here) = (workload.words, &*folder.to_string_lossy());
-    let bubblewrap = [
-        "bwrap",
-        "--ro-bind",
-        "/",
-        "/",
-        "--dev",
-        "/dev",
-        "--proc",
-        "/proc",
-        "--tmpfs",
-        "/tmp",
-        "--bind",
-        here,
-        here,
-        "--unshare-all",
-        "--die-with-parent",
-        "--",
-    ];
-    let sandlock = ["sandlock", "run", "-r", "/", "-w", here, "-w", "/tmp", "-w", "/dev/null", "--"];
-    let mut commands = vec![
-        site.command(folder, words),
-        site.wrap(folder, workload.flags, words),
-        site.command(folder, &[&bubblewrap, words].concat()),
-    ];
-    if time(&mut site.command(folder, &["sandlock", "--help"])).is_ok() {
-        commands.push(site.command(folder, &[&sandlock, words].concat()));
-    }
-    let reset = || -> Result {
-        ["scratch", "out"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
-        if !workload.output.is_empty() && folder.join(workload.output).exists() {
-            fs::remove_dir_all(folder.join(workload.output))?;
-            time(&mut site.command(folder, &["sync", "-f", "."]))?;
-        }
-        Ok(())
-    };
-    let medians = interleaved(&mut commands, rounds, &reset)?;
-    let cell = |index: usize| {
-        medians.get(index).map_or("not installed".to_owned(), |seconds| {
-            format!("{:.2}x ({:.1} ms)", seconds / medians[0], seconds * 1e3)
-        })
-    };
-    println!("| {} | {:.1} ms | {} | {} | {} |", workload.name, medians[0] * 1e3, cell(1), cell(2), cell(3));
-    Ok(Row { name: workload.name, planlock: medians[1] / medians[0], bubblewrap: medians[2] / medians[0] })
+fn starts() -> [Workload<'static>; 2] {
+    let start = Workload { words: &["true"], baseline: Baseline::Bubblewrap, ..Workload::default() };
+    [
+        Workload { name: "`wrap -- true`", floor: Some("all"), target: Some(1.0), ..start },
+        Workload { name: "the same with a writable folder", flags: SCRATCH, ..start },
+    ]
+}
+
+fn file_work() -> [Workload<'static>; 4] {
+    // Only one file matches. With no output wanted, grep would leave a file at its first match.
+    let grep = Workload { words: &["grep", "-r", "line 19999", "tree"], ..Workload::default() };
+    [
+        Workload { name: "`grep -r`, every read witnessed", floor: Some("all"), target: Some(2.5), ..grep },
+        Workload {
+            name: "`grep -r`, `--reads block`",
+            flags: &["--reads", "block"],
+            floor: Some("writes"),
+            target: Some(1.2),
+            ..grep
+        },
+        Workload {
+            name: "`cp -r` into scratch space",
+            flags: SCRATCH,
+            words: &["cp", "-r", "tree", "scratch/copy"],
+            reset: Some("rm -rf scratch/copy"),
+            floor: Some("all"),
+            target: Some(2.0),
+            ..Workload::default()
+        },
+        Workload {
+            name: "`cp -r` into a brokered folder",
+            flags: &["--write", "out/"],
+            words: &["cp", "-r", "tree", "out/copy"],
+            reset: Some("rm -rf out/copy"),
+            target: Some(3.0),
+            ..Workload::default()
+        },
+    ]
+}
+
+fn build_work() -> [Workload<'static>; 4] {
+    let build = Workload { target: Some(1.05), ..Workload::default() };
+    [
+        Workload {
+            name: "a C++ compile",
+            flags: SCRATCH,
+            words: &["c++", "-O2", "-c", "main.cpp", "-o", "scratch/main.o"],
+            ..build
+        },
+        Workload {
+            name: "`cargo build`",
+            flags: &["--profile", "rust"],
+            words: &["cargo", "build", "--offline", "--release"],
+            reset: Some("rm -rf target/release"),
+            ..build
+        },
+        Workload {
+            name: "a pytest run",
+            flags: &["--profile", "python"],
+            words: &["pytest", "-q", "test_sums.py"],
+            ..build
+        },
+        Workload {
+            name: "`make -j8`, 40 small C files",
+            flags: SCRATCH,
+            words: &["make", "-j8", "--always-make"],
+            ..Workload::default()
+        },
+    ]
 }
 
 fn write_projects(folder: &Path) -> Result {
@@ -130,10 +118,20 @@ fn write_projects(folder: &Path) -> Result {
         ("Cargo.lock", "version = 4\n\n[[package]]\nname = \"sample\"\nversion = \"0.1.0\"\n"),
         ("src/lib.rs", &modules),
         (
+            "Makefile",
+            "all: $(patsubst src/%.c,scratch/%.o,$(wildcard src/*.c))\nscratch/%.o: src/%.c\n\tcc -O2 -c $< -o $@\n",
+        ),
+        (
             "test_sums.py",
             "import pytest\n\n@pytest.mark.parametrize('n', range(500))\ndef test_sum(n):\n    assert sum(range(n * 200)) == n * 200 * (n * 200 - 1) // 2\n",
         ),
     ];
     fs::create_dir_all(folder.join("src"))?;
+    for n in 0..SOURCES {
+        let text = format!(
+            "#include <stdio.h>\n#include <stdlib.h>\nvoid f{n}(char *s) {{ printf(\"%ld\", atol(s) * {n}); }}\n"
+        );
+        fs::write(folder.join(format!("src/{n}.c")), text)?;
+    }
     Ok(files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?)
 }

@@ -1,0 +1,93 @@
+//! One workload, bare and in each sandbox.
+
+use super::site::Site;
+use super::timing::{interleaved, time};
+use crate::shell::Result;
+use std::fs;
+use std::path::Path;
+
+pub const HEADING: &str = "| work | bare | bubblewrap | sandlock | floor | planlock | target |
+| --- | --- | --- | --- | --- | --- | --- |";
+
+const BUBBLEWRAP: &str = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent";
+
+#[derive(Clone, Copy, Default)]
+pub struct Workload<'a> {
+    pub name: &'static str,
+    pub flags: &'a [&'a str],
+    pub words: &'a [&'a str],
+    /// A shell command that takes away the last run's output.
+    pub reset: Option<&'a str>,
+    /// Which opens `floor.c` watches, if it can stand for this work.
+    pub floor: Option<&'a str>,
+    pub baseline: Baseline,
+    /// The most that planlock may take, as a ratio to the baseline.
+    pub target: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Baseline {
+    #[default]
+    Bare,
+    /// For start-up, where a ratio to `true` says little.
+    Bubblewrap,
+}
+
+pub struct Row {
+    pub name: &'static str,
+    /// Ratios to the bare command.
+    pub planlock: f64,
+    pub bubblewrap: f64,
+}
+
+/// Prints a line of the table.
+pub fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usize) -> Result<Row> {
+    let here = &*folder.to_string_lossy();
+    let under = |sandbox: &[&str]| site.command(folder, &[sandbox, workload.words].concat());
+    let bubblewrap: Vec<&str> = BUBBLEWRAP.split(' ').chain(["--bind", here, here, "--"]).collect();
+    let mut commands = vec![under(&[]), site.wrap(folder, workload.flags, workload.words), under(&bubblewrap)];
+    let mut add = |sandbox: &[&str]| {
+        commands.push(under(sandbox));
+        commands.len() - 1
+    };
+    let sandlock = time(&mut site.command(folder, &["sandlock", "--help"]))
+        .is_ok()
+        .then(|| add(&["sandlock", "run", "-r", "/", "-w", here, "-w", "/tmp", "-w", "/dev/null", "--"]));
+    let floor = match workload.floor {
+        Some(opens) => Some(add(&[&site.floor()?.to_string_lossy(), opens, "scratch"])),
+        None => None,
+    };
+
+    ["scratch", "out"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
+    let reset = || match workload.reset {
+        Some(line) => time(&mut site.command(folder, &["sh", "-c", &format!("{line} && sync -f .")])).map(drop),
+        None => Ok(()),
+    };
+    let times = interleaved(&mut commands, rounds, &reset)?;
+
+    let (bare, planlock, bubblewrap) = (&times[0], &times[1], &times[2]);
+    let show = |index: usize| match workload.baseline {
+        Baseline::Bare => format!("{:.2}x", times[index].against(bare).median),
+        Baseline::Bubblewrap => format!("{:.1} ms", times[index].milliseconds()),
+    };
+    let (ratio, ours) = match workload.baseline {
+        Baseline::Bare => (planlock.against(bare), planlock.against(bare).to_string()),
+        Baseline::Bubblewrap => {
+            (planlock.against(bubblewrap), format!("{}, {} of bubblewrap's", show(1), planlock.against(bubblewrap)))
+        }
+    };
+    let target = workload.target.map(|most| format!("{most}x: {}", ratio.verdict(most))).unwrap_or_default();
+    println!(
+        "| {} | {:.1} ms | {} | {} | {} | {ours} | {target} |",
+        workload.name,
+        bare.milliseconds(),
+        show(2),
+        sandlock.map_or("not installed".to_owned(), show),
+        floor.map(show).unwrap_or_default(),
+    );
+    Ok(Row {
+        name: workload.name,
+        planlock: planlock.against(bare).median,
+        bubblewrap: bubblewrap.against(bare).median,
+    })
+}
