@@ -212,6 +212,21 @@ fn a_link_to_an_unreadable_file_hides_no_widening() {
 }
 
 #[test]
+fn a_link_out_of_the_repository_hides_no_widening() {
+    integration_tests::as_each_user(|user| {
+        for (name, code) in [("egress.txt", 77), ("notes.txt", 0)] {
+            let fixture = Fixture::new(user);
+            fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
+            fixture.bare("echo api.vendor.example > {outside}/hosts").expect(0);
+            let script = format!("ln -sf {{outside}}/hosts {name}");
+            fixture.wrap(&["--write", "./"], &script).expect(code);
+            assert_eq!(fixture.workspace.join(name).is_symlink(), code == 0);
+            fixture.bare(&script).expect(0);
+        }
+    });
+}
+
+#[test]
 fn a_watched_link_may_dangle_but_may_not_fail_to_resolve() {
     integration_tests::as_each_user(|user| {
         for (target, code) in [("x".repeat(300), 77), ("missing".to_owned(), 0)] {

@@ -83,16 +83,14 @@ impl Run<'_> {
     }
 }
 
-/// A link gives a watched name the content of another file in the repository.
+/// A link gives a watched name the content of another file. One that is outside the repository, or in a closed
+/// folder, counts as not text, which a watched name may not be.
 fn behind_link(link: &Path, top: &Path) -> io::Result<Option<Vec<u8>>> {
     match link.canonicalize() {
-        Ok(target) if target.starts_with(top) && target.is_file() => {
-            head_of(open_own(&Handle::exact(&target)?)?).map(Some)
-        }
-        Ok(_) => Ok(None),
+        Ok(target) if !target.is_file() => Ok(None),
+        Ok(target) if target.starts_with(top) => head_of(open_own(&Handle::exact(&target)?)?).map(Some),
         Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => Ok(None),
-        // What cannot be reached, as in a closed folder, counts as not text, which a watched name may not be.
-        Err(_) => Ok(Some(vec![0])),
+        _ => Ok(Some(vec![0])),
     }
 }
 
