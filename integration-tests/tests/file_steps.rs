@@ -237,3 +237,18 @@ fn undo_data_follows_the_change_and_not_the_repository() {
     fixture.run_plan(json!({"write": ["./"]}), &[("exec", "echo new > src/a.ts; cp -r big copy")]).expect(0);
     assert_eq!(fixture.read(fixture.run_folder("run_1").join("undo/log.jsonl")).lines().count(), 2);
 }
+
+#[test]
+fn the_configured_hooks_folder_is_protected_even_where_git_ignores_it() {
+    as_each_user(|user| {
+        let fixture = project(user);
+        fixture.bare("git config core.hooksPath build/hooks && mkdir -p build/hooks").expect(0);
+        let hook = "echo x > build/hooks/pre-commit";
+        for grant in ["./", "build/"] {
+            fixture.wrap(&["--write", grant], hook).stopped("create", "build/hooks/pre-commit");
+            assert!(!fixture.exists("build/hooks/pre-commit"));
+            fixture.wrap(&["--write", grant], "echo x > build/output").expect(0);
+        }
+        fixture.bare(hook).expect(0);
+    });
+}

@@ -5,10 +5,10 @@ use crate::paths::{is_within, real};
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -34,7 +34,11 @@ pub fn command(folder: &Path) -> Command {
 
 /// Standard output, if git ends with one of the `accepted` codes.
 pub fn output(git: &mut Command, accepted: &[i32]) -> Result<Vec<u8>> {
-    match git.output() {
+    accept(git.output(), accepted)
+}
+
+fn accept(ended: io::Result<Output>, accepted: &[i32]) -> Result<Vec<u8>> {
+    match ended {
         Ok(Output { status, stdout, .. }) if status.code().is_some_and(|code| accepted.contains(&code)) => Ok(stdout),
         Ok(Output { stderr, .. }) => Err(Error::new(
             exit::BAD_INPUT,
@@ -118,7 +122,7 @@ impl Repository {
         if paths.is_empty() {
             return Ok(HashSet::new());
         }
-        let list = || -> std::io::Result<fs::File> {
+        let list = || -> io::Result<fs::File> {
             let mut file =
                 fs::File::from(nix::sys::memfd::memfd_create("paths", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
             file.write_all(
@@ -135,10 +139,13 @@ impl Repository {
             .collect())
     }
 
-    /// `core.hooksPath`, if it is set.
-    pub fn hooks_folder(&self) -> Result<Option<PathBuf>> {
+    /// `core.hooksPath`, if it is set. git looks it up while `meanwhile` runs.
+    pub fn hooks_folder<T>(&self, meanwhile: impl FnOnce() -> T) -> Result<(Option<PathBuf>, T)> {
+        let question = ["config", "-z", "--type=path", "--get-all", "core.hooksPath"];
+        let git = self.git().args(question).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let done = meanwhile();
+        let values = accept(git.and_then(Child::wait_with_output), &[0, 1])?;
         // `command` overrides the setting, and that value comes last.
-        let values = output(self.git().args(["config", "-z", "--type=path", "--get-all", "core.hooksPath"]), &[0, 1])?;
-        Ok(paths_in(&values).collect::<Vec<_>>().iter().rev().nth(1).map(|folder| self.root.join(folder)))
+        Ok((paths_in(&values).collect::<Vec<_>>().iter().rev().nth(1).map(|folder| self.root.join(folder)), done))
     }
 }

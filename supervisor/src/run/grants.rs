@@ -1,6 +1,7 @@
 //! A scope, its profiles and this machine, made into one step's rules.
 
 mod folders;
+mod protection;
 
 use super::private::{Private, furnish};
 use crate::error::Result;
@@ -9,7 +10,7 @@ use crate::sandbox::Rules;
 use crate::sandbox::wall::existing;
 use crate::state::make_private;
 use crate::workspace::{Settings, Workspace, scopes_of};
-use policy::files::{FileRules, Planned, Probe, protected};
+use policy::files::{FileRules, Planned, Probe};
 use policy::network::NetworkRules;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
@@ -116,37 +117,7 @@ impl Grants {
         if writes.is_empty() && self.planned.is_empty() {
             return Ok(());
         }
-        let mut protected: Vec<Pattern> =
-            protected::at_the_top(&self.site.root).chain(self.also_protected.iter().cloned()).collect();
-        protected
-            .extend(self.original.iter().map(Pattern::literal).chain(protected::in_git(&self.site.root.join(".git"))));
-        if let Some(repository) = &self.site.repository {
-            let inside = |path: &Path| path.starts_with(&repository.root) && !repository.holds_metadata(path);
-            protected.extend(protected::at_the_top(&repository.root).chain(
-                [&repository.git_dir, &repository.common_dir].into_iter().flat_map(|folder| protected::in_git(folder)),
-            ));
-            protected
-                .extend(Some(repository.root.join(".git")).filter(|pointer| pointer.is_file()).map(Pattern::literal));
-            if writes.iter().any(|pattern| {
-                pattern.reaches_into(&repository.root) || inside(&pattern.base) || pattern.matches(&repository.root)
-            }) {
-                protected.extend(repository.hooks_folder()?.map(Pattern::literal));
-            }
-            let folders: Vec<PathBuf> = writes
-                .iter()
-                .filter(|pattern| inside(&pattern.base) && pattern.base != repository.root)
-                .map(|pattern| pattern.base.join(""))
-                .collect();
-            self.ignored = repository.ignored(&folders)?;
-        }
-        // A protected name may be a link to the file that really runs.
-        let targets: Vec<Pattern> = protected
-            .iter()
-            .filter(|pattern| !pattern.is_glob())
-            .map(|pattern| Pattern::literal(real(&pattern.base)))
-            .collect();
-        self.protected = protected.into_iter().chain(targets).collect();
-        Ok(())
+        self.protect(&writes)
     }
 
     /// Fills the private home and the cache. No step may be running.
