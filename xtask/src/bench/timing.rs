@@ -8,7 +8,9 @@ use std::time::Instant;
 /// Seconds.
 pub fn time(command: &mut Command) -> Result<f64> {
     let start = Instant::now();
-    let status = command.status().map_err(|error| format!("{command:?}: {error}"))?;
+    let status = command
+        .status()
+        .map_err(|error| format!("cannot run {}: {error}; install it", command.get_program().display()))?;
     if status.success() {
         Ok(start.elapsed().as_secs_f64())
     } else {
