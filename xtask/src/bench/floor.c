@@ -15,6 +15,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -86,6 +87,7 @@ static void *witness(void *unused) {
 
 int main(int count, char **words) {
     if (count < 4) errx(2, "usage: floor all|writes WRITABLE_FOLDER COMMAND...");
+    must(setenv("TMPDIR", words[2], 1), "setenv");
     pthread_t thread;
     sem_init(&listening, 0, 0);
     if (pthread_create(&thread, NULL, witness, NULL)) errx(1, "cannot start a thread");

@@ -76,13 +76,15 @@ fn file_work() -> [Workload<'static>; 4] {
     ]
 }
 
-fn build_work() -> [Workload<'static>; 4] {
+fn build_work() -> [Workload<'static>; 5] {
     let build = Workload { target: Some(1.05), ..Workload::default() };
+    let make = Workload { flags: SCRATCH, floor: Some("all"), ..Workload::default() };
     [
         Workload {
             name: "a C++ compile",
             flags: SCRATCH,
             words: &["c++", "-O2", "-c", "main.cpp", "-o", "scratch/main.o"],
+            floor: Some("all"),
             ..build
         },
         Workload {
@@ -98,12 +100,8 @@ fn build_work() -> [Workload<'static>; 4] {
             words: &["pytest", "-q", "test_sums.py"],
             ..build
         },
-        Workload {
-            name: "`make -j8`, 40 small C files",
-            flags: SCRATCH,
-            words: &["make", "-j8", "--always-make"],
-            ..Workload::default()
-        },
+        Workload { name: "`make -j2`, 40 tiny C files", words: &["make", "-j2", "--always-make"], ..make },
+        Workload { name: "`make -j8`, the same files", words: &["make", "-j8", "--always-make"], ..make },
     ]
 }
 
