@@ -3,6 +3,7 @@
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const RECV: u64 = 0xC050_2100;
 const SEND: u64 = 0xC018_2101;
@@ -42,20 +43,28 @@ pub enum Reply {
 pub struct Listener {
     fd: OwnedFd,
     receive_sees_the_end: bool,
-    hands_cpu_over: bool,
+    hands_cpu_over: AtomicBool,
 }
 
 impl Listener {
     pub(super) fn new(fd: OwnedFd) -> Self {
-        // Hands the CPU straight from caller to witness and back. Kernels before 6.6 refuse it and are only slower.
+        let receive_sees_the_end = crate::kernel::is_at_least([6, 11]);
+        let listener = Self { fd, receive_sees_the_end, hands_cpu_over: AtomicBool::new(false) };
+        listener.hand_cpu_over(true);
+        listener
+    }
+
+    /// Whether the CPU goes straight from caller to witness and back. Kernels before 6.6 refuse and are only slower.
+    pub fn hand_cpu_over(&self, wanted: bool) {
+        let flags = if wanted { SYNC_WAKE_UP } else { 0 };
         // SAFETY: this request takes its argument by value.
-        let hands_cpu_over = unsafe { libc::ioctl(fd.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) } == 0;
-        Self { fd, receive_sees_the_end: crate::kernel::is_at_least([6, 11]), hands_cpu_over }
+        let accepted = unsafe { libc::ioctl(self.fd.as_raw_fd(), SET_FLAGS as _, flags) } == 0;
+        self.hands_cpu_over.store(wanted && accepted, Relaxed);
     }
 
     /// A kernel that does is also new enough to keep a received caller waiting through any signal but a fatal one.
     pub fn hands_cpu_over(&self) -> bool {
-        self.hands_cpu_over
+        self.hands_cpu_over.load(Relaxed)
     }
 
     /// The next call, or `None` once no process is left under the filter.

@@ -6,6 +6,7 @@
 
 mod attributes;
 pub mod call;
+mod crowd;
 mod current;
 mod entries;
 mod execute;
@@ -102,7 +103,11 @@ impl Witness {
             caps::clear(None, set).map_err(std::io::Error::other)?;
         }
         let (listener, mut rules) = (Arc::new(listener), self.referee.rules());
+        let mut crowd = crowd::Crowd::here();
         while let Some(notification) = listener.receive()? {
+            if let Some(has_come) = crowd.count(notification.thread) {
+                listener.hand_cpu_over(!has_come);
+            }
             if self.referee.is_over() {
                 continue;
             }
