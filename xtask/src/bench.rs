@@ -33,6 +33,7 @@ enum Table {
     Startup,
     Files,
     Builds,
+    Parallel,
     Memory,
     Plans,
     Scaling,
@@ -47,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result {
     }
     let wanted = |table| arguments.tables.is_empty() || arguments.tables.contains(&table);
     let site = Site::new(planlock("release")?, arguments.rounds.get())?;
-    let rows = workloads::measure(&site, [Table::Startup, Table::Files, Table::Builds].map(wanted))?;
+    let rows = workloads::measure(&site, [Table::Startup, Table::Files, Table::Builds, Table::Parallel].map(wanted))?;
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::draw(&rows))?;
     }

@@ -11,9 +11,9 @@ pub const FILES: usize = 20_000;
 const SOURCES: usize = 40;
 const SCRATCH: &[&str] = &["--write", "scratch/"];
 
-pub fn measure(site: &Site, [startup, files, builds]: [bool; 3]) -> Result<Vec<Row>> {
+pub fn measure(site: &Site, [startup, files, builds, parallel]: [bool; 4]) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    if startup || files || builds {
+    if startup || files || builds || parallel {
         println!("{HEADING}");
     }
     if startup {
@@ -26,12 +26,11 @@ pub fn measure(site: &Site, [startup, files, builds]: [bool; 3]) -> Result<Vec<R
             rows.push(compare(site, &site.workspace("large", FILES)?, &workload, site.rounds)?);
         }
     }
-    if builds {
+    let projects = build_work().into_iter().filter(|_| builds).chain(parallel_work().into_iter().filter(|_| parallel));
+    for workload in projects {
         let folder = site.workspace("projects", 0)?;
         write_projects(&folder)?;
-        for workload in build_work() {
-            rows.push(compare(site, &folder, &workload, site.rounds)?);
-        }
+        rows.push(compare(site, &folder, &workload, site.rounds)?);
     }
     Ok(rows)
 }
@@ -76,9 +75,8 @@ fn file_work() -> [Workload<'static>; 4] {
     ]
 }
 
-fn build_work() -> [Workload<'static>; 5] {
+fn build_work() -> [Workload<'static>; 3] {
     let build = Workload { target: Some(1.05), ..Workload::default() };
-    let make = Workload { flags: SCRATCH, floor: Some("all"), ..Workload::default() };
     [
         Workload {
             name: "a C++ compile",
@@ -100,6 +98,12 @@ fn build_work() -> [Workload<'static>; 5] {
             words: &["pytest", "-q", "test_sums.py"],
             ..build
         },
+    ]
+}
+
+fn parallel_work() -> [Workload<'static>; 2] {
+    let make = Workload { flags: SCRATCH, floor: Some("all"), ..Workload::default() };
+    [
         Workload { name: "`make -j2`, 40 tiny C files", words: &["make", "-j2", "--always-make"], ..make },
         Workload { name: "`make -j8`, the same files", words: &["make", "-j8", "--always-make"], ..make },
     ]
