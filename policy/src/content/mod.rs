@@ -33,6 +33,16 @@ pub struct Review {
     saw_a_file: bool,
 }
 
+/// What a review found.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub checks: Vec<Check>,
+    /// Files that could hold something a rule reads, and were not read in full. They block nothing.
+    pub unjudged: Vec<String>,
+    /// New hosts in ordinary text, for the reviewer.
+    pub mentions: Vec<String>,
+}
+
 impl Review {
     /// `allow_lists` holds globs relative to the repository root.
     pub fn new(allow_lists: &[String], intended: &[IntendedWidening], amend_command: &str) -> Self {
@@ -56,7 +66,7 @@ impl Review {
         }
         let format = Format::of(repository_path);
         let (before, after) = (Side::new(before, format), Side::new(after, format));
-        let is_allow_list = self.allow_lists.iter().any(|glob| glob.matches(&Path::new("/").join(repository_path)));
+        let is_allow_list = self.is_allow_list(repository_path);
         if !is_allow_list {
             self.mentions.file(path, before.text(), after.text());
         }
@@ -81,7 +91,10 @@ impl Review {
                     versions.unreadable.push((path.to_owned(), problem.to_string()));
                     fails = true;
                 }
-                Err(problem) if resembles || *problem == Unreadable::TooLarge => unjudged = Some(problem),
+                Err(problem) if resembles || *problem == Unreadable::TooLarge => {
+                    versions.is_incomplete = true;
+                    unjudged = Some(problem);
+                }
                 Err(_) => {}
             }
         }
@@ -90,14 +103,40 @@ impl Review {
         }
     }
 
+    /// Whether any rule could read a file of this name.
+    pub fn watches(&self, repository_path: &str) -> bool {
+        self.rules.iter().any(|(rule, _)| match rule.watches {
+            Watches::Path(matches) => matches(repository_path),
+            Watches::AllowLists => self.is_allow_list(repository_path),
+            Watches::Words(_) => matches!(Format::of(repository_path), Format::Json | Format::Yaml),
+        })
+    }
+
+    /// Records a change whose content is not at hand, so that no rule claims to have found nothing.
+    pub fn cannot_judge(&mut self, path: &str, why: &str) {
+        self.saw_a_file = true;
+        self.unjudged.push(printable(&format!("{path} was not judged: it {why}")));
+        self.rules.iter_mut().for_each(|(_, versions)| versions.is_incomplete = true);
+    }
+
+    pub fn findings(self) -> Findings {
+        if !self.saw_a_file {
+            return Findings::default();
+        }
+        Findings {
+            checks: self.rules.iter().flat_map(|(rule, versions)| self.verdict.checks(rule, versions)).collect(),
+            unjudged: verdict::capped(self.unjudged, "files that were not judged"),
+            mentions: verdict::capped(self.mentions.lines(), "new hosts in text"),
+        }
+    }
+
     /// The checks, and lines for the reviewer that block nothing.
     pub fn finish(self) -> (Vec<Check>, Vec<String>) {
-        if !self.saw_a_file {
-            return Default::default();
-        }
-        let checks = self.rules.iter().flat_map(|(rule, versions)| self.verdict.checks(rule, versions)).collect();
-        let mut lines = verdict::capped(self.unjudged, "files that were not judged");
-        lines.extend(verdict::capped(self.mentions.lines(), "new hosts in text"));
-        (checks, lines)
+        let Findings { checks, unjudged, mentions } = self.findings();
+        (checks, [unjudged, mentions].concat())
+    }
+
+    fn is_allow_list(&self, repository_path: &str) -> bool {
+        self.allow_lists.iter().any(|glob| glob.matches(&Path::new("/").join(repository_path)))
     }
 }

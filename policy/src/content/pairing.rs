@@ -14,6 +14,8 @@ pub struct Versions {
     after: Vec<Located>,
     /// Watched files that cannot be read now, each with why.
     pub unreadable: Vec<(String, String)>,
+    /// Whether a file that could hold a subject went unread, in whole or in part.
+    pub is_incomplete: bool,
 }
 
 pub struct Change<'a> {

@@ -31,7 +31,7 @@ impl Verdict {
             let evidence = vec![format!("{file} {problem}")];
             by_file.entry(file).or_default().push(Widening { adds: UNREADABLE.to_owned(), evidence });
         }
-        if by_file.is_empty() {
+        if by_file.is_empty() && !versions.is_incomplete {
             return vec![Check::passed(rule.name, rule.invariant, rule.clean)];
         }
         let mut checks = Vec::new();
