@@ -214,7 +214,7 @@ fn writes<'a>(
         observed
             .breaches
             .iter()
-            .filter(|breach| breach.rule.starts_with("protected"))
+            .filter(|breach| crate::files::protected::is_rule(&breach.rule))
             .map(|breach| Path::new(&breach.target))
             .filter(|path| is_step(path)),
     );

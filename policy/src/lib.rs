@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod attempt;
+pub mod case;
 pub mod config;
 pub mod content;
 pub mod departure;
@@ -13,6 +14,7 @@ pub mod draft;
 pub mod error;
 pub mod files;
 pub mod gate;
+pub mod git;
 pub mod host;
 pub mod network;
 pub mod pathset;

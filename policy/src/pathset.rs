@@ -1,5 +1,6 @@
 //! Many patterns, searched in time that follows a path's depth and not their number.
 
+use crate::case::{CaseProbe, fold};
 use crate::pattern::{Pattern, names};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -11,10 +12,25 @@ pub struct PathSet {
     children: BTreeMap<OsString, PathSet>,
     /// The patterns whose base ends here.
     patterns: Vec<Pattern>,
+    /// For a set that denies: the same patterns with their case folded.
+    folded: Option<(Box<PathSet>, CaseProbe)>,
 }
 
 impl PathSet {
+    /// An empty set for paths that are denied. It holds their other spellings too, wherever case is ignored.
+    pub fn denying(case: CaseProbe) -> Self {
+        Self { folded: Some((Box::default(), case)), ..Self::default() }
+    }
+
+    pub fn with(mut self, patterns: impl IntoIterator<Item = Pattern>) -> Self {
+        self.extend(patterns);
+        self
+    }
+
     pub fn insert(&mut self, pattern: Pattern) {
+        if let Some((folded, _)) = &mut self.folded {
+            folded.insert(pattern.folded());
+        }
         let node = parts(&pattern.base).fold(self, |node, name| node.children.entry(name.to_owned()).or_default());
         node.patterns.push(pattern);
     }
@@ -25,6 +41,7 @@ impl PathSet {
 
     pub fn contains(&self, path: &Path) -> bool {
         self.any_above(path, |pattern, depth| !pattern.is_glob() || pattern.matches_below(&names(path)[depth..]))
+            || self.by_other_spelling(path, Self::contains)
     }
 
     /// Whether everything beneath `folder` is in the set.
@@ -36,6 +53,7 @@ impl PathSet {
     pub fn reaches_into(&self, folder: &Path) -> bool {
         self.has_base_below(folder)
             || self.any_above(folder, |pattern, depth| pattern.continues_below(&names(folder)[depth..]))
+            || self.by_other_spelling(folder, Self::reaches_into)
     }
 
     pub fn covers(&self, other: &Pattern) -> bool {
@@ -45,6 +63,7 @@ impl PathSet {
     /// Whether an entry's fixed part lies strictly beneath `folder`.
     pub fn has_base_below(&self, folder: &Path) -> bool {
         self.node(folder).is_some_and(|node| !node.children.is_empty())
+            || self.by_other_spelling(folder, Self::has_base_below)
     }
 
     /// Whether a glob of files could match somewhere beneath `folder`.
@@ -68,6 +87,10 @@ impl PathSet {
 
     pub fn patterns(&self) -> Vec<&Pattern> {
         self.patterns.iter().chain(self.children.values().flat_map(Self::patterns)).collect()
+    }
+
+    fn by_other_spelling(&self, path: &Path, test: fn(&Self, &Path) -> bool) -> bool {
+        self.folded.as_ref().is_some_and(|(folded, case)| test(folded, &fold(path)) && case.ignores_case(path))
     }
 
     fn node(&self, path: &Path) -> Option<&PathSet> {
@@ -94,8 +117,6 @@ impl Extend<Pattern> for PathSet {
 
 impl FromIterator<Pattern> for PathSet {
     fn from_iter<I: IntoIterator<Item = Pattern>>(patterns: I) -> Self {
-        let mut set = Self::default();
-        set.extend(patterns);
-        set
+        Self::default().with(patterns)
     }
 }

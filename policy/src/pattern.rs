@@ -1,5 +1,6 @@
 //! One path entry: a file, a folder or a glob.
 
+use crate::case::{fold, fold_name};
 use globset::{GlobBuilder, GlobMatcher};
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
@@ -90,6 +91,16 @@ impl Pattern {
     /// The same entry, covering what lies beneath each match.
     pub fn with_contents(self) -> Self {
         Self { tree: true, ..self }
+    }
+
+    /// The same entry, for paths that have been through [`crate::case::fold`].
+    pub(crate) fn folded(&self) -> Self {
+        let rest = self.rest.iter().map(|segment| match segment {
+            Segment::Name(name) => Segment::Name(fold_name(name)),
+            Segment::Wildcard(glob, _) => Segment::Wildcard(fold_name(glob), OnceLock::new()),
+            Segment::AnyDepth => Segment::AnyDepth,
+        });
+        Self { base: fold(&self.base).into_owned(), rest: rest.collect(), ..*self }
     }
 
     pub fn is_glob(&self) -> bool {

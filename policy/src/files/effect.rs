@@ -70,8 +70,25 @@ impl FileRules {
         let action = effect.action();
         let planned = self.planned.actions(path);
         let scratch = self.scratch.contains(path);
-        let protected = self.is_protected(path, scratch);
+        let protected = self.protects(path, scratch, action == Action::Delete);
         let plain = matches!(after, Entry::File | Entry::Absent) || after == before;
+        // git writes its logs and messages through a link, and waits for ever on a FIFO.
+        if matches!(after, Entry::Link | Entry::Special)
+            && !scratch
+            && self.by_name.is_in_git_folder(&self.places.workspace, path)
+        {
+            return Err(Breach::new(
+                Operation::Link,
+                path.display(),
+                "git's own folder may hold only plain files and folders",
+            ));
+        }
+        if after == Entry::Special
+            && !scratch
+            && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".git"))
+        {
+            return Err(Breach::new(Operation::Create, path.display(), "git would wait for ever to read it"));
+        }
 
         let rewrites = action == Action::Update && planned.contains(&Action::Create);
         let by_step = (plain && (planned.contains(&action) || rewrites))

@@ -25,6 +25,8 @@ pub struct FileRules {
     /// Folders whose names may be listed although their files are out of scope.
     pub listable: HashSet<PathBuf>,
     pub hidden: PathSet,
+    /// Folders that could not be searched for what a glob hides. Each read in them goes to the broker.
+    pub unsearched: PathSet,
     /// planlock's own records, which no scope can reach.
     pub sealed: PathSet,
     /// Writable with no undo.
@@ -34,6 +36,9 @@ pub struct FileRules {
     /// Folders that hold a file named in `write`.
     pub granted_file_folders: HashSet<PathBuf>,
     pub protected: PathSet,
+    /// Why, for those of `protected` that have a reason to give.
+    pub reasons: Arc<[(PathBuf, &'static str)]>,
+    pub by_name: protected::ByName,
     pub planned: Arc<Planned>,
     pub probes: Vec<Probe>,
 }
@@ -148,6 +153,7 @@ impl FileRules {
     pub fn grants_all_in(&self, folder: &Path) -> bool {
         self.granted.contains_all_in(folder)
             && !self.is_protected(folder, false)
+            && !self.by_name.is_in_git_folder(&self.places.workspace, folder)
             && ![&self.hidden, &self.sealed, &self.protected, &self.scratch].iter().any(|set| set.reaches_into(folder))
     }
 
@@ -187,8 +193,9 @@ impl FileRules {
         let scratch = self.scratch.contains(path);
         let planned_folder = change.is_folder && self.planned.ancestors.contains(path);
         let alters_folder = change.is_new || change.removes;
-        if self.is_protected(path, scratch) && !(planned_folder && alters_folder) && !self.is_staging(change) {
-            return Err(self.breach(change, "protected path: only a step that names it may change it"));
+        let protected = self.protects(path, scratch, change.removes);
+        if protected && !(planned_folder && alters_folder) && !self.is_staging(change) {
+            return Err(self.protected_breach(change));
         }
         if scratch {
             return Ok(Writable::Scratch);
@@ -217,15 +224,32 @@ impl FileRules {
         change.is_new && beside_target && !protected::is_live_name(change.path)
     }
 
-    fn is_protected(&self, path: &Path, scratch: bool) -> bool {
+    pub fn is_protected(&self, path: &Path, scratch: bool) -> bool {
+        self.protects(path, scratch, false)
+    }
+
+    fn protects(&self, path: &Path, scratch: bool, removes: bool) -> bool {
         // Packages in scratch space bring editor settings of their own, which nobody opens.
         self.protected.contains(path)
-            || (!scratch && path.strip_prefix(&self.places.workspace).is_ok_and(protected::at_any_depth))
+            || (!scratch && self.by_name.reason(&self.places.workspace, path, removes).is_some())
+    }
+
+    fn protected_breach(&self, change: Change<'_>) -> Breach {
+        let listed = self.reasons.iter().find(|(path, _)| change.path.starts_with(path)).map(|(_, why)| *why);
+        let why = listed.or_else(|| self.by_name.reason(&self.places.workspace, change.path, false));
+        let breach = self.breach(change, &protected::rule(why));
+        if change.is_folder && change.path.ends_with(".git") {
+            let rule =
+                format!("{}. A new repository can go in $TMPDIR, or in a granted folder that git ignores", breach.rule);
+            return Breach { rule, fix: None, ..breach };
+        }
+        breach
     }
 
     /// Whether a link or a moved folder at this name would decide what a protected or hidden path holds.
     pub fn shelters(&self, path: &Path) -> bool {
-        self.protected.has_base_below(path) || self.sealed.has_base_below(path) || self.hidden.has_base_below(path)
+        [&self.protected, &self.sealed, &self.hidden, &self.unsearched].iter().any(|set| set.has_base_below(path))
+            || self.unsearched.patterns().iter().any(|folder| folder.base == path)
     }
 
     /// Whether a planned or granted file could lie beneath this folder.

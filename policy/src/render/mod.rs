@@ -13,7 +13,7 @@ mod words;
 mod yaml;
 
 pub use github::github_annotations;
-pub use summary::summary;
+pub use summary::{summary, warnings};
 pub use terminal::diff;
 
 use crate::report::Report;

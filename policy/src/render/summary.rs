@@ -17,7 +17,17 @@ pub fn summary(report: &Report, colour: bool) -> String {
         terminal.line(style, "planlock:", &headline);
         explain(&mut terminal, report);
     }
-    list(&mut terminal, Style::Yellow, "review", &report.review);
+    let others = report.review.iter().filter(|line| !report.warnings.contains(line));
+    list(&mut terminal, Style::Yellow, "review", others);
+    terminal.finish() + &warnings(&report.warnings, colour)
+}
+
+/// Every one, since each names something that planlock did not vouch for.
+pub fn warnings(warnings: &[String], colour: bool) -> String {
+    let mut terminal = Terminal::new(colour);
+    warnings
+        .iter()
+        .for_each(|line| terminal.line(Style::Yellow, "planlock: warning:", &shortened(line, MOST_CHARACTERS)));
     terminal.finish()
 }
 

@@ -39,6 +39,10 @@ pub enum Event {
         changes: Vec<ChangedPath>,
         review: Vec<String>,
     },
+    /// Something that blocks nothing, and that every summary must show.
+    Warned {
+        warning: String,
+    },
     Departed(Departure),
     Decided(Decision),
     Asked(Question),

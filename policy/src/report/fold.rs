@@ -43,7 +43,12 @@ impl Fold {
             }
             Event::Checked(check) => self.check(check),
             Event::CriterionChecked(evidence) => report.evidence.acceptance.push(evidence.clone()),
-            Event::Changed { changes, review } => (report.changes, report.review) = (changes.clone(), review.clone()),
+            Event::Changed { changes, review } => {
+                (report.changes, report.review) = (changes.clone(), [&report.warnings[..], review].concat());
+            }
+            Event::Warned { warning } => {
+                [&mut report.warnings, &mut report.review].into_iter().for_each(|list| list.push(warning.clone()));
+            }
             Event::Departed(departure) => report.departures.push(departure.clone()),
             Event::Decided(decision) => report.decisions.push(decision.clone()),
             Event::Asked(question) => {
@@ -136,6 +141,7 @@ impl Fold {
         report.blocking.clear();
         report.required_actions.clear();
         // These are judged again when the run ends.
+        report.warnings.clear();
         report.evidence =
             Evidence { policy_checks: Vec::new(), acceptance: Vec::new(), ..std::mem::take(&mut report.evidence) };
         report.invariants = Invariants::default();

@@ -57,6 +57,9 @@ pub struct Report {
     pub questions: Vec<Question>,
     /// Worth a reviewer's look; blocks nothing.
     pub review: Vec<String>,
+    /// Those lines of `review` that every summary shows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     pub notes: Vec<Note>,
     pub parked_seconds: u64,
 }

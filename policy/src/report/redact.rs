@@ -81,6 +81,7 @@ impl Event {
             Self::Changed { changes, review } => {
                 changes.iter_mut().map(|change| &mut change.path).chain(review).collect()
             }
+            Self::Warned { warning } => vec![warning],
             Self::Departed(departure) => vec![&mut departure.what],
             Self::Decided(decision) => [&mut decision.about]
                 .into_iter()

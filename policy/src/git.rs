@@ -1,0 +1,95 @@
+//! Which of git's settings and leftovers can make it run a program.
+
+use std::path::Path;
+
+/// Settings whose value is a command, as `section.name` with any subsection left out. `*` is any name.
+const COMMANDS: &str =
+    "alias.* pager.* core.fsmonitor core.pager core.editor core.sshcommand core.askpass core.gitproxy
+    core.alternaterefscommand sequence.editor credential.helper diff.external diff.textconv diff.command difftool.cmd
+    difftool.path merge.driver mergetool.cmd mergetool.path filter.clean filter.smudge filter.process gpg.program
+    gpg.defaultkeycommand remote.uploadpack remote.receivepack submodule.update hook.command trailer.cmd trailer.command
+    interactive.difffilter gc.recentobjectshook uploadpack.packobjectshook lfs.path lfs.clean lfs.smudge";
+
+/// What `git init` and `git clone` write, and a person's name. Any other setting counts as one that may run something.
+const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
+    core.symlinks core.precomposeunicode core.autocrlf core.eol extensions.objectformat extensions.refstorage user.name
+    user.email remote.url remote.fetch remote.mirror remote.tagopt branch.remote branch.merge branch.rebase
+    receive.denynonfastforwards receive.denycurrentbranch core.sharedrepository";
+
+const INTERPRETERS: [&str; 10] = ["sh", "bash", "dash", "zsh", "env", "python", "node", "perl", "ruby", "php"];
+/// Every command of a to-do list but `exec`.
+const TODO_COMMANDS: &str =
+    "p pick r reword e edit s squash f fixup b break d drop l label t reset m merge u update-ref revert noop";
+const STRATEGIES: [&str; 6] = ["ort", "recursive", "resolve", "octopus", "ours", "subtree"];
+
+/// `key` is as `git config --list` prints it.
+fn is_among(list: &str, key: &str) -> bool {
+    let (section, name) = (key.split('.').next(), key.rsplit('.').next());
+    let mut known = list.split_whitespace().filter_map(|entry| entry.split_once('.'));
+    known.any(|(own_section, own_name)| Some(own_section) == section && (own_name == "*" || Some(own_name) == name))
+}
+
+pub fn is_include(key: &str) -> bool {
+    is_among("include.path includeif.path", key)
+}
+
+pub fn is_harmless(key: &str, value: &str) -> bool {
+    // `helper::address` runs git-remote-helper.
+    is_among(HARMLESS, key) && !value.contains("::")
+}
+
+/// The files that a setting has git execute: each command's program if it is given by a path, and an interpreter's script.
+pub fn programs_in(key: &str, value: &str) -> Vec<String> {
+    let needs_mark = key.starts_with("alias.") || key.starts_with("submodule.");
+    if !is_among(COMMANDS, key) || (needs_mark && !value.starts_with('!')) {
+        return Vec::new();
+    }
+    let mut programs = Vec::new();
+    for command in value.trim_start_matches('!').split([';', '&', '|', '\n']) {
+        let words = shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(str::to_owned).collect());
+        let mut is_script = false;
+        for word in
+            words.into_iter().skip_while(|word| word.contains('=') || word == "exec" || word.ends_with(['{', ')']))
+        {
+            if word.starts_with('-') || word.contains('=') {
+                continue;
+            }
+            let name =
+                word.rsplit('/').next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            let interprets = INTERPRETERS.contains(&name);
+            if word.contains('/') || (is_script && word.contains('.') && !interprets) {
+                programs.push(word);
+            }
+            if !interprets {
+                break;
+            }
+            is_script = true;
+        }
+    }
+    programs
+}
+
+/// Whether git reads this file when an unfinished rebase, cherry-pick or revert goes on.
+pub fn is_sequencer_file(path: &Path) -> bool {
+    let names = ["rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/todo", "sequencer/opts"];
+    let folded = crate::case::fold(path);
+    names.iter().any(|name| folded.ends_with(name))
+}
+
+/// The lines of such a file that could run a program.
+pub fn commands_in<'a>(path: &Path, text: &'a str) -> Vec<&'a str> {
+    let folded = crate::case::fold(path);
+    let runs = |line: &&str| match folded.file_name().and_then(|name| name.to_str()) {
+        Some("strategy") => !STRATEGIES.contains(line),
+        Some("opts") => {
+            let (key, value) = line.split_once('=').unwrap_or((line, ""));
+            key.trim().to_lowercase().ends_with("strategy") && !STRATEGIES.contains(&value.trim())
+        }
+        // `core.commentChar` may be any sign.
+        _ => {
+            line.starts_with(char::is_alphabetic)
+                && !TODO_COMMANDS.split(' ').any(|known| line.split_whitespace().next() == Some(known))
+        }
+    };
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).filter(runs).collect()
+}
