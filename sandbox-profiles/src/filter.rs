@@ -64,7 +64,53 @@ enum Test {
     AnyBit(u32, u32),
 }
 
+/// What a program that planlock starts for itself may do, besides reading and computing.
+#[derive(Clone, Copy, Debug)]
+pub struct Tool {
+    /// Make and remove names, where Landlock lets it.
+    pub writes: bool,
+    pub forks: bool,
+}
+
 pub fn program(watch: Watch) -> Program {
+    compile(|name| watched(name, watch))
+}
+
+/// Nobody listens here, so what a step's witness would judge is refused: sockets, signals and ids among them.
+pub fn tool_program(tool: Tool) -> Program {
+    let opens = |argument: u32| {
+        let (flags, access) = (16 + 8 * argument, libc::O_ACCMODE as u32);
+        let truncates = libc::O_TRUNC as u32;
+        // Landlock asks for no right with access mode 3, nor for O_RDONLY | O_TRUNC before ABI 3.
+        Action::NotifyIf(vec![
+            vec![Test::MaskedEquals(flags, access, access)],
+            vec![Test::MaskedEquals(flags, access | truncates, truncates)],
+        ])
+    };
+    let mut program = compile(|name| match name {
+        "open" => opens(1),
+        "openat" => opens(2),
+        "openat2" => Action::Always(ABSENT),
+        "execve" | "execveat" | "chdir" | "fchdir" | "umask" | "rt_sigaction" | "socketpair" | "recvfrom" => {
+            Action::Always(ALLOW)
+        }
+        "creat" | "mkdir" | "mkdirat" | "unlink" | "unlinkat" | "rmdir" | "rename" | "renameat" | "renameat2"
+        | "link" | "linkat" | "symlink" | "symlinkat"
+            if tool.writes =>
+        {
+            Action::Always(ALLOW)
+        }
+        // No Landlock ABI covers these, and filters treat a failure as fatal, so they succeed and do nothing.
+        "chmod" | "fchmod" | "fchmodat" | "fchmodat2" | "utimensat" => Action::Always(libc::SECCOMP_RET_ERRNO),
+        _ => watched(name, Watch { reads: true, forks: !tool.forks }),
+    });
+    let notifying = program.iter_mut().filter(|code| code.code == BPF_RET as u16 && code.k == NOTIFY);
+    notifying.for_each(|code| code.k = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32);
+    program
+}
+
+/// `special` decides each call that the table neither allows nor removes.
+fn compile(special: impl Fn(&str) -> Action) -> Program {
     let mut by_number: Vec<Action> = Vec::new();
     for group in TABLE {
         for (name, number) in group.names().filter_map(|name| Some((name, number_of(name)? as usize))) {
@@ -72,7 +118,7 @@ pub fn program(watch: Watch) -> Program {
             by_number[number] = match group.decision {
                 Decision::Allow => Action::Always(ALLOW),
                 Decision::Absent => Action::Always(ABSENT),
-                _ => watched(name, watch),
+                _ => special(name),
             };
         }
     }
