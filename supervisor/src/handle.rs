@@ -3,7 +3,10 @@
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2, readlink};
 use nix::sys::stat::{FileStat, fstat};
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// A file, with what it was when it was pinned.
@@ -57,6 +60,37 @@ pub fn without_links(start: impl AsFd, path: &Path, flags: OFlag) -> nix::Result
         path,
         OpenHow::new().flags(flags | OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS),
     )
+}
+
+/// `None` if the path leads this user nowhere. Any other failure says nothing about the path.
+pub fn if_reachable<T>(result: nix::Result<T>) -> nix::Result<Option<T>> {
+    match result {
+        Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP | Errno::EACCES | Errno::EPERM | Errno::ENAMETOOLONG) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+/// Up to `most` bytes of a file that a step may have written. `None` unless it is a plain file that no link leads to.
+pub fn read_plain(path: &Path, most: usize) -> io::Result<Option<Vec<u8>>> {
+    let found = match Handle::exact(path) {
+        Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => return Ok(None),
+        result => result?,
+    };
+    let mut bytes = Vec::new();
+    let read = || open_own(&found)?.take(most as u64).read_to_end(&mut bytes);
+    Ok((found.kind() == libc::S_IFREG).then(read).transpose()?.map(|_| bytes))
+}
+
+/// Opens a file even if its owner has taken away the right to read it.
+pub fn open_own(found: &Handle) -> io::Result<File> {
+    let path = found.pinned_path();
+    File::open(&path).or_else(|error| {
+        fs::set_permissions(&path, PermissionsExt::from_mode(found.stat.st_mode | 0o400)).map_err(|_| error)?;
+        let file = File::open(&path);
+        fs::set_permissions(&path, PermissionsExt::from_mode(found.stat.st_mode)).and(file)
+    })
 }
 
 pub fn errno(error: std::io::Error) -> Errno {

@@ -17,11 +17,13 @@
 //!
 //! This crate must not decide what is allowed: it asks `policy`.
 
+mod case;
 #[doc(hidden)]
 pub mod commands;
 mod error;
 mod git;
 mod handle;
+mod hiding;
 mod history;
 mod kernel;
 mod net;
@@ -35,6 +37,7 @@ mod signature;
 mod state;
 mod sys;
 mod terminal;
+mod tool;
 mod trust;
 mod undo;
 mod witness;

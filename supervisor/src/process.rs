@@ -1,6 +1,8 @@
 //! What `/proc` says about processes.
 
+use crate::handle::errno;
 use crate::sys::ProcessHandle;
+use nix::errno::Errno;
 use policy::attempt::Caller;
 use std::fs;
 
@@ -23,12 +25,30 @@ pub fn shorten(command_line: &mut String) {
     }
 }
 
+/// A file of `/proc`. `ESRCH` says that its process has gone; any other error says nothing about it.
+pub fn read(path: impl AsRef<std::path::Path>) -> nix::Result<String> {
+    fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(gone)
+}
+
+fn gone(error: std::io::Error) -> Errno {
+    Some(errno(error)).filter(|errno| *errno != Errno::ENOENT).unwrap_or(Errno::ESRCH)
+}
+
+/// `None` if the process has gone.
+pub fn if_alive<T>(result: nix::Result<T>) -> nix::Result<Option<T>> {
+    if matches!(result, Err(Errno::ESRCH)) { Ok(None) } else { result.map(Some) }
+}
+
 /// The fields of `/proc/N/status`.
 pub struct Status(String);
 
 impl Status {
-    pub fn of(thread: i32) -> Option<Self> {
-        fs::read(format!("/proc/{thread}/status")).ok().map(|bytes| Self(String::from_utf8_lossy(&bytes).into_owned()))
+    pub fn of(thread: i32) -> nix::Result<Self> {
+        read(format!("/proc/{thread}/status")).map(Self)
+    }
+
+    pub fn umask(&self) -> Option<u32> {
+        self.number("Umask", 8).map(|mask| mask as u32)
     }
 
     pub fn number(&self, field: &str, radix: u32) -> Option<u64> {
@@ -55,47 +75,48 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// `None` if there is no such process or thread.
-    pub fn holds(self, id: i32) -> Option<bool> {
-        let mut parent = Status::of(id)?.id("PPid")?;
+    /// `ESRCH` if there is no such process or thread.
+    pub fn holds(self, id: i32) -> nix::Result<bool> {
+        let parent_of = |id| Status::of(id)?.id("PPid").ok_or(Errno::ESRCH);
+        let mut parent = parent_of(id)?;
         while parent > 1 && parent != self.keeper {
-            parent = match Status::of(parent).and_then(|status| status.id("PPid")) {
+            parent = match if_alive(parent_of(parent))? {
                 Some(next) => next,
                 // An ancestor has just exited, so the process has a new parent.
-                None if Status::of(id)?.id("PPid") != Some(parent) => return self.holds(id),
-                None => return Some(false),
+                None if parent_of(id)? != parent => return self.holds(id),
+                None => return Ok(false),
             };
         }
-        Some(parent == self.keeper)
+        Ok(parent == self.keeper)
     }
 
     /// Parents come before their children.
-    pub fn members(self) -> Vec<i32> {
-        let mut found = children(self.keeper);
+    pub fn members(self) -> nix::Result<Vec<i32>> {
+        let mut found = children(self.keeper)?;
         let mut next = 0;
         while let Some(pid) = found.get(next) {
-            found.extend(children(*pid));
+            found.extend(children(*pid)?);
             next += 1;
         }
-        found
+        Ok(found)
     }
 
-    pub fn holds_group(self, group: i32) -> bool {
+    pub fn holds_group(self, group: i32) -> nix::Result<bool> {
         // A group lies within one session, and the step's sessions hold nobody else but the keeper.
         let in_group = |pid: &i32| {
             nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(*pid))).is_ok_and(|own| own.as_raw() == group)
         };
-        group != self.keeper
-            && ((in_group(&group) && self.holds(group) == Some(true)) || self.members().iter().any(in_group))
+        Ok(group != self.keeper
+            && ((in_group(&group) && if_alive(self.holds(group))? == Some(true))
+                || self.members()?.iter().any(in_group)))
     }
 
     /// Bytes of memory that files do not back.
-    pub fn memory(self) -> u64 {
-        let each = self.members().into_iter().filter_map(Status::of);
-        each.map(|status| {
+    pub fn memory(self) -> nix::Result<u64> {
+        let bytes = |status: Status| {
             ["RssAnon", "RssShmem"].iter().filter_map(|field| status.number(field, 10)).sum::<u64>() * 1024
-        })
-        .sum()
+        };
+        self.members()?.into_iter().map(|pid| Ok(if_alive(Status::of(pid))?.map_or(0, bytes))).sum()
     }
 
     /// Stops every process until the result is dropped.
@@ -103,10 +124,11 @@ impl Tree {
         let mut stopped: Vec<(i32, ProcessHandle)> = Vec::new();
         loop {
             let before = stopped.len();
-            for pid in self.members() {
+            // One that is missed runs on behind the wall, and its watched calls wait.
+            for pid in self.members().unwrap_or_default() {
                 if !stopped.iter().any(|(known, _)| *known == pid)
                     && let Ok(handle) = ProcessHandle::open(pid)
-                    && self.holds(pid) == Some(true)
+                    && self.holds(pid) == Ok(true)
                     && handle.signal(libc::SIGSTOP).is_ok()
                 {
                     stopped.push((pid, handle));
@@ -130,8 +152,11 @@ impl Drop for Frozen {
     }
 }
 
-fn children(pid: i32) -> Vec<i32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    lists.flat_map(|list| list.split_whitespace().filter_map(|id| id.parse().ok()).collect::<Vec<i32>>()).collect()
+fn children(pid: i32) -> nix::Result<Vec<i32>> {
+    let mut found = Vec::new();
+    for thread in if_alive(fs::read_dir(format!("/proc/{pid}/task")).map_err(gone))?.into_iter().flatten() {
+        let list = if_alive(thread.map_err(gone).and_then(|thread| read(thread.path().join("children"))))?;
+        found.extend(list.unwrap_or_default().split_whitespace().filter_map(|id| id.parse::<i32>().ok()));
+    }
+    Ok(found)
 }

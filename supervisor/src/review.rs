@@ -24,6 +24,7 @@ pub(crate) struct Proposal {
     amendable: Vec<Check>,
     pub is_approved: bool,
     head: Option<String>,
+    warnings: Vec<String>,
 }
 
 /// Why a plan may run.
@@ -61,6 +62,7 @@ impl Workspace {
         let (plan, head) = (&file.document.plan, self.head()?);
         let mut standing = self.standing_checks(plan, &self.settings(head.as_deref())?)?;
         let places = self.places(plan)?;
+        let warnings = crate::hiding::warnings(self, plan, &places);
         let latest = if old.is_some() { None } else { self.store.approvals(&file.path).back(0)? };
         if let Some(same) = latest.as_ref().filter(|latest| {
             latest.digest == file.document.digest() && self.moved_links(latest, plan, &places).is_none()
@@ -72,7 +74,7 @@ impl Workspace {
                     .chain(approved(&format!("this version was approved by {}", same.by))),
             );
             self.require_fresh(&file, head.as_deref())?;
-            return Ok(Proposal { file, diff, standing, amendable: Vec::new(), is_approved: true, head });
+            return Ok(Proposal { file, diff, standing, amendable: Vec::new(), is_approved: true, head, warnings });
         }
         let previous = match (old, &latest) {
             (Some(old), _) => {
@@ -96,7 +98,7 @@ impl Workspace {
             &file.amend_command(),
         );
         self.require_fresh(&file, head.as_deref())?;
-        Ok(Proposal { file, diff, standing, amendable, is_approved: false, head })
+        Ok(Proposal { file, diff, standing, amendable, is_approved: false, head, warnings })
     }
 
     pub(crate) fn accept(&self, proposal: Proposal, amend: Option<&str>) -> Result<()> {
@@ -209,6 +211,7 @@ impl Proposal {
             (Outcome::Pass, exit::PASSED)
         };
         checks.into_iter().for_each(|check| journal.record(Event::Checked(check)));
+        self.warnings.iter().cloned().for_each(|warning| journal.record(Event::Warned { warning }));
         journal.record(Event::Finished { result, exit_code, interrupted: false });
         journal.report()
     }

@@ -2,6 +2,7 @@
 //! options all mean here what they mean to git.
 
 use crate::error::{Context, Error, Result, exit, read_input};
+use crate::tool;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -48,7 +49,7 @@ impl Signers {
     }
 
     /// Who signed `message`, going by the signature that lies beside `file`.
-    pub fn verify(&self, purpose: Purpose, file: &Path, message: &[u8]) -> Result<String> {
+    pub fn verify(&self, workspace: &Path, purpose: Purpose, file: &Path, message: &[u8]) -> Result<String> {
         let beside = beside(file);
         if !beside.is_file() {
             return Err(purpose.refuse(format!("there is no signature {}", beside.display())));
@@ -58,7 +59,15 @@ impl Signers {
         let [signers, signature, message] = ["signers", "signature", "message"].map(|name| folder.path().join(name));
         let check = |action: &str, more: &[&str]| {
             let message = fs::File::open(&message).at("read", &message)?;
-            finish(ssh_keygen(action).arg("-f").arg(&signers).arg("-s").arg(&signature).args(more).stdin(message))
+            finish(
+                ssh_keygen(workspace, action)?
+                    .arg("-f")
+                    .arg(&signers)
+                    .arg("-s")
+                    .arg(&signature)
+                    .args(more)
+                    .stdin(message),
+            )
         };
         let found = check("find-principals", &[])?;
         if !found.status.success() {
@@ -80,12 +89,15 @@ pub fn beside(file: &Path) -> PathBuf {
 }
 
 /// `key` is a private key, or the public key of one that ssh-agent holds.
-pub fn sign(purpose: Purpose, key: &Path, message: &[u8]) -> Result<Vec<u8>> {
+pub fn sign(workspace: &Path, purpose: Purpose, key: &Path, message: &[u8]) -> Result<Vec<u8>> {
     let folder = folder_of(&[("message", message)])?;
     let file = folder.path().join("message");
     // Standard input stays the terminal, where ssh-keygen asks for a passphrase.
     let signed = finish(
-        ssh_keygen("sign").args(["-q", "-n", purpose.namespace(), "-f"]).args([key, &file]).stdin(Stdio::inherit()),
+        ssh_keygen(workspace, "sign")?
+            .args(["-q", "-n", purpose.namespace(), "-f"])
+            .args([key, &file])
+            .stdin(Stdio::inherit()),
     )?;
     if !signed.status.success() {
         return Err(Error::usage(
@@ -96,20 +108,24 @@ pub fn sign(purpose: Purpose, key: &Path, message: &[u8]) -> Result<Vec<u8>> {
     fs::read(beside(&file)).at("read", &beside(&file))
 }
 
-fn ssh_keygen(action: &str) -> Command {
-    let mut command = Command::new("ssh-keygen");
-    command.args(["-Y", action]);
-    command
+/// It has no wall, since it may need an agent, a token or a user database. Of the workspace it reads only a signature.
+fn ssh_keygen(workspace: &Path, action: &str) -> Result<Command> {
+    let mut command = Command::new(tool::find("ssh-keygen", workspace).map_err(cannot_run)?);
+    // It looks on PATH for a program that asks for the passphrase.
+    command.args(["-Y", action]).env("PATH", std::env::join_paths(tool::search_path(workspace)).unwrap_or_default());
+    Ok(command)
 }
 
 fn finish(command: &mut Command) -> Result<Output> {
-    command.output().map_err(|error| {
-        Error::new(
-            exit::CANNOT_ENFORCE,
-            format!("cannot run ssh-keygen, which makes and checks signatures: {error}"),
-            "install the OpenSSH client, version 8.2 or later",
-        )
-    })
+    command.output().map_err(cannot_run)
+}
+
+fn cannot_run(error: std::io::Error) -> Error {
+    Error::new(
+        exit::CANNOT_ENFORCE,
+        format!("cannot run ssh-keygen, which makes and checks signatures: {error}"),
+        "install the OpenSSH client, version 8.2 or later",
+    )
 }
 
 fn complaint(output: &Output) -> String {

@@ -86,7 +86,7 @@ impl Workspace {
             Some(given) => self.given_signers(given)?,
             None => self.committed_signers(base.as_deref())?,
         };
-        let principal = signers.verify(Purpose::Plan, &file.path, &file.document.canonical())?;
+        let principal = signers.verify(self.top(), Purpose::Plan, &file.path, &file.document.canonical())?;
         self.require_no_own_links(file)?;
         Ok(Signed { evidence: format!("signed by {principal}, who is in {}", signers.source), base })
     }
@@ -154,7 +154,7 @@ impl Workspace {
         // A branch could be named like the hash.
         let Some(base) = repository.commit(base)?.filter(|found| found.starts_with(base)) else { return Ok(false) };
         let compare = ["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", &base, head];
-        let changed = git::output(repository.git().args(compare), &[0])?;
+        let changed = repository.git(compare)?.output(&[0])?;
         Ok(git::paths_in(&changed).all(|path| own.contains(&repository.root.join(path))))
     }
 }

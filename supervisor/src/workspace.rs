@@ -7,7 +7,7 @@ pub use places::{linked_paths, scopes_of};
 use crate::error::{Context, Error, Result, exit, read_input};
 use crate::git::Repository;
 use crate::paths::real;
-use crate::state::{Store, make_private, user_folder, write_atomically};
+use crate::state::{Store, make_private, names_in, user_folder, write_atomically};
 use crate::trust::Trust;
 use policy::config::{Config, FILE_NAME};
 use policy::plan::{Document, MAX_BYTES};
@@ -122,7 +122,7 @@ impl Workspace {
                 .try_for_each(|(name, table)| settings.catalog.add_table(name, table))
                 .map_err(place)?;
         }
-        for file in fs::read_dir(self.profiles_folder()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for file in self.own_profiles()? {
             if let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml")) {
                 settings
                     .catalog
@@ -131,6 +131,13 @@ impl Workspace {
             }
         }
         Ok(settings)
+    }
+
+    /// A container's user often has a home folder that it cannot enter, and so no profiles.
+    fn own_profiles(&self) -> Result<Vec<PathBuf>> {
+        let folder = self.profiles_folder();
+        let names = if folder.is_dir() { names_in(&folder)? } else { Vec::new() };
+        Ok(names.into_iter().map(|name| folder.join(name)).collect())
     }
 
     /// The last commit's copy is kept, to keep git out of start-up.

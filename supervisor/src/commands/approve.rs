@@ -40,7 +40,7 @@ pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
     }
     if let Some(key) = &arguments.key {
         let (signed, file) = (
-            signature::sign(Purpose::Plan, key, &proposal.file.document.canonical())?,
+            signature::sign(workspace.top(), Purpose::Plan, key, &proposal.file.document.canonical())?,
             signature::beside(&proposal.file.path),
         );
         replace(&file, &signed).at("write", &file)?;

@@ -2,6 +2,7 @@
 
 use super::output::print;
 use crate::error::exit;
+use crate::git::{self, Git};
 use crate::run::Options;
 use crate::state::{Store, make_private};
 use crate::workspace::Workspace;
@@ -51,7 +52,8 @@ pub fn doctor(workspace: &Workspace) -> i32 {
             .map(|_| String::new())
             .map_err(|_| "loopback connections are refused; load the tcp_diag module".to_owned()),
     );
-    let git = crate::git::output(crate::git::command(&workspace.root).arg("--version"), &[0]);
+    let git = git::program(workspace.top())
+        .and_then(|program| Git::alone(&program, &workspace.root).args(["--version"]).output(&[0]));
     line(
         workspace.repository.is_some(),
         "git",

@@ -21,6 +21,12 @@ pub fn summarize(report: &Report) {
     let _ = std::io::stderr().write_all(render::summary(report, wants_colour(&std::io::stderr())).as_bytes());
 }
 
+/// For a command that shows no summary.
+pub fn warn(report: &Report) {
+    let _ =
+        std::io::stderr().write_all(render::warnings(&report.warnings, wants_colour(&std::io::stderr())).as_bytes());
+}
+
 pub fn stored_report(workspace: &Workspace, id: &str, format: &str, notes: bool) -> Result<String> {
     let run = workspace.store.find_run(id)?;
     let format = format.parse().map_err(|_| {
@@ -92,7 +98,7 @@ impl Destinations {
         replace(file, text.as_bytes()).at("write", file)?;
         let Some(key) = &self.key else { return Ok(()) };
         let beside = signature::beside(file);
-        replace(&beside, &signature::sign(Purpose::Report, key, text.as_bytes())?).at("write", &beside)
+        replace(&beside, &signature::sign(workspace.top(), Purpose::Report, key, text.as_bytes())?).at("write", &beside)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::cli::{Base, ReadMode, RunPlan, Running, SignersFile, Wrap};
 use super::github;
-use super::output::{Destinations, summarize};
+use super::output::{Destinations, summarize, warn};
 use crate::error::Result;
 use crate::run::Options;
 use crate::terminal::say;
 use crate::workspace::Workspace;
-use policy::report::{Mode, Outcome, Report};
+use policy::report::{Mode, Outcome, Report, State};
 use policy::scope::{Reads, Scope};
 
 pub fn options(unattended: bool) -> Options {
@@ -75,10 +75,14 @@ fn reported(
     let destinations = Destinations::new(&running.report, &mut workspace)?;
     let report = github::without_commands(|| go(&workspace, &options(running.unattended)))?;
     // A wrapped command that ends by itself speaks for itself.
-    let ended_by_itself =
-        report.steps.first().is_some_and(|step| step.exit_code == Some(report.exit_code)) && report.invariants.hold();
+    let ended_by_itself = report.steps.first().is_some_and(|step| step.exit_code == Some(report.exit_code))
+        && report.invariants.hold()
+        && report.state == State::Finished
+        && report.blocking.len() <= 1;
     if report.mode != Mode::Wrap || !ended_by_itself || !report.decisions.is_empty() {
         summarize(&report);
+    } else {
+        warn(&report);
     }
     if report.mode == Mode::Preview {
         let patch = workspace.store.find_run(&report.run_id)?.patch_file();

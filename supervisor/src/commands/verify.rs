@@ -23,7 +23,7 @@ pub fn verify(workspace: &Workspace, arguments: &Verify) -> Result<i32> {
     }
     if let Some((file, signers)) = arguments.report.as_ref().zip(arguments.signers.as_ref()) {
         let bytes = read_input(file, MAX_REPORT_BYTES)?;
-        let signer = Signers::read(signers)?.verify(Purpose::Report, file, &bytes)?;
+        let signer = Signers::read(signers)?.verify(workspace.top(), Purpose::Report, file, &bytes)?;
         lines.push(format!("{} was signed by {signer}", file.display()));
         lines.extend(run.map(|run| covered_lines(workspace, &run, file, &bytes)).transpose()?);
     }

@@ -1,6 +1,7 @@
 //! Applying a preview to the real workspace.
 
 use crate::error::{Context, Error, Result, exit};
+use crate::state::rules_before;
 use crate::undo::{Changed, State as FileState, put};
 use crate::workspace::Workspace;
 use policy::files::Entry;
@@ -39,7 +40,8 @@ impl Workspace {
         for (_, gone) in changes.iter().filter(|(_, change)| {
             change.before.entry() == Entry::Folder && change.after.entry() != change.before.entry()
         }) {
-            let inside = std::fs::read_dir(&gone.path).at("read", &gone.path)?.flatten().map(|entry| entry.path());
+            let listed = std::fs::read_dir(&gone.path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+            let inside = listed.at("read", &gone.path)?.into_iter().map(|entry| entry.path());
             conflicts
                 .extend(inside.filter(|path| changes.binary_search_by(|(_, change)| change.path.cmp(path)).is_err()));
         }
@@ -54,8 +56,8 @@ impl Workspace {
         }
         let mut apply = || -> Result<()> {
             changes.iter().try_for_each(|(_, change)| undo.save(&change.path).at("save for undo", &change.path))?;
-            undo.seal(&changes.iter().map(|(_, change)| change.clone()).collect::<Vec<_>>())
-                .at("write the undo data in", &run.path)?;
+            let made: Vec<Changed> = changes.iter().map(|(_, change)| change.clone()).collect();
+            undo.seal(&made).at("write the undo data in", &run.path)?;
             for (content, change) in &changes {
                 put(&change.path, &change.after, Some(content)).at("write", &change.path)?;
                 if FileState::of(&change.path).at("read", &change.path)? != change.after {
@@ -66,7 +68,8 @@ impl Workspace {
                     ));
                 }
             }
-            Ok(())
+            let record = self.repository.as_ref().map(|repository| self.store.ignore_record(repository));
+            record.map_or(Ok(()), |record| record.add(rules_before(&made, &undo)?, Vec::new()))
         };
         if let Err(error) = apply() {
             undo.undo().at("put back the files in", &self.root)?;

@@ -25,7 +25,7 @@ impl Network {
         let runtime = self.runtime()?;
         let _inside = runtime.enter();
         let stand_in = Arc::new(StandIn::new(real, nonblocking)?);
-        runtime.spawn(self.clone().pump(stand_in.clone()));
+        runtime.spawn(self.guarded(self.clone().pump(stand_in.clone())));
         Ok(stand_in)
     }
 
@@ -158,9 +158,9 @@ impl Network {
             if address.port() == DNS_PORT {
                 let (caller, network, from) = (caller(), self.clone(), from.clone());
                 let (query, answer) = self.judge_query(payload, &caller)?;
-                self.runtime()?.spawn(async move {
+                self.runtime()?.spawn(self.guarded(async move {
                     from.deliver(&network.answer_query(query, answer, &caller).await, &asked.into())
-                });
+                }));
                 return Ok(());
             }
             if address.port() == QUIC_PORT

@@ -119,14 +119,16 @@ impl Network {
             match joined.await {
                 Ok((far, _upload, near)) => network.relay(near, far, route, caller),
                 Err(error) => {
-                    record(&network, false, Some(errno(error)));
+                    let errno = errno(error);
+                    network.referee.end_if_starved(errno);
+                    record(&network, false, Some(errno));
                     // Ends the attempt and wakes whoever polls the socket.
                     let _ = socket.shutdown(Shutdown::Both);
                 }
             }
         });
         if start(&runtime, join.as_mut()).is_pending() {
-            runtime.spawn(join);
+            runtime.spawn(self.guarded(join));
         }
         Err(Errno::EINPROGRESS)
     }

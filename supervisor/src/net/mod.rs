@@ -148,7 +148,7 @@ impl Network {
             return reply;
         }
         let (call, referee) = (call.clone(), self.referee.clone());
-        runtime.spawn(async move {
+        runtime.spawn(self.guarded(async move {
             let interrupted = async {
                 while {
                     tokio::time::sleep(SIGNAL_CHECK).await;
@@ -159,11 +159,23 @@ impl Network {
                 reply = work => reply,
                 () = interrupted => Ok(Reply::Interrupted),
             };
+            if let Err(errno) = reply {
+                referee.end_if_starved(errno);
+            }
             if !referee.is_over() {
                 call.answer(reply);
             }
-        });
+        }));
         Ok(Reply::Later)
+    }
+
+    /// tokio would swallow a task's panic, and with it whatever the task was judging.
+    fn guarded<F: Future>(&self, task: F) -> impl Future<Output = F::Output> + use<F> {
+        let alarm = self.referee.alarm();
+        async move {
+            let _alarm = alarm;
+            task.await
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 use super::address::{Address, abstract_name};
 use super::stand_in::StandIn;
 use super::{Network, listener_at, lock};
-use crate::handle::{Handle, errno};
+use crate::handle::{Handle, errno, if_reachable};
+use crate::process::if_alive;
 use crate::sys::Reply;
 use crate::witness::call::Call;
 use nix::errno::Errno;
@@ -70,7 +71,7 @@ impl Network {
             table.held.len() + table.aliases.len() + table.listeners.len() >= FIRST_SWEEP + 2 * table.kept_at_last_sweep
         };
         if crowded {
-            self.sweep();
+            self.sweep()?;
         }
         let real = Socket::new(domain, Type::from(flags), Some(call.int(2).into())).map_err(errno)?;
         let (held, theirs) = if flags & 0xF == libc::SOCK_DGRAM && domain != libc::AF_NETLINK.into() {
@@ -97,7 +98,11 @@ impl Network {
                 let add = |socket: &Socket| {
                     call.listener.add(call.notification.id, socket.as_raw_fd(), flags & libc::SOCK_CLOEXEC != 0, 0)
                 };
-                let numbers = [add(&one)?.to_ne_bytes(), add(&other)?.to_ne_bytes()];
+                let numbers = match add(&one).and_then(|first| Ok([first, add(&other)?])) {
+                    Ok(numbers) => numbers.map(i32::to_ne_bytes),
+                    // The step's own limit, and no failure of the witness.
+                    Err(errno) => return Ok(Reply::Error(errno)),
+                };
                 call.write(call.arg(3), numbers.as_flattened()).map(|()| Reply::Value(0))
             }
             _ => Err(Errno::EOPNOTSUPP),
@@ -122,8 +127,8 @@ impl Network {
         match held.socket().bind(&raw).map_err(errno) {
             // Our copy may be all that keeps a closed socket on that port.
             Err(Errno::EADDRINUSE) => {
-                self.sweep();
-                self.sweep();
+                self.sweep()?;
+                self.sweep()?;
                 held.socket().bind(&raw).map_err(errno)?;
             }
             result => result?,
@@ -194,15 +199,14 @@ impl Network {
     }
 
     /// Forgets sockets that no process of the step has open any more.
-    fn sweep(&self) {
-        let descriptors = self
-            .tree
-            .members()
-            .into_iter()
-            .flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten());
+    fn sweep(&self) -> nix::Result<()> {
+        let mut descriptors = Vec::new();
+        for pid in self.tree.members()? {
+            let listed = if_alive(if_reachable(std::fs::read_dir(format!("/proc/{pid}/fd")).map_err(errno)))?;
+            descriptors.extend(listed.flatten().into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
         let inode = |target: PathBuf| target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
-        let open: HashSet<u64> =
-            descriptors.filter_map(|entry| inode(std::fs::read_link(entry.path()).ok()?)).collect();
+        let open: HashSet<u64> = descriptors.iter().filter_map(|link| inode(std::fs::read_link(link).ok()?)).collect();
 
         let table = &mut *lock(&self.sockets);
         let known = table.held.keys().chain(table.aliases.keys()).chain(&table.listeners).copied();
@@ -220,5 +224,6 @@ impl Network {
         table.files.retain(|_, (_, file)| fstat(&file.fd).is_ok_and(|now| now.st_nlink > 0));
         table.kept_at_last_sweep = open.len();
         table.missing = missing;
+        Ok(())
     }
 }

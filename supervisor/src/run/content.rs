@@ -2,27 +2,36 @@
 
 use super::Run;
 use crate::error::{Context, Result};
-use crate::handle::Handle;
-use crate::undo::{Changed, open_own};
-use policy::attempt::Invariant;
-use policy::content::{MAX_BYTES, Review};
-use policy::files::{Entry, target_path};
+use crate::handle::{Handle, open_own};
+use crate::paths::way_to;
+use crate::undo::Changed;
+use policy::content::{Findings, MAX_BYTES, Review};
+use policy::files::{Entry, FileRules};
 use policy::report::{Check, Event};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
-const HEAD: usize = MAX_BYTES + 1;
+pub(super) const HEAD: usize = MAX_BYTES + 1;
 
 impl Run<'_> {
-    /// Every change, and the content rules' reading of those outside git's own folder.
-    pub(super) fn read_changes(&mut self) -> Result<(Vec<Changed>, Review)> {
+    pub(super) fn new_review(&self) -> Review {
         let amend = self
             .plan_file
             .as_ref()
             .map_or("planlock approve PLAN --amend REASON".to_owned(), |file| file.amend_command());
-        let mut review = Review::new(&self.settings.config.allow_lists, &self.document.plan.widens, &amend);
+        Review::new(&self.settings.config.allow_lists, &self.document.plan.widens, &amend)
+    }
+
+    pub(super) fn show_to(&self, review: &mut Review, path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) {
+        let in_repository = path.strip_prefix(self.grants.site.top()).unwrap_or(path).to_string_lossy();
+        review.file(&self.grants.places().spell(path), &in_repository, before, after);
+    }
+
+    /// Every change, and the content rules' reading of those outside git's own folder.
+    pub(super) fn read_changes(&mut self) -> Result<(Vec<Changed>, Review)> {
+        let mut review = self.new_review();
         if self.undo().is_empty() {
             return Ok((Vec::new(), review));
         }
@@ -37,50 +46,41 @@ impl Run<'_> {
             }
             let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
             let linked = if after == Entry::Link { behind_link(path, site.top())? } else { None };
-            let in_repository = path.strip_prefix(site.top()).unwrap_or(path).to_string_lossy();
+            if after == Entry::Link && leads_to_scratch(path, &rules.files) {
+                review.cannot_judge(
+                    &self.grants.places().spell(path),
+                    "is a link into scratch space, whose changes are not judged",
+                );
+            }
             let after = if after == Entry::File { Some(head) } else { linked.as_deref() };
-            review.file(&self.grants.places().spell(path), &in_repository, before.as_deref(), after);
+            self.show_to(&mut review, path, before.as_deref(), after);
             Ok(())
         });
         Ok((changes.at("compare files in", &site.root)?, review))
     }
 
-    /// Returns the lines for the reviewer.
-    pub(super) fn judge_content(&mut self, review: Review) -> Vec<String> {
-        let (checks, lines) = review.finish();
-        self.violated |= checks.iter().any(Check::has_failed);
-        checks.into_iter().for_each(|check| self.journal.record(Event::Checked(check)));
-        lines
+    pub(super) fn judge_content(&mut self, review: Review) {
+        let Findings { checks, unjudged, mentions } = review.findings();
+        self.for_review.extend(mentions);
+        self.record_findings(checks, unjudged);
     }
 
-    /// The next run takes its ceiling from `HEAD`, which a step can move without touching the file.
-    pub(super) fn judge_committed_config(&mut self) -> Result<()> {
-        let Some(repository) = self.grants.site.repository.clone().filter(|_| self.learned.is_none()) else {
-            return Ok(());
-        };
-        let file = policy::config::FILE_NAME;
-        let in_commit = |commit: Option<&str>| commit.map_or(Ok(None), |commit| repository.file_in(commit, file));
-        let planned = self
-            .document
-            .plan
-            .file_steps()
-            .any(|step| target_path(&self.grants.site.root, &step.target) == repository.root.join(file));
-        if !planned && in_commit(self.base_commit.as_deref())? != in_commit(repository.head()?.as_deref())? {
-            let (what, action) = (
-                format!("the run changed {file} in HEAD"),
-                format!("leave {file} out of the commit, or add a step that names it"),
-            );
-            self.journal.record(Event::Checked(Check::failed(
-                "committed-config",
-                Invariant::Permissions,
-                vec![what.clone()],
-                what,
-                action,
-            )));
-            self.violated = true;
-        }
-        Ok(())
+    /// For content that is not among the changed files, whose evidence is given already.
+    pub(super) fn judge_more_content(&mut self, review: Review) {
+        let Findings { mut checks, unjudged, .. } = review.findings();
+        checks.retain(Check::has_failed);
+        self.record_findings(checks, unjudged);
     }
+
+    fn record_findings(&mut self, checks: Vec<Check>, unjudged: Vec<String>) {
+        self.violated |= checks.iter().any(Check::has_failed);
+        let warnings = unjudged.into_iter().map(|warning| Event::Warned { warning });
+        checks.into_iter().map(Event::Checked).chain(warnings).for_each(|event| self.journal.record(event));
+    }
+}
+
+fn leads_to_scratch(link: &Path, files: &FileRules) -> bool {
+    way_to(link).iter().any(|place| files.scratch.contains(place))
 }
 
 /// A link gives a watched name the content of another file. One that is outside the repository, or in a closed

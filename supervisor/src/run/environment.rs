@@ -3,14 +3,13 @@
 use super::grants::Grants;
 use crate::error::Result;
 use crate::paths::real;
+use crate::tool::DEFAULT_PATH;
 use policy::files::FileRules;
 use policy::scope::{Scope, entries};
 use sandbox_profiles::profile::{Machine, without_credentials};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 impl Grants {
     pub fn environment(&self, scope: &Scope, files: &FileRules) -> Result<BTreeMap<OsString, OsString>> {

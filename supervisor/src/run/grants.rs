@@ -1,15 +1,20 @@
 //! A scope, its profiles and this machine, made into one step's rules.
 
 mod folders;
+mod hidden;
 mod protection;
+mod scratch;
+
+pub use protection::Protected;
 
 use super::private::{Private, furnish};
+use crate::case::PROBE;
 use crate::error::Result;
 use crate::paths::real;
 use crate::sandbox::Rules;
-use crate::sandbox::wall::existing;
 use crate::state::make_private;
 use crate::workspace::{Settings, Workspace, scopes_of};
+use policy::files::protected::ByName;
 use policy::files::{FileRules, Planned, Probe};
 use policy::network::NetworkRules;
 use policy::pathset::PathSet;
@@ -18,8 +23,9 @@ use policy::plan::Plan;
 use policy::scope::{Scope, entries};
 use policy::widening::Places;
 use sandbox_profiles::profile::{Catalog, Machine, Profile};
+use scratch::Ignored;
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -39,8 +45,8 @@ pub struct Grants {
     /// The plan's profiles, `base` first.
     profiles: Vec<Profile>,
     planned: Arc<Planned>,
-    protected: PathSet,
-    ignored: HashSet<PathBuf>,
+    protected: Protected,
+    pub ignored: Ignored,
     stand_ins: HashMap<String, HashMap<PathBuf, String>>,
     /// Scratch folders that planlock made, each with whether the plan asked for it.
     made: Vec<(PathBuf, bool)>,
@@ -88,8 +94,8 @@ impl Grants {
             places: Places::default(),
             profiles: Vec::new(),
             planned: Arc::default(),
-            protected: PathSet::default(),
-            ignored: HashSet::new(),
+            protected: Protected::default(),
+            ignored: Ignored::default(),
             stand_ins: HashMap::new(),
             made: Vec::new(),
             latest: None,
@@ -107,8 +113,8 @@ impl Grants {
         self.also_readable.push(file);
     }
 
-    /// Takes on a version of the plan.
-    pub fn adopt(&mut self, plan: &Plan, places: Places) -> Result<()> {
+    /// Takes on a version of the plan. No folder becomes scratch space if this run may have `steered` what git ignores.
+    pub fn adopt(&mut self, plan: &Plan, places: Places, steered: bool) -> Result<()> {
         self.profiles = self.catalog.select(entries(&plan.scope.profiles))?;
         (self.places, self.planned, self.latest) = (places, Arc::new(Planned::new(plan, &self.site.root)), None);
         let writes: Vec<Pattern> =
@@ -117,7 +123,19 @@ impl Grants {
         if writes.is_empty() && self.planned.is_empty() {
             return Ok(());
         }
-        self.protect(&writes)
+        let others = self.also_protected.iter().cloned().chain(self.original.iter().map(Pattern::literal)).collect();
+        let (site, by_profiles) = (&self.site, self.writes(&Scope::default(), &self.profiles));
+        // Each waits for git.
+        let (protected, ignored) = std::thread::scope(|scope| {
+            let ignored = (!steered).then(|| scope.spawn(|| Ignored::among(site, &writes, &by_profiles)));
+            let protected = Protected::of_workspace(site, others);
+            (protected, ignored.map(|asked| asked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        });
+        self.protected = protected?;
+        if let Some(ignored) = ignored {
+            self.ignored = ignored?;
+        }
+        Ok(())
     }
 
     /// Fills the private home and the cache. No step may be running.
@@ -127,7 +145,7 @@ impl Grants {
             make_private(cache)?;
             self.stand_ins.insert(
                 profile.name.clone(),
-                furnish(profile, &self.machine, &[&self.private.home(), &self.private.tmp(), cache])?,
+                furnish(profile, &self.machine, &self.site, &[&self.private.home(), &self.private.tmp(), cache])?,
             );
         }
         self.latest = None;
@@ -148,7 +166,7 @@ impl Grants {
         let profiles = self.profiles_of(scope)?;
         let stand_ins =
             profiles.iter().filter_map(|profile| self.stand_ins.get(&profile.name)).flat_map(HashMap::clone).collect();
-        let (files, network) = (self.file_rules(scope, &profiles), NetworkRules::new(scope, &self.places));
+        let (files, network) = (self.file_rules(scope, &profiles)?, NetworkRules::new(scope, &self.places));
         let rules = Arc::new(Rules {
             files,
             network,
@@ -159,7 +177,7 @@ impl Grants {
         Ok(self.latest.insert((scope.clone(), rules)).1.clone())
     }
 
-    pub fn file_rules(&self, scope: &Scope, profiles: &[Profile]) -> FileRules {
+    pub fn file_rules(&self, scope: &Scope, profiles: &[Profile]) -> Result<FileRules> {
         let each = |pick: fn(&Profile) -> &[sandbox_profiles::profile::Paths]| {
             profiles.iter().flat_map(pick).flat_map(|entry| self.patterns(&entry.paths)).map(Pattern::with_contents)
         };
@@ -172,14 +190,21 @@ impl Grants {
             })
         });
         // The folder with the link to planlock is on PATH, and some tools list each of those.
-        let on_path = [self.private.root.clone()];
+        let (on_path, repository) = ([self.private.root.clone()], self.site.repository.as_ref());
         let mut files = FileRules {
             places: self.places.clone(),
             reads: scope.reads.unwrap_or_default(),
             readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
             listable: each(|profile| &profile.list).map(|pattern| pattern.base).chain(on_path).collect(),
-            sealed: self.site.sealed_paths().into_iter().map(Pattern::literal).collect(),
-            protected: self.protected.clone(),
+            hidden: PathSet::denying(PROBE),
+            sealed: PathSet::denying(PROBE).with(self.site.sealed_paths().into_iter().map(Pattern::literal)),
+            protected: self.protected.paths.clone(),
+            reasons: self.protected.reasons.clone(),
+            by_name: ByName {
+                repository: repository.map(|repository| repository.root.clone()),
+                git_folders: repository.iter().flat_map(|own| [own.git_dir.clone(), own.common_dir.clone()]).collect(),
+                case: PROBE,
+            },
             planned: self.planned.clone(),
             probes: probes.collect(),
             ..FileRules::default()
@@ -189,11 +214,7 @@ impl Grants {
             entries(&scope.hide).iter().map(move |entry| Pattern::parse(entry, root, &self.site.home).with_contents())
         });
         for pattern in as_spelt.chain(self.places.trees(&scope.hide)).chain(each(|profile| &profile.hide)) {
-            // The wall can only leave out what exists, by name.
-            let matches = if pattern.is_glob() { existing(&pattern) } else { Vec::new() };
-            files.hidden.extend(
-                matches.iter().flat_map(|path| [path.clone(), real(path)]).map(Pattern::literal).chain([pattern]),
-            );
+            hidden::hide(&mut files, pattern)?;
         }
         let cache = (profiles.len() > 1).then(|| self.machine.places["cache"].clone());
         files.scratch.extend([self.private.home(), self.private.tmp()].into_iter().chain(cache).map(Pattern::literal));
@@ -208,7 +229,7 @@ impl Grants {
                 files.granted.insert(pattern)
             }
         }
-        files
+        Ok(files)
     }
 
     fn is_scratch(&self, folder: &Path, files: &FileRules) -> bool {
@@ -217,10 +238,11 @@ impl Grants {
             ["/dev", "/proc", "/sys"].iter().any(|root| folder.starts_with(root)) && !folder.starts_with("/dev/shm");
         let needs_broker = special
             || files.shelters(folder)
-            || files.protected.contains(folder)
+            || files.is_protected(folder, false)
+            || files.by_name.is_in_git_folder(&self.site.root, folder)
             || tracked_tree.starts_with(folder)
             || repository.is_some_and(|repository| repository.holds_metadata(folder));
-        !needs_broker && (!folder.starts_with(tracked_tree) || self.ignored.contains(folder))
+        !needs_broker && (!folder.starts_with(tracked_tree) || self.ignored.folders.contains(folder))
     }
 
     fn writes(&self, scope: &Scope, profiles: &[Profile]) -> Vec<Pattern> {

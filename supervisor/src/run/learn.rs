@@ -48,7 +48,7 @@ impl Run<'_> {
 
     /// The rules grant no more than `base`, so that every need is seen; the wall lets any program be executed.
     pub(super) fn learning_rules(&mut self, granted: &Rules) -> Result<(Arc<Rules>, Option<FileRules>)> {
-        let mut files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(&[])?);
+        let mut files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(&[])?)?;
         files.scratch.insert(Pattern::literal(&self.grants.machine.places["cache"]));
         // One profile's probe must not stand in the way of what another grants, such as git's index.
         let is_granted = |probe: &&Probe| {
@@ -65,7 +65,7 @@ impl Run<'_> {
         let Some(learned) = self.learned.as_ref() else { return Ok(Draft::default()) };
         let profiles = Some(self.profiles_needed(learned)?).filter(|names| !names.is_empty());
         let scope = Scope { profiles, ..self.document.plan.scope.clone() };
-        let files = self.grants.file_rules(&scope, &self.grants.catalog.select(entries(&scope.profiles))?);
+        let files = self.grants.file_rules(&scope, &self.grants.catalog.select(entries(&scope.profiles))?)?;
         let breaches: Vec<&Breach> = learned.breaches.values().filter(|breach| stops(&files, breach)).collect();
         let changes = self.undo().changes(&|_| false).at("compare files in", &self.grants.site.root)?;
         let effects = changes.iter().map(crate::undo::Changed::effect);
@@ -87,7 +87,7 @@ impl Run<'_> {
         let mut called = self.grants.profiles_of(&self.document.plan.scope)?.into_owned();
         called.retain(|profile| ran.iter().any(|program| profile.is_for(program)));
         let stops_with = |names: &[String]| -> Result<usize> {
-            let files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(names)?);
+            let files = self.grants.file_rules(&Scope::default(), &self.grants.catalog.select(names)?)?;
             Ok(learned.breaches.values().filter(|breach| stops(&files, breach)).count())
         };
         let mut names: Vec<String> = called.iter().map(|profile| profile.name.clone()).collect();
@@ -110,7 +110,7 @@ impl Run<'_> {
             .filter(|folder| folder.starts_with(&self.grants.site.root))
             .map(|folder| folder.join(""))
             .collect();
-        repository.ignored(&Vec::from_iter(folders))
+        crate::git::ignore::ignored(repository, &Vec::from_iter(folders))
     }
 }
 

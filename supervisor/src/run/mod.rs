@@ -1,11 +1,11 @@
 //! One run of a plan, from its first step to its verdict.
 
 mod amend;
-mod base_guard;
 mod content;
 mod departures;
 mod environment;
 mod grants;
+mod inspection;
 mod learn;
 mod oversight;
 pub mod patch;
@@ -58,7 +58,6 @@ struct Run<'a> {
     plan_file: Option<PlanFile>,
     /// A wrapped program and its arguments, which run without a shell.
     command: Option<(PathBuf, Vec<OsString>)>,
-    base_commit: Option<String>,
     settings: Settings,
     grants: Grants,
     abi: u8,
@@ -74,6 +73,11 @@ struct Run<'a> {
     /// Attempts that a person has refused; the same one is not asked about twice.
     refused: HashSet<String>,
     violated: bool,
+    /// The witness could not judge a call, so the run cannot say what was attempted.
+    unjudged_call: bool,
+    before: Option<inspection::Before>,
+    /// For the report's `review`.
+    for_review: Vec<String>,
     learned: Option<Learned>,
     /// The last step's, whose processes are dead. Reaping it later lets it exit while the run goes on.
     keeper: Option<Keeper>,
@@ -86,21 +90,12 @@ impl Run<'_> {
 
     /// Whatever goes wrong on the way, the run gets a verdict.
     fn complete(&mut self) -> Result<Report> {
-        let (ending, failure) = match self.run_guarded() {
+        let (ending, failure) = match self.note_repository().and_then(|()| self.run_steps()) {
             Ok(ending) => (ending, None),
             Err(error) => (Ending::Broken(error.problem.clone()), Some(error)),
         };
         let report = self.conclude(ending, failure.as_ref());
         failure.filter(|error| error.exit_code != crate::exit::FAILED).map_or(report, Err)
-    }
-
-    fn run_guarded(&mut self) -> Result<Ending> {
-        let trusted = self.trusted_files_at_risk()?;
-        let ending = self.run_steps();
-        if let Some(before) = trusted {
-            self.judge_trusted_files(&before);
-        }
-        ending
     }
 
     fn run_steps(&mut self) -> Result<Ending> {

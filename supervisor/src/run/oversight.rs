@@ -11,6 +11,7 @@ use crate::workspace::quoted;
 use jiff::Timestamp;
 use policy::attempt::{Attempt, Breach, Caller, Grant, Invariant, Operation};
 use policy::departure::Departure;
+use policy::files::protected;
 use policy::report::{Check, Choice, Event};
 use std::path::Path;
 
@@ -89,16 +90,21 @@ impl Run<'_> {
     pub(super) fn violation(&mut self, caller: Caller, mut breach: Breach) {
         breach.fix = self.profile_for(&caller, &breach).map(Grant::Profile).or(breach.fix);
         let attempt = Attempt::new(&self.step, caller, breach, Timestamp::now());
-        let Breach { operation, target, fix, .. } = &attempt.breach;
+        let Breach { operation, target, fix, rule } = &attempt.breach;
         let evidence = match attempt.invariant {
             Invariant::Network if matches!(operation, Operation::Connect | Operation::Send | Operation::Lookup) => {
                 format!("new outbound host: {target}")
             }
             _ => format!("attempt outside scope: {operation} {target}"),
         };
-        let action = fix.as_ref().map_or("remove this from the step; no plan can allow it".to_owned(), |grant| {
-            format!("remove this from the step, or {}", self.how_to_grant(grant))
-        });
+        let action = match fix {
+            None => "remove this from the step; no plan can allow it".to_owned(),
+            // No flag opens a protected path.
+            Some(grant @ Grant::FileStep { .. }) if self.plan_file.is_none() && protected::is_rule(rule) => {
+                format!("remove this from the command, or run it from a plan and {grant}")
+            }
+            Some(grant) => format!("remove this from the step, or {}", self.how_to_grant(grant)),
+        };
         let check = Check::failed("sandbox", attempt.invariant, vec![evidence], attempt.to_string(), action);
         [Event::Departed(Departure::of_attempt(&attempt)), Event::Attempted(attempt), Event::Checked(check)]
             .into_iter()
@@ -132,7 +138,7 @@ impl Run<'_> {
     /// A toolchain needs many paths, so its profile is a smaller change than each of them in turn.
     fn profile_for(&self, caller: &Caller, breach: &Breach) -> Option<String> {
         let (target, active) = (Path::new(&breach.target), self.grants.profiles_of(&self.scope()).ok()?);
-        breach.fix.as_ref().filter(|_| target.is_absolute() && !breach.rule.starts_with("protected"))?;
+        breach.fix.as_ref().filter(|_| target.is_absolute() && !protected::is_rule(&breach.rule))?;
         let programs =
             [caller.program.as_str(), &breach.target].into_iter().chain(caller.command_line.split(' ').take(2));
         let programs: Vec<&str> = programs.filter_map(|path| path.rsplit('/').next()).collect();

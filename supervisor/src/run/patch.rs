@@ -1,8 +1,8 @@
 //! A run's change as a patch for the reviewer and, for a preview, as the files that `merge` puts in place.
 
 use super::Run;
-use crate::error::{Context, Result};
-use crate::git;
+use crate::error::{Context, Error, Result};
+use crate::git::{self, Git};
 use crate::paths::is_within;
 use crate::state::{RunFolder, Versioned};
 use crate::undo::{Changed, State, remove_tree};
@@ -41,9 +41,24 @@ impl RunFolder {
     }
 }
 
-/// Returns a line for the reviewer if the patch is not whole.
-pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String>> {
-    let (site, staging, whole) = (&run.grants.site, run.folder.staging(), run.mode == Mode::Preview);
+/// Copies of the changed files, so that the patch can be made after they are put back.
+pub(super) struct Staged {
+    whole: bool,
+    /// For the reviewer, if some paths are left out.
+    note: Option<String>,
+}
+
+/// A preview that can be merged keeps all of its change.
+pub(super) fn is_whole(run: &Run<'_>) -> bool {
+    run.mode == Mode::Preview && !run.violated && !run.unjudged_call
+}
+
+pub(super) fn missing(error: Error) -> Option<String> {
+    Some(format!("there is no patch: {}", error.problem))
+}
+
+pub(super) fn stage(run: &Run<'_>, changes: &[&Changed]) -> Result<Staged> {
+    let (site, staging, whole) = (&run.grants.site, run.folder.staging(), is_whole(run));
     let top = site.top();
     let mut inside: Vec<&Changed> = changes.iter().copied().filter(|change| is_within(&change.path, top)).collect();
     if let Some(repository) = site.repository.as_ref().filter(|_| whole) {
@@ -53,7 +68,8 @@ pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String
             .file_steps()
             .flat_map(|step| target_path(&site.root, &step.target).ancestors().map(Path::to_owned).collect::<Vec<_>>())
             .collect();
-        let ignored = repository.ignored(&inside.iter().map(|change| change.path.clone()).collect::<Vec<_>>())?;
+        let ignored =
+            git::ignore::ignored(repository, &inside.iter().map(|change| change.path.clone()).collect::<Vec<_>>())?;
         inside.retain(|change| !ignored.contains(&change.path) || planned.contains(&change.path));
     }
     let size = |path: &Path| path.symlink_metadata().map_or(0, |about| about.len());
@@ -71,53 +87,42 @@ pub(super) fn write(run: &Run<'_>, changes: &[&Changed]) -> Result<Option<String
         remove_tree(&staging)?;
         ["a", "b"].iter().try_for_each(|side| fs::create_dir_all(staging.join(side)))?;
         for change in &shown {
-            stage(
+            stage_file(
                 &staging.join("a").join(relative(change)),
                 &change.before,
                 run.undo().old_content(&change.path).map(File::open).transpose()?,
             )?;
-            stage(&staging.join("b").join(relative(change)), &change.after, change.new_content()?)?;
+            stage_file(&staging.join("b").join(relative(change)), &change.after, change.new_content()?)?;
         }
         let list: Vec<Changed> =
             shown.iter().map(|change| Changed { path: relative(change), ..(*change).clone() }).collect();
         Versioned::new(list).write(&staging.join("list.json"))
     };
-    let options = [
-        "diff",
-        "--no-index",
-        "--binary",
-        "--no-prefix",
-        "--no-renames",
-        "--no-color",
-        "--no-ext-diff",
-        "--no-textconv",
-        "a",
-        "b",
-    ];
-    let written = stage_all()
-        .at("write", &staging)
-        .and_then(|()| git::output(git::command(&staging).args(options), &[0, 1]))
-        .and_then(|patch| {
-            let (exact, file) = (String::from_utf8_lossy(&patch), run.folder.patch_file());
-            let mut redacted = exact.clone().into_owned();
-            run.journal.redact(&mut redacted);
-            let shown = if redacted == exact {
-                remove_tree(&file.with_extension("shown"))
-            } else {
-                fs::write(file.with_extension("shown"), redacted)
-            };
-            shown.and_then(|()| fs::write(&file, &patch)).at("write", &file)
-        });
-    let _ = remove_tree(&if whole { staging.join("a") } else { staging });
-    match written {
-        Err(error) if whole => Err(error),
-        Err(error) => Ok(Some(format!("there is no patch: {}", error.problem))),
-        Ok(()) => Ok((shown.len() < inside.len())
-            .then(|| format!("the patch shows {} of {} changed paths", shown.len(), inside.len()))),
+    stage_all().inspect_err(|_| drop(remove_tree(&staging))).at("write", &staging)?;
+    let note = (shown.len() < inside.len())
+        .then(|| format!("the patch shows {} of {} changed paths", shown.len(), inside.len()));
+    Ok(Staged { whole, note })
+}
+
+impl Staged {
+    /// Returns a line for the reviewer if the patch is not whole.
+    pub(super) fn write(self, run: &Run<'_>) -> Result<Option<String>> {
+        let (staging, site) = (run.folder.staging(), &run.grants.site);
+        let program = site.repository.as_ref().map_or_else(|| git::program(&site.root), |own| own.program.clone());
+        let options = "diff --no-index --binary --no-prefix --no-renames --no-color --no-ext-diff --no-textconv a b";
+        let patch = program.and_then(|program| Git::alone(&program, &staging).args(options.split(' ')).output(&[0, 1]));
+        let _ = remove_tree(&if self.whole { staging.join("a") } else { staging });
+        let (patch, file) = (patch?, run.folder.patch_file());
+        let exact = String::from_utf8_lossy(&patch);
+        let mut redacted = exact.clone().into_owned();
+        run.journal.redact(&mut redacted);
+        let shown = file.with_extension("shown");
+        let kept = if redacted == exact { remove_tree(&shown) } else { fs::write(shown, redacted) };
+        kept.and_then(|()| fs::write(&file, &patch)).at("write", &file).map(|()| self.note)
     }
 }
 
-fn stage(to: &Path, state: &State, content: Option<File>) -> io::Result<()> {
+fn stage_file(to: &Path, state: &State, content: Option<File>) -> io::Result<()> {
     let folder = || fs::create_dir_all(to.parent().unwrap_or(to));
     match (state, content) {
         (State::Link { target }, _) => folder().and_then(|()| symlink(target, to)),

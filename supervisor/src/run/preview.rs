@@ -4,6 +4,7 @@ use super::Run;
 use crate::error::{Context, Error, Result};
 use crate::git::{self, Repository};
 use crate::state::{RunFolder, make_private};
+use crate::tool;
 use crate::undo::remove_tree;
 use crate::workspace::{Workspace, scopes_of};
 use policy::pattern::Pattern;
@@ -11,7 +12,7 @@ use policy::scope::entries;
 use policy::widening::Places;
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 impl RunFolder {
@@ -21,32 +22,32 @@ impl RunFolder {
     }
 }
 
-/// The workspace as it stands in `commit`, and whether it was made just now and not kept from a parked run.
-pub fn checkout(workspace: &Workspace, run: &RunFolder, commit: &str) -> Result<(Workspace, bool)> {
+/// The workspace as it stands in `commit`. Unless it was kept from a parked run, also what git said as it made it.
+pub fn checkout(workspace: &Workspace, run: &RunFolder, commit: &str) -> Result<(Workspace, Option<String>)> {
     let missing = || Error::usage("the preview's checkout is gone", "preview the plan again");
-    let (real, folder) = (workspace.repository.as_ref().ok_or_else(missing)?, run.checkout_folder(workspace));
+    let (real, folder) =
+        (workspace.repository.as_ref().ok_or_else(missing)?, crate::paths::real(&run.checkout_folder(workspace)));
     let (root, is_new) =
         (folder.join(real.root.file_name().unwrap_or("checkout".as_ref())), !run.journal_file().exists());
-    if is_new {
+    let make = || {
         remove_tree(&folder).at("remove", &folder)?;
         make_private(&folder)?;
-        // Shared, so no object is copied and the real repository is only read.
-        git::output(
-            git::command(&folder)
-                .args(["clone", "--quiet", "--shared", "--no-checkout", "--"])
-                .args([&real.root, &root]),
-            &[0],
-        )?;
-        git::output(git::command(&root).args(["checkout", "--quiet", "--detach", commit]), &[0])?;
-        let excludes = root.join(".git/info/exclude");
-        let _ = fs::create_dir_all(root.join(".git/info"))
-            .and_then(|()| fs::write(&excludes, fs::read(real.common_dir.join("info/exclude")).unwrap_or_default()));
-    }
-    let repository = Repository::containing(&root).filter(|found| found.root == root).ok_or_else(missing)?;
+        git::checkout::make(real, &root, commit, &workspace.home)
+    };
+    let said = is_new.then(make).transpose()?;
+    let repository = Repository::at(&root, &real.program)
+        .filter(|found| found.common_dir == root.join(".git"))
+        .ok_or_else(missing)?;
     let inside =
         root.join(workspace.root.strip_prefix(&real.root).unwrap_or("".as_ref())).components().collect::<PathBuf>();
+    if crate::paths::real(&inside) != inside {
+        return Err(Error::usage(
+            "in the commit, a link stands in the workspace's path",
+            "commit the workspace's folder",
+        ));
+    }
     fs::create_dir_all(&inside).at("create", &inside)?;
-    Ok((Workspace { root: inside, repository: Some(repository), ..workspace.clone() }, is_new))
+    Ok((Workspace { root: inside, repository: Some(repository), ..workspace.clone() }, said))
 }
 
 impl Run<'_> {
@@ -80,12 +81,10 @@ impl Run<'_> {
     /// Ignored folders and submodules hold what a build needs. Each is linked, or copied if the plan may write it.
     pub(super) fn bring_dependencies(&mut self) -> Result<()> {
         let Some((real, copy)) = self.repositories() else { return Ok(()) };
-        let ignored = git::output(
-            real.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]),
-            &[0],
-        )?;
+        let ignored =
+            real.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?.output(&[0])?;
         let modules = if real.root.join(".gitmodules").exists() {
-            git::output(real.git().args(["ls-files", "-z", "--stage"]), &[0])?
+            real.git(["ls-files", "-z", "--stage"])?.output(&[0])?
         } else {
             Vec::new()
         };
@@ -99,13 +98,18 @@ impl Run<'_> {
             let (from, to) = (real.root.join(&relative), copy.root.join(&relative));
             let holds_planlock =
                 [&self.workspace.store.root, &self.workspace.store.cache].iter().any(|own| own.starts_with(&from));
+            // A step may have written the index, and a commit may hold links.
+            let stays_inside = relative.components().all(|part| matches!(part, Component::Normal(_)))
+                && [&from, &to]
+                    .iter()
+                    .filter_map(|path| path.parent())
+                    .all(|folder| folder.is_dir() && crate::paths::real(folder) == folder);
+            if holds_planlock || !stays_inside || brought.iter().any(|above| relative.starts_with(above)) {
+                continue;
+            }
             // A submodule's place is an empty folder.
             let _ = fs::remove_dir(&to);
-            if holds_planlock
-                || brought.iter().any(|above| relative.starts_with(above))
-                || to.symlink_metadata().is_ok()
-                || !to.parent().is_some_and(|folder| folder.is_dir() && crate::paths::real(folder) == folder)
-            {
+            if to.symlink_metadata().is_ok() {
                 continue;
             }
             let written =
@@ -113,7 +117,9 @@ impl Run<'_> {
                     || files.is_on_the_way(&to)
                     || !files.planned.actions(&to).is_empty();
             if written {
-                let copied = Command::new("cp").args(["-a", "--reflink=auto", "--"]).args([&from, &to]).status();
+                let copied = tool::find("cp", &real.root).and_then(|cp| {
+                    Command::new(cp).env_clear().args(["-a", "--reflink=auto", "--"]).args([&from, &to]).status()
+                });
                 copied
                     .and_then(|status| status.success().then_some(()).ok_or(std::io::Error::other(status.to_string())))
                     .at("copy", &from)?;
@@ -125,7 +131,7 @@ impl Run<'_> {
             brought.push(relative);
         }
         let file = copy.git_dir.join("info/exclude");
-        fs::write(&file, [fs::read(&file).unwrap_or_default(), excludes.into_bytes()].concat()).at("write", &file)
+        fs::write(&file, [fs::read(&file).at("read", &file)?, excludes.into_bytes()].concat()).at("write", &file)
     }
 
     pub(super) fn discard_checkout(&self) {

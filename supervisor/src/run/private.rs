@@ -1,9 +1,12 @@
 //! The run's private folders, and what profiles put in them and in planlock's cache.
 
 use crate::error::{Context, Result};
+use crate::git::{self, Git};
+use crate::handle::{errno, if_reachable};
 use crate::paths::real;
 use crate::sandbox::wall::existing;
 use crate::undo::remove_tree;
+use crate::workspace::Workspace;
 use policy::pattern::Pattern;
 use sandbox_profiles::profile::{ConfigFile, ConfigFormat, Machine, Profile, Seed};
 use std::collections::HashMap;
@@ -48,7 +51,12 @@ impl Drop for Private {
 
 /// Copies settings and seeds caches. Returns each settings file's real path with the text that stands in for it.
 /// No step is running, but an earlier one may have left links in the cache, so none is followed.
-pub fn furnish(profile: &Profile, machine: &Machine, roots: &[&Path]) -> Result<HashMap<PathBuf, String>> {
+pub fn furnish(
+    profile: &Profile,
+    machine: &Machine,
+    site: &Workspace,
+    roots: &[&Path],
+) -> Result<HashMap<PathBuf, String>> {
     let own = |entry: &str| {
         machine
             .paths(entry)
@@ -63,8 +71,13 @@ pub fn furnish(profile: &Profile, machine: &Machine, roots: &[&Path]) -> Result<
     let mut stand_ins = HashMap::new();
     for config in &profile.config {
         let found = config.from.iter().flat_map(|entry| machine.paths(entry)).filter(|file| file.is_file());
-        let found = found.filter_map(|file| Some((real(&file), config.sanitize(&read(config, &file, machine)?))));
-        let (files, mut texts): (Vec<PathBuf>, Vec<String>) = found.unzip();
+        let (mut files, mut texts) = (Vec::new(), Vec::new());
+        for file in found {
+            if let Some(bytes) = read(config, &file, site)? {
+                files.push(real(&file));
+                texts.push(config.sanitize(&bytes));
+            }
+        }
         let Some(to) = config.to.as_deref().and_then(own) else {
             stand_ins.extend(files.into_iter().zip(texts));
             continue;
@@ -84,13 +97,21 @@ pub fn furnish(profile: &Profile, machine: &Machine, roots: &[&Path]) -> Result<
     Ok(stand_ins)
 }
 
-fn read(config: &ConfigFile, file: &Path, machine: &Machine) -> Option<Vec<u8>> {
-    if config.format != ConfigFormat::Git {
-        return fs::read(file).ok();
+/// `None` for a file that the user's own tools could not read either.
+fn read(config: &ConfigFile, file: &Path, site: &Workspace) -> Result<Option<Vec<u8>>> {
+    let bytes = if_reachable(fs::read(file).map_err(errno)).at("read", file)?;
+    if config.format != ConfigFormat::Git || bytes.is_none() {
+        return Ok(bytes);
     }
-    // In the workspace, where git can tell which conditional includes apply.
-    let mut git = crate::git::command(&machine.workspace);
-    crate::git::output(git.args(["config", "--includes", "--list", "--null", "--file"]).arg(file), &[0]).ok()
+    let git = match &site.repository {
+        // There git can tell which conditional includes apply.
+        Some(repository) => repository.git(["config"])?,
+        None => match git::program(&site.root) {
+            Ok(program) => Git::alone(&program, &site.root).with_users_settings().args(["config"]),
+            Err(_) => return Ok(None),
+        },
+    };
+    git.args(["--includes", "--list", "--null", "--file"]).args([file]).output(&[0]).map(Some)
 }
 
 fn fill(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {

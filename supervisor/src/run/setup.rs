@@ -4,10 +4,12 @@ use super::grants::Grants;
 use super::start::Admitted;
 use super::{Options, Run, environment, preview};
 use crate::error::{Context, Result};
+use crate::git::ignore::is_rule_file;
 use crate::paths::real;
 use crate::state::{Journal, RunFolder};
 use crate::terminal::Console;
 use crate::workspace::Workspace;
+use policy::case::fold;
 use policy::pattern::Pattern;
 use policy::plan::Action;
 use policy::report::{Mode, Status};
@@ -27,9 +29,9 @@ impl<'a> Run<'a> {
         let Admitted { mode, document, plan_file, base_commit, settings, lock, .. } = admitted;
         let locks = [folder.hold()?, lock];
         journal.keep_secret(environment::secrets(&document.plan.scope));
-        let (site, is_new) = match mode {
+        let (site, made) = match mode {
             Mode::Preview => preview::checkout(workspace, &folder, base_commit.as_deref().unwrap_or("HEAD"))?,
-            _ => (workspace.clone(), false),
+            _ => (workspace.clone(), None),
         };
         let mut grants = Grants::new(site, &settings, options.helper.as_deref())?;
         folder.note_private_folder(&grants.private.root)?;
@@ -52,7 +54,6 @@ impl<'a> Run<'a> {
             document,
             plan_file,
             command: None,
-            base_commit,
             settings,
             grants,
             folder,
@@ -64,11 +65,17 @@ impl<'a> Run<'a> {
             reads_unwatched: false,
             refused: Default::default(),
             violated: false,
+            unjudged_call: false,
+            before: None,
+            for_review: Vec::new(),
             learned: None,
             keeper: None,
         };
         run.adopt_plan()?;
-        if is_new {
+        if let Some(complaint) = made {
+            run.for_review.extend(
+                (!complaint.is_empty()).then(|| format!("the checkout may differ from yours; git said: {complaint}")),
+            );
             run.bring_dependencies()?;
         }
         run.grants.furnish()?;
@@ -80,7 +87,14 @@ impl<'a> Run<'a> {
         if self.mode == Mode::Preview {
             places = self.move_to_checkout(places);
         }
-        self.grants.adopt(&self.document.plan, places)
+        let has_begun = !self.step.is_empty();
+        let steered = has_begun && {
+            let changes = self.undo().changes(&|_| false).at("compare files in", &self.grants.site.root)?;
+            changes.iter().any(|change| is_rule_file(&change.path) || fold(&change.path).ends_with("index"))
+        };
+        self.grants.adopt(&self.document.plan, places, steered)?;
+        // An amendment may open the repository's folder.
+        if has_begun { self.note_repository() } else { Ok(()) }
     }
 
     pub(super) fn program_of(&mut self, command: &[OsString]) -> Result<PathBuf> {

@@ -5,7 +5,7 @@ use crate::error::{Context, Error, Result, exit};
 use crate::kernel;
 use crate::review::{Approved, approved};
 use crate::state::{Journal, RunFolder};
-use crate::terminal::Console;
+use crate::terminal::{Console, say};
 use crate::trust::Trust;
 use crate::undo::State as FileState;
 use crate::workspace::{PlanFile, Settings, Workspace, quoted};
@@ -43,7 +43,13 @@ impl Workspace {
 
     /// Runs one command in `scope`. The call itself is the approval.
     pub fn wrap(&self, scope: Scope, command: &[OsString], options: &Options) -> Result<Report> {
-        self.begin(self.admit_command("wrap", scope, command)?, options, |run| run.with_command(command)?.complete())
+        self.begin(self.admit_command("wrap", scope, command)?, options, |run| {
+            // Now, since nobody reviews a wrapped command, and it may run for hours.
+            let warnings = crate::hiding::warnings(self, &run.document.plan, run.grants.places());
+            warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+            run.for_review.extend(warnings);
+            run.with_command(command)?.complete()
+        })
     }
 
     /// Runs a trusted command with wide rights, and returns what it needed.

@@ -88,6 +88,7 @@ impl Run<'_> {
         let finished = sandbox::run(job, console, self)?;
         self.keeper = Some(finished.keeper);
         self.sandboxed_steps += 1;
+        self.unjudged_call |= matches!(finished.ending, Ending::Unjudged(_));
         if !finished.notes.is_empty() {
             self.journal.record(Event::Noted { notes: finished.notes });
         }
@@ -153,8 +154,9 @@ impl Run<'_> {
             return Ok(Ending::Stopped);
         }
         let mask = crate::process::Status::of(std::process::id() as i32)
-            .and_then(|status| status.number("Umask", 8))
-            .map_or(0o022, |mask| mask as u32);
+            .at("read", "/proc/self/status".as_ref())?
+            .umask()
+            .unwrap_or(0o022);
         let mode = match (before, step.action) {
             (State::File { mode, .. }, _) => mode,
             (State::Absent, Action::Create) => 0o666 & !mask,

@@ -17,15 +17,23 @@ const MOST_LISTED: usize = 2000;
 impl Run<'_> {
     pub(super) fn conclude(&mut self, ending: Ending, failure: Option<&Error>) -> Result<Report> {
         self.grants.tidy(false);
-        let (result, exit_code) = self.judge(&ending, failure).unwrap_or_else(|error| {
+        let mut changed = None;
+        let (result, exit_code) = self.judge(&ending, failure, &mut changed).unwrap_or_else(|error| {
             // What could not be judged may not stay.
             self.journal.record(Event::Blocked { reason: error.problem, action: error.fix });
             (Outcome::Fail, None)
         });
-        let undoes = self.violated || exit_code.is_none();
+        let undoes = self.violated || self.unjudged_call || exit_code.is_none();
         let exit_code = if self.violated { exit::VIOLATION } else { exit_code.unwrap_or(exit::FAILED) };
         let undone = (undoes && self.mode != Mode::Preview).then(|| self.undo().undo());
         self.grants.tidy(undoes);
+        let (changes, patch) = changed.unwrap_or_default();
+        // Only now, since it takes git.
+        self.for_review.extend(patch.and_then(|staged| staged.write(self).unwrap_or_else(patch::missing)));
+        let review = [std::mem::take(&mut self.grants.ignored.doubts), std::mem::take(&mut self.for_review)].concat();
+        if !changes.is_empty() || !review.is_empty() {
+            self.journal.record(Event::Changed { changes, review });
+        }
         if let Some(Err(error)) = &undone {
             self.journal.record(Event::Blocked {
                 reason: format!("the files could not all be put back: {error}"),
@@ -50,7 +58,12 @@ impl Run<'_> {
         })
     }
 
-    fn judge(&mut self, ending: &Ending, failure: Option<&Error>) -> Result<(Outcome, Option<i32>)> {
+    fn judge(
+        &mut self,
+        ending: &Ending,
+        failure: Option<&Error>,
+        changed: &mut Option<(Vec<ChangedPath>, Option<patch::Staged>)>,
+    ) -> Result<(Outcome, Option<i32>)> {
         let site = self.grants.site.root.clone();
         let (all, review) = self.read_changes()?;
         let repository = self.grants.site.repository.clone();
@@ -59,12 +72,13 @@ impl Run<'_> {
             .filter(|change| !repository.as_ref().is_some_and(|repository| repository.holds_metadata(&change.path)))
             .collect();
         self.record_sandbox_evidence();
-        let mut review = self.judge_content(review);
-        if changes.len() < all.len() {
-            self.judge_committed_config()?;
+        self.judge_content(review);
+        if !self.unjudged_call {
+            self.inspect(&all)?;
         }
         if changes.len() > MOST_LISTED {
-            review.push(format!("{} changed; the first {MOST_LISTED} are listed", count(changes.len(), "path")));
+            self.for_review
+                .push(format!("{} changed; the first {MOST_LISTED} are listed", count(changes.len(), "path")));
         }
         let missing = self.record_file_steps(&changes)?;
         let needs_all = !missing.is_empty() || !self.document.plan.agreement_files().is_empty();
@@ -74,8 +88,12 @@ impl Run<'_> {
             other => self.explain(other, failure),
         };
         if !changes.is_empty() {
-            review.extend(patch::write(self, &changes)?);
-            self.journal.record(Event::Changed { changes: listed.into_iter().take(MOST_LISTED).collect(), review });
+            let staged = match patch::stage(self, &changes) {
+                // Without its patch, a preview cannot be merged.
+                staged if patch::is_whole(self) => staged?.write(self).map(|_| None)?,
+                staged => staged.map_err(|error| self.for_review.extend(patch::missing(error))).ok(),
+            };
+            *changed = Some((listed.into_iter().take(MOST_LISTED).collect(), staged));
         }
         // A person may do a missing step by hand while the run is parked, which shows only against its old state.
         for step in missing.iter().filter(|_| verdict.0 == Outcome::Parked) {
@@ -86,7 +104,7 @@ impl Run<'_> {
     }
 
     fn explain(&mut self, ending: &Ending, failure: Option<&Error>) -> (Outcome, i32) {
-        let keeps = if self.mode == Mode::Preview || self.undo().is_empty() {
+        let keeps = if self.mode == Mode::Preview || self.unjudged_call || self.undo().is_empty() {
             String::new()
         } else {
             format!("; to put the files back: planlock undo {}", self.folder.id)
@@ -106,6 +124,11 @@ impl Run<'_> {
             ),
             Ending::Interrupted(signal) => (format!("interrupted by signal {signal}"), "run it again", 128 + signal),
             Ending::Stopped => ("stopped".to_owned(), "run it again", exit::FAILED),
+            Ending::Unjudged(why) => (
+                format!("the witness could not judge a call of step {}, so the run was ended: {why}", self.step),
+                "mend that and run it again",
+                exit::FAILED,
+            ),
             Ending::Broken(problem) => (
                 problem.clone(),
                 failure.map_or("mend that and run it again", |error| &error.fix),
@@ -121,7 +144,7 @@ impl Run<'_> {
             return;
         }
         let steps = count(self.sandboxed_steps, "sandboxed command");
-        let decided = self.journal.events().any(|event| matches!(event, Event::Attempted(_)));
+        let decided = self.unjudged_call || self.journal.events().any(|event| matches!(event, Event::Attempted(_)));
         let verb = if decided { "took effect" } else { "was attempted" };
         let calls =
             if self.reads_unwatched { "write, signal or privilege" } else { "read, write, signal or privilege" };

@@ -51,7 +51,7 @@ pub(super) fn serve(respond: impl FnOnce(Message) -> Option<Response> + Send + '
         }
         OPEN.fetch_sub(1, Ordering::Relaxed);
     };
-    std::thread::Builder::new().spawn(exchange).map(|_| theirs.into()).map_err(errno)
+    std::thread::Builder::new().spawn(exchange).map(|_| theirs.into()).map_err(|_| Errno::ENOMEM)
 }
 
 fn read_line<T: serde::de::DeserializeOwned>(source: impl Read) -> Option<T> {

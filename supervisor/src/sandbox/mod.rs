@@ -66,6 +66,8 @@ pub enum Ending {
     Interrupted(i32),
     /// The supervisor could not keep its promises, and ended the step.
     Broken(String),
+    /// The witness could not judge a call, for this reason. The call was refused, and may have been an attempt.
+    Unjudged(String),
 }
 
 pub enum Ruling {
@@ -102,11 +104,13 @@ pub fn run(job: Job<'_>, console: &Console, overseer: &mut dyn Overseer) -> Resu
     let own = [input.as_fd(), output.as_fd(), errors.as_fd()];
     let stdio = [0, 1, 2].map(|number| replacements[number].unwrap_or(own[number]));
 
-    let files = &job.rules.files;
+    // First, since it raises planlock's own limit of descriptors.
+    let (files, limits) = (&job.rules.files, resource_limits(job.rules.limits));
     let (ruleset, mut reach) = wall::build(job.abi, job.wider_wall.as_ref().unwrap_or(files), stdio)
         .map_err(|error| Error::cannot_enforce(format!("Landlock refused the rules: {error}")))?;
     if job.wider_wall.is_some() {
-        reach = wall::build(job.abi, files, stdio).map_err(Error::cannot_enforce)?.1;
+        let narrow = wall::build(job.abi, files, stdio).map_err(Error::cannot_enforce)?.1;
+        reach = reach::Reach { pins: reach.pins, ..narrow };
     }
     let watch = Watch {
         reads: files.reads != Reads::Block || reach.needs_brokered_reads || job.rules.reads_stand_ins_from_above(),
@@ -126,7 +130,7 @@ pub fn run(job: Job<'_>, console: &Console, overseer: &mut dyn Overseer) -> Resu
         terminal: pty.as_ref().map(Pty::step_side),
         ruleset: ruleset.as_fd(),
         filter: &filter::program(watch),
-        limits: &resource_limits(job.rules.limits),
+        limits: &limits,
         locks: job.locks,
     })
     .map_err(|errno| Error::cannot_enforce(format!("cannot start a process: {errno}")))?;

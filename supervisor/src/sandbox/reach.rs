@@ -15,6 +15,8 @@ pub struct Reach {
     pub(super) write: Roots,
     /// Single files by identity, each with whether it is for writing.
     pub(super) files: Vec<((u64, u64), bool)>,
+    /// Granted files that must stay open for their rules to last.
+    pub(super) pins: Vec<std::os::fd::OwnedFd>,
 }
 
 #[derive(Debug, Default)]

@@ -38,6 +38,16 @@ pub struct Referee {
     programs: Option<Mutex<BTreeSet<PathBuf>>>,
 }
 
+pub struct PanicAlarm(Arc<Referee>);
+
+impl Drop for PanicAlarm {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.end(Ending::Unjudged("a thread of planlock crashed; please report this".to_owned()));
+        }
+    }
+}
+
 impl Referee {
     pub fn new(step: &str, rules: Arc<Rules>, lists_programs: bool) -> nix::Result<(Arc<Self>, Receiver<Request>)> {
         let (requests, inbox) = channel();
@@ -73,6 +83,21 @@ impl Referee {
     pub fn end(&self, ending: Ending) {
         self.close();
         self.send(Request::End(ending));
+    }
+
+    /// Ends the run if planlock itself is out of descriptors or memory.
+    pub fn end_if_starved(&self, errno: Errno) {
+        let lack = match errno {
+            Errno::EMFILE | Errno::ENFILE => "descriptors; raise the hard limit that it starts with (`ulimit -Hn`)",
+            Errno::ENOMEM => "memory or threads",
+            _ => return,
+        };
+        self.end(Ending::Unjudged(format!("planlock ran out of {lack}")));
+    }
+
+    /// For a thread or task that judges: the run ends if this is dropped by a panic.
+    pub fn alarm(self: &Arc<Self>) -> PanicAlarm {
+        PanicAlarm(self.clone())
     }
 
     /// Waits for the ruling. `Ok` only if the attempt is allowed after all.
@@ -132,6 +157,7 @@ impl Referee {
     pub fn open_channel(self: &Arc<Self>, caller: Caller) -> nix::Result<OwnedFd> {
         let referee = self.clone();
         channel::serve(move |message| {
+            let _alarm = referee.alarm();
             let (reply, response) = std::sync::mpsc::channel();
             referee.send(Request::Message(caller, message, reply));
             response.recv().ok()

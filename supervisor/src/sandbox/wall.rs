@@ -1,19 +1,22 @@
 //! A step's rules as Landlock grants.
 
 use super::reach::Reach;
-use crate::handle::Handle;
+use crate::handle::{Handle, errno, if_reachable};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
-use nix::unistd::{AccessFlags, access};
+use nix::sys::statfs::fstatfs;
+use nix::unistd::{AccessFlags, access, geteuid};
 use policy::files::FileRules;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::scope::Reads;
 use sandbox_profiles::ruleset::{Access, Rules};
+use std::collections::HashMap;
 use std::error::Error;
 use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// `/dev/tty` is the step's own terminal, since it has a session of its own.
@@ -24,37 +27,49 @@ const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random"
 const WALLED_IN_ETC: &str =
     "ld.so.cache init.d ca-certificates X11 cron.hourly cron.daily cron.weekly cron.monthly cron.yearly";
 
+/// `V9FS_MAGIC` and `FUSE_SUPER_MAGIC`: WSL's and Docker Desktop's shares.
+const FLEETING: [u32; 2] = [0x0102_1997, 0x6573_5546];
+
 struct Builder {
     rules: Rules,
     reach: Reach,
     holes: PathSet,
     reads_are_watched: bool,
+    /// By device.
+    fleeting: HashMap<u64, bool>,
+}
+
+/// What is closed to this user for good needs no hole, which spares splitting /etc. An owner can open it again.
+fn needs_hole(path: &Path) -> bool {
+    let is_own = |at: &Path| at.symlink_metadata().ok().map(|about| about.uid() == geteuid().as_raw());
+    match access(path, AccessFlags::R_OK) {
+        Err(Errno::ENOENT | Errno::ENOTDIR) => false,
+        Err(Errno::EACCES) => {
+            access(path, AccessFlags::X_OK).is_ok() || path.ancestors().find_map(is_own) != Some(false)
+        }
+        _ => true,
+    }
 }
 
 /// `stdio` is what the step gets as descriptors 0 to 2, which it may open again as `/dev/stdout` and the like.
 pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(OwnedFd, Reach), Box<dyn Error>> {
-    // What this user cannot read anyway needs no hole, which spares splitting /etc.
-    let is_hole = |pattern: &&Pattern| {
-        !pattern.is_glob()
-            && access(&pattern.base, AccessFlags::R_OK)
-                .or_else(
-                    |errno| if errno == Errno::ENOENT { Err(errno) } else { access(&pattern.base, AccessFlags::X_OK) },
-                )
-                .is_ok()
-    };
-    let holes = files.hidden.patterns().into_iter().chain(files.sealed.patterns()).filter(is_hole).cloned().collect();
+    let literal = [&files.hidden, &files.sealed, &files.unsearched]
+        .into_iter()
+        .flat_map(PathSet::patterns)
+        .filter(|pattern| !pattern.is_glob());
+    let holes = PathSet::denying(files.by_name.case).with(literal.filter(|pattern| needs_hole(&pattern.base)).cloned());
     let mut wall = Builder {
         rules: Rules::new(abi)?,
         reach: Reach { abi, ..Reach::default() },
         holes,
         reads_are_watched: files.reads != Reads::Block,
+        fleeting: HashMap::new(),
     };
 
     for root in files.scratch.patterns().into_iter().filter(|pattern| !pattern.is_glob()).map(|pattern| &pattern.base) {
-        if let Some(folder) =
-            Handle::exact(root).ok().filter(|found| found.is_folder() && !files.is_hole(root) && !files.shelters(root))
-        {
-            wall.rules.allow(folder.fd.as_fd(), true, Access::Scratch)?;
+        let found = if_reachable(Handle::exact(root))?;
+        if let Some(folder) = found.filter(|found| found.is_folder() && !files.is_hole(root) && !files.shelters(root)) {
+            wall.allow(&folder, Access::Scratch)?;
             wall.reach.write.insert(root);
             wall.reach.read.insert(root);
         }
@@ -67,7 +82,7 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
             continue;
         }
         for path in existing(pattern) {
-            if let Ok(found) = Handle::exact(&path) {
+            if let Some(found) = if_reachable(Handle::exact(&path))? {
                 wall.allow_reading(&path, &found)?;
             }
         }
@@ -75,7 +90,7 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
     // A grant would cover all folders beneath, so the broker opens those above the workspace.
     let listable = files.listable.iter().filter(|folder| !files.places.workspace.starts_with(folder));
     for folder in listable.filter_map(|folder| Handle::exact(folder).ok()) {
-        wall.rules.allow(folder.fd.as_fd(), folder.is_folder(), Access::List)?;
+        wall.allow(&folder, Access::List)?;
     }
     for device in DEVICES
         .iter()
@@ -99,6 +114,7 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
         !wall.reach.reads(&pattern.base) || wall.reach.read.has(&pattern.base) && pattern.base.is_file()
     };
     wall.reach.needs_brokered_reads = files.granted.patterns().iter().any(uncovered)
+        || !files.unsearched.is_empty()
         || (!files.planned.is_empty() && !wall.reach.reads(&files.places.workspace));
     Ok((wall.rules.into_fd().ok_or("the kernel made no ruleset")?, wall.reach))
 }
@@ -111,19 +127,33 @@ impl Builder {
         }
         if !self.holes.has_base_below(path) {
             self.reach.read.insert(path);
-            return Ok(self.rules.allow(found.fd.as_fd(), found.is_folder(), Access::Read)?);
+            return self.allow(found, Access::Read);
         }
-        self.rules.allow(found.fd.as_fd(), found.is_folder(), Access::List)?;
+        self.allow(found, Access::List)?;
         let names: Vec<OsString> = if path == Path::new("/etc") && self.reads_are_watched {
             WALLED_IN_ETC.split_whitespace().map(OsString::from).collect()
         } else {
-            std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
+            let entries = if_reachable(std::fs::read_dir(path).map_err(errno))?.into_iter().flatten();
+            entries.map(|entry| entry.map(|entry| entry.file_name())).collect::<Result<_, _>>()?
         };
         for name in names {
             let pin = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-            if let Ok(child) = openat(&found.fd, name.as_os_str(), pin, Mode::empty()).and_then(Handle::new) {
+            if let Some(child) =
+                if_reachable(openat(&found.fd, name.as_os_str(), pin, Mode::empty()).and_then(Handle::new))?
+            {
                 self.allow_reading(&path.join(name), &child)?;
             }
+        }
+        Ok(())
+    }
+
+    fn allow(&mut self, found: &Handle, access: Access) -> Result<(), Box<dyn Error>> {
+        self.rules.allow(found.fd.as_fd(), found.is_folder(), access)?;
+        // A rule belongs to an inode, and these file systems make a new one for a name that nobody holds open.
+        let is_fleeting =
+            || fstatfs(&found.fd).is_ok_and(|about| FLEETING.contains(&(about.filesystem_type().0 as u32)));
+        if *self.fleeting.entry(found.stat.st_dev).or_insert_with(is_fleeting) {
+            self.reach.pins.push(found.fd.try_clone()?);
         }
         Ok(())
     }

@@ -160,8 +160,12 @@ pub(super) fn until_done(
         }
         if let Some(megabytes) = limits.memory_mb.filter(|_| measured.elapsed().as_millis() >= TICK_MS.into()) {
             measured = Instant::now();
-            ending = ending.or((tree.memory() >> 20 > megabytes.get())
-                .then(|| Ending::Limit(format!("limits.memoryMb ({megabytes})"))));
+            ending = ending.or(match tree.memory() {
+                Ok(bytes) => {
+                    (bytes >> 20 > megabytes.get()).then(|| Ending::Limit(format!("limits.memoryMb ({megabytes})")))
+                }
+                Err(errno) => Some(Ending::Broken(format!("the step's memory could not be measured: {errno}"))),
+            });
         }
         if forced.is_none() && ending.is_some() {
             forced = ending;
@@ -172,6 +176,7 @@ pub(super) fn until_done(
 
     desk.pty.as_mut().map(Pty::flush);
     drop(handover);
+    // A panic has ended the run already.
     let (hosts, entries_used) = witness.join().unwrap_or_default();
     let ending = match (forced, status.unwrap_or(exit::FAILED), limits.file_mb) {
         (Some(ending), ..) => ending,
@@ -183,6 +188,15 @@ pub(super) fn until_done(
     Ok(Finished { keeper, ending, notes: referee.take_notes(), hosts, entries_used, programs: referee.take_programs() })
 }
 
+/// Tells the main thread that the witness has ended, however it did.
+struct Done(Arc<Referee>);
+
+impl Drop for Done {
+    fn drop(&mut self) {
+        self.0.send(Request::WitnessDone);
+    }
+}
+
 fn start_witness(
     job: &Job<'_>,
     referee: &Arc<Referee>,
@@ -191,17 +205,15 @@ fn start_witness(
 ) -> Result<(Sender<Listener>, JoinHandle<Traffic>)> {
     let (referee, undo, (handover, awaited)) = (referee.clone(), job.undo.clone(), channel());
     let serve = move || {
+        // Dropped in reverse, so the main thread hears of a panic first.
+        let (_done, _alarm) = (Done(referee.clone()), referee.alarm());
         let network = Arc::new(Network::new(referee.clone(), tree));
         let mut witness = Witness::new(referee.clone(), tree, reach, undo, network.clone());
         let Ok(listener) = awaited.recv() else { return Traffic::default() };
-        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| witness.serve(listener))) {
-            Ok(Ok(())) => {}
-            Ok(Err(error)) => referee.end(Ending::Broken(format!("the witness failed: {error}"))),
-            Err(_) => referee.end(Ending::Broken("the witness crashed".to_owned())),
+        if let Err(error) = witness.serve(listener) {
+            referee.end(Ending::Unjudged(format!("it failed: {error}")));
         }
-        let traffic = network.finish();
-        referee.send(Request::WitnessDone);
-        traffic
+        network.finish()
     };
     Ok((handover, std::thread::Builder::new().name("witness".to_owned()).spawn(serve).map_err(Error::cannot_enforce)?))
 }

@@ -5,6 +5,7 @@ use crate::error::{Context, Result};
 use policy::plan::{Document, StepIds};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,15 +42,19 @@ impl Store {
 impl Approvals {
     /// `0` is the latest version, `1` the one before it.
     pub fn back(&self, count: usize) -> Result<Option<Approval>> {
-        let Some(file) = numbers_in(&self.folder).iter().rev().nth(count).map(|number| self.file(*number)) else {
+        let Some(file) = numbers_in(&self.folder)?.iter().rev().nth(count).map(|number| self.file(*number)) else {
             return Ok(None);
         };
-        Versioned::read(&file).at("read the approval", &file)
+        let listed = Versioned::read(&file).and_then(|approval| approval.ok_or(std::io::ErrorKind::NotFound.into()));
+        listed.map(Some).at("read the approval", &file)
     }
 
     pub fn add(&self, approval: &Approval) -> Result<()> {
         make_private(&self.folder)?;
-        let file = self.file(numbers_in(&self.folder).last().map_or(1, |last| last + 1));
+        // Two approvals at once must not take one number.
+        let _lock =
+            File::open(&self.folder).and_then(|folder| folder.lock().map(|()| folder)).at("lock", &self.folder)?;
+        let file = self.file(numbers_in(&self.folder)?.last().map_or(1, |last| last + 1));
         write_atomically(&file, &serde_json::to_vec_pretty(&Versioned::new(approval)).at("write", &file)?)
             .at("write", &file)
     }

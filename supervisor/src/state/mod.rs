@@ -1,10 +1,12 @@
 //! What planlock keeps for a workspace: approvals and runs.
 
 mod approvals;
+mod ignore_record;
 mod journal;
 mod runs;
 
 pub use approvals::Approval;
+pub use ignore_record::rules_before;
 pub use journal::Journal;
 pub use runs::RunFolder;
 
@@ -123,16 +125,18 @@ pub fn or_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// The names in a folder. One that does not exist is empty, and one that cannot be listed is an error.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = or_absent(fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();
+    entries.map(|entry| Ok(entry.at("list", folder)?.file_name().to_string_lossy().into_owned())).collect()
+}
+
 /// The numbers among a folder's names, in order.
-fn numbers_in(folder: &Path) -> Vec<u32> {
-    let mut numbers: Vec<u32> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.trim_end_matches(".json").parse().ok())
-        .collect();
+fn numbers_in(folder: &Path) -> Result<Vec<u32>> {
+    let mut numbers: Vec<u32> =
+        names_in(folder)?.iter().filter_map(|name| name.trim_end_matches(".json").parse().ok()).collect();
     numbers.sort_unstable();
-    numbers
+    Ok(numbers)
 }
 
 /// A stored JSON file, which says its format.

@@ -1,6 +1,6 @@
 //! Each attempt of each run has a folder: `runs/ID/N`.
 
-use super::{Journal, Store, Versioned, make_private, numbers_in, or_absent, write_atomically};
+use super::{Journal, Store, Versioned, make_private, names_in, numbers_in, or_absent, write_atomically};
 use crate::error::{Context, Error, Result, exit};
 use crate::trust::Trust;
 use crate::undo::{UndoLog, remove_tree};
@@ -23,15 +23,15 @@ pub struct RunFolder {
 
 impl Store {
     pub fn new_run(&self, id: &str) -> Result<RunFolder> {
-        let run = self.run(id, self.attempts(id).last().map_or(1, |last| last + 1));
+        let run = self.run(id, self.attempts(id)?.last().map_or(1, |last| last + 1));
         make_private(&run.path).map(|()| run)
     }
 
     /// The latest attempt.
     pub fn find_run(&self, id: &str) -> Result<RunFolder> {
         policy::plan::check_run_id(id)?;
-        self.attempts(id).last().map(|attempt| self.run(id, *attempt)).ok_or_else(|| {
-            let ids = self.run_ids();
+        self.attempts(id)?.last().map(|attempt| self.run(id, *attempt)).ok_or_else(|| {
+            let ids = self.run_ids().unwrap_or_default();
             let fix = nearest(id, ids.iter().map(String::as_str))
                 .map_or("`planlock runs` lists this workspace's runs".to_owned(), |near| {
                     format!("did you mean {near}?")
@@ -40,16 +40,16 @@ impl Store {
         })
     }
 
-    /// Every attempt, oldest first. One whose journal does not verify is named on standard error and left out.
+    /// Every attempt, oldest first. What cannot be listed, or does not verify, is named on standard error and left out.
     pub fn all_runs(&self) -> Vec<(RunFolder, Report)> {
-        let folders = self
-            .run_ids()
-            .into_iter()
-            .flat_map(|id| self.attempts(&id).into_iter().map(move |attempt| self.run(&id, attempt)));
-        let read = |run: RunFolder| {
-            run.report().inspect_err(|error| crate::terminal::say(&error.problem)).ok().map(|report| (run, report))
-        };
-        let mut runs: Vec<(RunFolder, Report)> = folders.filter_map(read).collect();
+        fn or_said<T>(result: Result<T>) -> Option<T> {
+            result.inspect_err(|error| crate::terminal::say(&error.problem)).ok()
+        }
+        let folders = or_said(self.run_ids()).into_iter().flatten().flat_map(|id| {
+            or_said(self.attempts(&id)).into_iter().flatten().map(move |attempt| self.run(&id, attempt))
+        });
+        let mut runs: Vec<(RunFolder, Report)> =
+            folders.filter_map(|run| or_said(run.report()).map(|report| (run, report))).collect();
         runs.sort_by_key(|(_, report)| report.started_at);
         runs
     }
@@ -58,17 +58,12 @@ impl Store {
         RunFolder { id: id.to_owned(), attempt, path: self.folder.join("runs").join(id).join(attempt.to_string()) }
     }
 
-    fn attempts(&self, id: &str) -> Vec<u32> {
+    fn attempts(&self, id: &str) -> Result<Vec<u32>> {
         numbers_in(&self.folder.join("runs").join(id))
     }
 
-    fn run_ids(&self) -> Vec<String> {
-        fs::read_dir(self.folder.join("runs"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect()
+    fn run_ids(&self) -> Result<Vec<String>> {
+        names_in(&self.folder.join("runs"))
     }
 }
 

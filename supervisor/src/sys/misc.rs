@@ -125,9 +125,14 @@ pub fn terminal_number(master: BorrowedFd<'_>) -> nix::Result<u32> {
     read_integer(master, libc::TIOCGPTN)
 }
 
+/// Whether a folder has `FS_CASEFOLD_FL`, as `chattr +F` sets it.
+pub fn folds_case(folder: BorrowedFd<'_>) -> bool {
+    read_integer(folder, libc::FS_IOC_GETFLAGS).is_ok_and(|flags| flags & 0x4000_0000 != 0)
+}
+
 fn read_integer(fd: BorrowedFd<'_>, request: libc::Ioctl) -> nix::Result<u32> {
     let mut value = 0u32;
-    // SAFETY: both callers' requests write one integer.
+    // SAFETY: all the callers' requests write one integer.
     Errno::result(unsafe { libc::ioctl(fd.as_raw_fd(), request, &mut value) }).map(|_| value)
 }
 

@@ -1,9 +1,9 @@
 //! The net change since the log began.
 
 use super::batch::Batch;
-use super::state::{entry_at, open_own};
+use super::state::entry_at;
 use super::{State, UndoLog, path_text};
-use crate::handle::Handle;
+use crate::handle::{Handle, open_own};
 use policy::files::{Effect, Entry};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};

@@ -8,7 +8,7 @@ mod state;
 
 pub use changes::Changed;
 pub use restore::{put, remove_tree};
-pub use state::{State, open_own, path_text};
+pub use state::{State, path_text};
 
 use policy::files::Entry;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! What stands at a name, exactly enough to tell whether it changed.
 
-use crate::handle::Handle;
+use crate::handle::{Handle, open_own};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use policy::files::Entry;
@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// A file of this size is read in one call.
@@ -108,16 +107,6 @@ pub fn entry_at(path: &Path) -> io::Result<Entry> {
         libc::S_IFLNK => Entry::Link,
         _ => Entry::Special,
     }))
-}
-
-/// Opens a file even if its owner has taken away the right to read it.
-pub fn open_own(found: &Handle) -> io::Result<File> {
-    let path = found.pinned_path();
-    File::open(&path).or_else(|error| {
-        fs::set_permissions(&path, PermissionsExt::from_mode(found.stat.st_mode | 0o400)).map_err(|_| error)?;
-        let file = File::open(&path);
-        fs::set_permissions(&path, PermissionsExt::from_mode(found.stat.st_mode)).and(file)
-    })
 }
 
 fn digest(mut file: File, mut reader: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<String> {

@@ -47,7 +47,13 @@ impl Call {
 
     /// Whether a long wait on the caller's behalf should end: it has gone, or a signal waits for it.
     pub fn is_interrupted(&self) -> bool {
-        self.confirm().is_err() || process::Status::of(self.thread()).is_none_or(|status| status.has_pending_signal())
+        self.confirm().is_err() || process::Status::of(self.thread()).is_ok_and(|status| status.has_pending_signal())
+    }
+
+    /// Whether the kernel keeps the witness out of the caller's memory and descriptors.
+    pub fn is_opaque(&self) -> bool {
+        // A process that is exiting has no memory, and no call that matters.
+        self.read_some(0, &mut [0]) == Err(Errno::EPERM) && self.confirm().is_ok()
     }
 
     pub fn answer(&self, reply: nix::Result<Reply>) {

@@ -3,7 +3,7 @@
 use super::call::Call;
 use super::resolve::Named;
 use super::{Outcome, Witness};
-use crate::handle::Handle;
+use crate::handle::{Handle, errno, if_reachable};
 use crate::sys::Reply;
 use nix::errno::Errno;
 use policy::attempt::Operation;
@@ -33,19 +33,17 @@ impl Witness {
                 return self.forbid(call, Operation::Execute, place.path.display(), "a set-uid program would gain ids");
             }
             self.referee.executed(&named.path, &place.path);
-            next = interpreter(found).map(|path| Named::new(libc::AT_FDCWD, path));
+            next = interpreter(found)?.map(|path| Named::new(libc::AT_FDCWD, path));
         }
         Ok(Reply::Continue)
     }
 }
 
-fn interpreter(script: &Handle) -> Option<PathBuf> {
+fn interpreter(script: &Handle) -> nix::Result<Option<PathBuf>> {
     let mut start = [0; 256];
-    let length = File::open(script.pinned_path()).and_then(|mut file| file.read(&mut start)).ok()?;
-    let word = start[..length]
-        .strip_prefix(b"#!")?
-        .trim_ascii_start()
-        .split(|byte| byte.is_ascii_whitespace() || *byte == 0)
-        .next()?;
-    Some(OsStr::from_bytes(word).into())
+    let read = File::open(script.pinned_path()).and_then(|mut file| file.read(&mut start));
+    let length = if_reachable(read.map_err(errno))?.unwrap_or(0);
+    let line = start[..length].strip_prefix(b"#!").map(<[u8]>::trim_ascii_start);
+    let word = line.and_then(|line| line.split(|byte| byte.is_ascii_whitespace() || *byte == 0).next());
+    Ok(word.map(|word| OsStr::from_bytes(word).into()))
 }

@@ -39,7 +39,8 @@ impl Witness {
         if self.ipc.contains(&(kind, id)) {
             return Ok(Reply::Continue);
         }
-        let rows = std::fs::read_to_string(format!("/proc/sysvipc/{table}")).unwrap_or_default();
+        let rows =
+            crate::process::if_alive(crate::process::read(format!("/proc/sysvipc/{table}")))?.unwrap_or_default();
         if !rows.lines().any(|row| row.split_whitespace().nth(1) == Some(&id.to_string())) {
             return Err(Errno::EINVAL);
         }

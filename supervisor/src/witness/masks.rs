@@ -39,9 +39,7 @@ impl Masks {
         if !self.changed {
             return make(Mode::from_bits_truncate(mode));
         }
-        let read = |thread| {
-            Status::of(thread).and_then(|status| status.number("Umask", 8)).map(|mask| mask as u32).ok_or(Errno::ESRCH)
-        };
+        let read = |thread| Status::of(thread)?.umask().ok_or(Errno::ESRCH);
         let own = self.own.map_or_else(|| read(std::process::id() as i32), Ok)?;
         let mask = self.known.get(&call.thread()).map_or_else(|| read(call.thread()), |mask| Ok(*mask))?;
         self.own = Some(own);

@@ -1,7 +1,8 @@
 //! The witness: sees each watched call, asks `policy` for the verdict, and brokers what the wall cannot express.
 //!
 //! A call is continued only where the wall would refuse it had its arguments changed after the check, or where
-//! every argument that matters sits in a register. Every error denies. One thread serves a step, so no brokered
+//! every argument that matters sits in a register. Every error denies, and one that
+//! leaves a call unjudged ends the run. One thread serves a step, so no brokered
 //! change can race with another; whatever may block is handed to another thread.
 
 mod attributes;
@@ -25,6 +26,7 @@ mod sockets;
 
 use crate::net::Network;
 use crate::process::Tree;
+use crate::sandbox::Ending;
 use crate::sandbox::reach::Reach;
 use crate::sandbox::referee::Referee;
 use crate::sys::{IpcKind, Listener, Notification, Reply};
@@ -115,8 +117,9 @@ impl Witness {
                 self.folders.forget();
             }
             let call = Call { notification, listener: listener.clone() };
-            let reply =
-                self.repeated(notification).unwrap_or_else(|| self.dispatch(&call).unwrap_or_else(Reply::Error));
+            let reply = self
+                .repeated(notification)
+                .unwrap_or_else(|| self.dispatch(&call).unwrap_or_else(|errno| self.failed(&call, errno)));
             tracing::trace!(?notification, name = calls::name_of(notification.number), ?reply);
             // After a stop nobody is answered, so no process gets any further.
             if self.referee.is_over() {
@@ -129,6 +132,22 @@ impl Witness {
             }
         }
         Ok(())
+    }
+
+    /// A call that fails for the witness's own want of something may have been an attempt, so it ends the run.
+    fn failed(&self, call: &Call, errno: Errno) -> Reply {
+        let name = calls::name_of(call.notification.number).unwrap_or_default();
+        // These ask for the kernel's memory on the step's behalf, once they are judged.
+        let allocates = name.ends_with("get") || name.ends_with("xattr") || name == "setsockopt";
+        match errno {
+            Errno::ENOMEM if allocates => {}
+            Errno::EPERM | Errno::EACCES | Errno::EBADF if !self.referee.is_over() && call.is_opaque() => {
+                let why = "it may not read the caller, as when a program is executable but not readable, or Yama's ptrace_scope is over 1";
+                self.referee.end(Ending::Unjudged(why.to_owned()));
+            }
+            _ => self.referee.end_if_starved(errno),
+        }
+        Reply::Error(errno)
     }
 
     fn undo(&self) -> MutexGuard<'_, UndoLog> {
@@ -147,7 +166,7 @@ impl Witness {
 
     fn keep_undelivered(&mut self, notification: Notification, reply: Reply) {
         // Killed callers never come back.
-        self.undelivered.retain(|thread, _| crate::process::Status::of(*thread).is_some());
+        self.undelivered.retain(|thread, _| crate::process::Status::of(*thread).is_ok());
         self.undelivered.insert(notification.thread, (notification, reply));
     }
 

@@ -58,8 +58,11 @@ impl Witness {
         let is_folder = source.is_folder();
         let left = self.permit(call, Change { removes: true, ..self.change(Operation::Rename, source) })?;
         let arrived = self.permit(call, Change { is_folder, ..self.change(Operation::Rename, target) })?;
-        self.check_shelter(call, Operation::Rename, &source.path)?;
-        self.check_shelter(call, Operation::Rename, &target.path)?;
+        // Nothing can lie beneath a plain file.
+        if !source.is(libc::S_IFREG) {
+            self.check_shelter(call, Operation::Rename, &source.path)?;
+            self.check_shelter(call, Operation::Rename, &target.path)?;
+        }
         if !is_folder || (left, arrived) == (Writable::Scratch, Writable::Scratch) {
             return Ok(());
         }
@@ -68,7 +71,7 @@ impl Witness {
         }
         // Moving a folder removes and creates all that it holds.
         for entry in WalkDir::new(&source.path).min_depth(1) {
-            let entry = entry.map_err(|_| Errno::EACCES)?;
+            let entry = entry.map_err(|error| error.into_io_error().map_or(Errno::ELOOP, crate::handle::errno))?;
             let is_folder = entry.file_type().is_dir();
             let arrival = target.path.join(entry.path().strip_prefix(&source.path).map_err(|_| Errno::EINVAL)?);
             self.permit(
@@ -105,7 +108,9 @@ impl Witness {
         // A second name is a way to write the file, so the first must be writable.
         let unnamed = found.stat.st_nlink == 0 && rules.files.may_read(&source.path);
         let left = if unnamed { None } else { Some(self.permit(call, self.change(Operation::Link, &source))?) };
-        self.check_shelter(call, Operation::Link, &target.path)?;
+        if !source.is(libc::S_IFREG) {
+            self.check_shelter(call, Operation::Link, &target.path)?;
+        }
         let arrived = self.permit(call, self.change(Operation::Link, &target))?;
         // A name in scratch space that outlives the run would let later runs write past the broker.
         let crosses = left.is_some_and(|left| (left == Writable::Scratch) != (arrived == Writable::Scratch));
@@ -115,6 +120,20 @@ impl Witness {
                 .any(|path| rules.private_tmp.parent().is_some_and(|private| path.starts_with(private)))
         {
             return self.noted(call, Operation::Link, source.path.display(), CROSSES, Errno::EXDEV);
+        }
+        // A step may name a protected file, but a later run must not write it by an ordinary name.
+        if !unnamed
+            && [&source, &target]
+                .iter()
+                .any(|end| rules.files.is_protected(&end.path, rules.files.scratch.contains(&end.path)))
+        {
+            return self.noted(
+                call,
+                Operation::Link,
+                source.path.display(),
+                "a protected file gets no second name; tools copy instead",
+                Errno::EXDEV,
+            );
         }
         let (folder, name) = target.entry.as_ref().ok_or(Errno::EEXIST)?;
         self.folders.forget();

@@ -7,6 +7,7 @@ use super::permit::FOREIGN_PROCESS;
 use super::resolve::{Named, Place, process_of};
 use super::{Outcome, Witness};
 use crate::handle::{Handle, errno, pinned_path};
+use crate::process::if_alive;
 use crate::sys::{self, Reply};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, OpenHow, ResolveFlag, fcntl, open, openat, openat2};
@@ -52,18 +53,27 @@ impl Witness {
     /// `openat2` keeps its flags in memory, where they can change after the check.
     pub(super) fn open_with_structure(&mut self, call: &Call, named: Named) -> Outcome {
         let [flags, mode, resolve] = call.words(call.arg(2))?;
+        self.open_folders_are_readable = false;
+        let writes = flags as u32 & WRITING_FLAGS != 0;
         if resolve & libc::RESOLVE_IN_ROOT != 0 {
             return Err(Errno::ENOSYS);
         }
-        self.open_folders_are_readable = false;
-        if resolve != 0 && flags as u32 & WRITING_FLAGS != 0 && !self.wall_writes(call, &named, true) {
-            // The broker does not honour resolve flags. Callers fall back to `openat`, once this is judged.
-            let place = self.locate_name(call, Operation::Write, &named, true)?;
-            return self.permit(call, self.change(Operation::Write, &place)).and(Err(Errno::ENOSYS));
+        let meant = (resolve != 0).then(|| named.pin_restricted(call, flags as i32, resolve)).transpose()?.flatten();
+        if resolve != 0 && writes {
+            // The broker could not create a file under these flags. Callers fall back to `openat`, once this is judged.
+            if !self.wall_writes(call, &named, true) {
+                let place = self.locate_name(call, Operation::Write, &named, true)?;
+                self.permit(call, self.change(Operation::Write, &place))?;
+            }
+            return Err(Errno::ENOSYS);
         }
+        let is_meant = |fd: &OwnedFd| {
+            duplicate(fd).map(|opened| meant.as_ref().is_some_and(|meant| meant.identity() == opened.identity()))
+        };
         match self.open(call, named, flags as i32, mode as u32)? {
             // The wall would let a changed mode through, set-uid bit and all. Callers fall back to `openat`.
             Reply::Continue => Err(Errno::ENOSYS),
+            Reply::Descriptor { fd, .. } if resolve != 0 && !is_meant(&fd)? => Err(Errno::ENOSYS),
             reply => Ok(reply),
         }
     }
@@ -77,7 +87,11 @@ impl Witness {
         if self.open_folders_are_readable && !follow && named.is_child_of_descriptor() {
             return Ok(Reply::Continue);
         }
-        let glance = self.glances.at(call, named)?;
+        let glance = match self.glances.at(call, named) {
+            // It starts in a folder whose own path is too long to tell, and may lead anywhere.
+            Err(Errno::ENAMETOOLONG) => return self.judge_read(call, named, flags),
+            glance => glance?,
+        };
         if !follow && self.in_folder_of(&glance, EveryName::Readable) {
             return Ok(Reply::Continue);
         }
@@ -91,7 +105,11 @@ impl Witness {
             }
             _ => {}
         }
-        let place = self.locate_name(call, Operation::Read, named, follow)?;
+        self.judge_read(call, named, flags)
+    }
+
+    fn judge_read(&mut self, call: &Call, named: &Named, flags: OFlag) -> Outcome {
+        let place = self.locate_name(call, Operation::Read, named, !flags.contains(OFlag::O_NOFOLLOW))?;
         let Some(found) = &place.found else { return self.harmless(call, Operation::Read, &place.path, Errno::ENOENT) };
         if place.is_anonymous() || place.is(libc::S_IFLNK) || self.reach.opens(found, false) {
             return Ok(Reply::Continue);
@@ -111,7 +129,7 @@ impl Witness {
     pub(super) fn permit_read(&mut self, call: &Call, operation: Operation, place: &Place) -> nix::Result<()> {
         if let Some((pid, file)) = process_of(&place.path)
             && PRIVATE_TO_PROCESS.iter().any(|private| file == *private)
-            && self.tree.holds(pid) == Some(false)
+            && if_alive(self.tree.holds(pid))? == Some(false)
         {
             return match crate::process::program(call.thread()).ends_with("/ps") {
                 true => self.noted(call, operation, place.path.display(), "ps tries every process", Errno::EACCES),
@@ -207,10 +225,8 @@ impl Witness {
             return Ok(descriptor(master, flags));
         }
         if place.path.starts_with("/proc") {
-            let own = process_of(&place.path).is_some_and(|(pid, file)| {
-                OWN_SETTINGS.iter().any(|own| file == *own) && self.tree.holds(pid) == Some(true)
-            });
-            return if own {
+            let setting = process_of(&place.path).filter(|(_, file)| OWN_SETTINGS.iter().any(|own| file == own));
+            return if setting.map_or(Ok(false), |(pid, _)| self.tree.holds(pid))? {
                 reopen(call, found, flags)
             } else {
                 self.forbid(
@@ -293,5 +309,5 @@ fn reopen(call: &Call, found: &Handle, flags: OFlag) -> Outcome {
         },
         false => call.answer(open(&fifo.pinned_path(), ours, Mode::empty()).map(|fd| descriptor(fd, flags))),
     };
-    std::thread::Builder::new().spawn(wait_for_other_end).map(|_| Reply::Later).map_err(errno)
+    std::thread::Builder::new().spawn(wait_for_other_end).map(|_| Reply::Later).map_err(|_| Errno::ENOMEM)
 }

@@ -16,6 +16,9 @@ pub const FOREIGN_PROCESS: &str = "belongs to a process outside the step";
 impl Witness {
     pub(super) fn locate(&self, call: &Call, operation: Operation, named: &Named, follow: bool) -> nix::Result<Place> {
         match named.locate(call, self.tree, &self.glances, follow) {
+            Ok(place) if crate::case::has_short_name(&place.path) => {
+                self.forbid(call, operation, place.path.display(), "a short name stands for another; use the long one")
+            }
             Ok(place) => Ok(place),
             Err(Unresolved::Foreign(link)) => self.forbid(call, operation, link.display(), FOREIGN_PROCESS),
             Err(Unresolved::Failed(errno @ (Errno::ENOENT | Errno::ENOTDIR))) => {
@@ -26,6 +29,9 @@ impl Witness {
                 let path = self.glances.at(call, named)?.path;
                 let verdict = self.referee.rules().files.read(Operation::Read, &path);
                 verdict.or_else(|refusal| self.refuse(call, operation, &path, refusal)).and(Err(Errno::EACCES))
+            }
+            Err(Unresolved::Failed(Errno::ENAMETOOLONG)) => {
+                self.noted(call, operation, named.path.display(), "its path is too long", Errno::ENAMETOOLONG)
             }
             Err(Unresolved::Failed(errno)) => Err(errno),
         }

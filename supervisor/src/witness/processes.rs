@@ -31,7 +31,7 @@ impl Witness {
             // Tracing the keeper's child would make the keeper a tracer.
             "ptrace"
                 if call.arg(0) == 0
-                    && Status::of(call.thread()).and_then(|own| own.id("PPid")) == Some(self.tree.keeper) =>
+                    && Status::of(call.thread()).map_or(true, |own| own.id("PPid") == Some(self.tree.keeper)) =>
             {
                 Err(Errno::EPERM)
             }
@@ -63,14 +63,14 @@ impl Witness {
             -1 => (false, "every process".to_owned()),
             ..0 => {
                 let group = target.checked_neg().ok_or(Errno::ESRCH)?;
-                let inside = self.tree.holds_group(group);
+                let inside = self.tree.holds_group(group)?;
                 if !inside && nix::sys::signal::killpg(Pid::from_raw(group), None) == Err(Errno::ESRCH) {
                     return Err(Errno::ESRCH);
                 }
                 (inside, format!("process group {group}"))
             }
             _ if target == call.thread() => return Ok(Reply::Continue),
-            _ => (self.tree.holds(target).ok_or(Errno::ESRCH)?, describe(target)),
+            _ => (self.tree.holds(target)?, describe(target)),
         };
         match inside {
             true => Ok(Reply::Continue),
@@ -106,7 +106,7 @@ impl Witness {
     }
 
     fn control(&self, call: &Call, pid: i32) -> Outcome {
-        match pid == 0 || pid == call.thread() || self.tree.holds(pid).ok_or(Errno::ESRCH)? {
+        match pid == 0 || pid == call.thread() || self.tree.holds(pid)? {
             true => Ok(Reply::Continue),
             false => self.forbid(call, Operation::Trace, describe(pid), FOREIGN_PROCESS),
         }
@@ -116,7 +116,7 @@ impl Witness {
     fn set_priority(&self, call: &Call, which: i32, who: i32) -> Outcome {
         match which {
             0 => self.control(call, who),
-            1 if who == 0 || self.tree.holds_group(who) => Ok(Reply::Continue),
+            1 if who == 0 || self.tree.holds_group(who)? => Ok(Reply::Continue),
             1 | 2 => self.forbid(call, Operation::Trace, "the priority of other processes", FOREIGN_PROCESS),
             _ => Err(Errno::EINVAL),
         }
@@ -127,11 +127,11 @@ impl Witness {
             return Ok(Reply::Continue);
         };
         self.forking.retain(|thread, since| *thread != call.thread() && since.elapsed() < FORK_TIME);
-        if self.tree.members().len() + self.forking.len() >= limit {
+        if self.tree.members()?.len() + self.forking.len() >= limit {
             // Near the limit, wait for forks in flight, so that the count is exact.
             std::thread::sleep(if self.forking.is_empty() { Duration::ZERO } else { FORK_TIME });
             self.forking.clear();
-            if self.tree.members().len() >= limit {
+            if self.tree.members()?.len() >= limit {
                 self.referee.end(Ending::Limit(format!("limits.processes ({limit})")));
                 return Err(Errno::EAGAIN);
             }
@@ -148,7 +148,7 @@ fn describe(pid: i32) -> String {
 /// The process that a pidfd, or an open `/proc/N`, stands for.
 fn handle_target(call: &Call) -> nix::Result<i32> {
     let (thread, fd) = (call.thread(), call.int(0));
-    let about = std::fs::read_to_string(format!("/proc/{thread}/fdinfo/{fd}")).map_err(|_| Errno::EBADF)?;
+    let about = process::if_alive(process::read(format!("/proc/{thread}/fdinfo/{fd}")))?.ok_or(Errno::EBADF)?;
     let by_folder = || {
         std::fs::read_link(format!("/proc/{thread}/fd/{fd}"))
             .ok()

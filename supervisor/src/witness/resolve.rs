@@ -3,9 +3,9 @@
 use super::call::Call;
 use super::glance::{Glances, bad_descriptor, proc_link, split};
 use crate::handle::{Handle, real_path, without_links};
-use crate::process::Tree;
+use crate::process::{Tree, if_alive};
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, open, openat, readlinkat};
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
 use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use std::cell::OnceCell;
@@ -110,6 +110,23 @@ impl Named {
         Ok(place)
     }
 
+    /// What `openat2` would open under these `RESOLVE_` flags, or the error by which they forbid it.
+    pub fn pin_restricted(&self, call: &Call, flags: i32, resolve: u64) -> nix::Result<Option<Handle>> {
+        let start = if self.path.is_absolute() { "/".into() } else { proc_link(Some(call.thread()), self.folder) };
+        let folder = open(&start, PIN, Mode::empty()).map_err(bad_descriptor)?;
+        let kept = OFlag::from_bits_retain(flags) & OFlag::O_NOFOLLOW;
+        match openat2(
+            &folder,
+            &self.path,
+            OpenHow::new().flags(PIN | kept).resolve(ResolveFlag::from_bits_retain(resolve)),
+        ) {
+            Ok(fd) => Handle::new(fd).map(Some),
+            // These are for the usual route to judge and to count.
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES) => Ok(None),
+            Err(errno) => Err(errno),
+        }
+    }
+
     /// The usual case, in one call: a plain name in a folder that no link leads to.
     fn direct_entry(&self, call: &Call, glances: &Glances) -> Option<(OwnedFd, &OsStr)> {
         self.path.file_name()?;
@@ -178,7 +195,7 @@ impl Walk<'_> {
             let link = real_path(&folder)?.join(name);
             let thread = self.call.thread();
             match process_of(&link) {
-                Some((pid, _)) if pid != thread && self.tree.holds(pid) != Some(true) => {
+                Some((pid, _)) if pid != thread && if_alive(self.tree.holds(pid))? != Some(true) => {
                     return Err(Unresolved::Foreign(link));
                 }
                 Some(_) => return Ok(Place::of(openat(&folder, name, PIN, Mode::empty())?)?),

@@ -23,7 +23,7 @@ impl Grants {
         for (pattern, asked) in asked.chain(expected).collect::<Vec<_>>() {
             let (folder, scratch) = (&pattern.base, rules.files.scratch.contains(&pattern.base));
             let barred =
-                rules.files.is_hole(folder) || rules.files.protected.contains(folder) || real(folder) != *folder;
+                rules.files.is_hole(folder) || rules.files.is_protected(folder, scratch) || real(folder) != *folder;
             if pattern.is_glob() || barred {
                 continue;
             }

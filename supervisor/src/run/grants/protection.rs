@@ -1,53 +1,78 @@
-//! What a grant may not reach, and which granted folders git ignores.
+//! What a grant may not reach.
 
-use super::Grants;
-use crate::error::Result;
-use crate::git::Repository;
-use crate::paths::real;
-use policy::files::protected::{at_the_top, in_git};
+use crate::case::PROBE;
+use crate::error::{Context, Result};
+use crate::git::settings::{Reader, Steering};
+use crate::git::{self, Repository};
+use crate::handle::{errno, if_reachable};
+use crate::paths::way_to;
+use crate::workspace::Workspace;
+use policy::files::protected::{Place, listed};
+use policy::pathset::PathSet;
 use policy::pattern::Pattern;
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-impl Grants {
-    pub(super) fn protect(&mut self, writes: &[Pattern]) -> Result<()> {
-        let mut protected: Vec<Pattern> =
-            at_the_top(&self.site.root).chain(self.also_protected.iter().cloned()).collect();
-        protected.extend(self.original.iter().map(Pattern::literal).chain(in_git(&self.site.root.join(".git"))));
-        if let Some(repository) = &self.site.repository {
-            protected.extend(at_the_top(&repository.root));
-            protected.extend([&repository.git_dir, &repository.common_dir].into_iter().flat_map(|git| in_git(git)));
-            protected
-                .extend(Some(repository.root.join(".git")).filter(|pointer| pointer.is_file()).map(Pattern::literal));
-            let (hooks, ignored) = ask_git(repository, writes)?;
-            protected.extend(hooks.map(Pattern::literal));
-            self.ignored = ignored;
+#[derive(Clone, Default)]
+pub struct Protected {
+    pub paths: PathSet,
+    pub reasons: Arc<[(PathBuf, &'static str)]>,
+}
+
+impl Protected {
+    pub fn of_workspace(site: &Workspace, others: Vec<Pattern>) -> Result<Self> {
+        let at_the_top = |root| listed(root, &[Place::Top, Place::EveryWorkTree, Place::AnyFolder]);
+        let mut found: Steering = at_the_top(&site.root).collect();
+        let program = match &site.repository {
+            Some(repository) => {
+                found.extend(at_the_top(&repository.root));
+                found.extend(
+                    [&repository.git_dir, &repository.common_dir]
+                        .into_iter()
+                        .flat_map(|git| listed(git, &[Place::GitFolder])),
+                );
+                let pointer = Some(repository.root.join(".git"))
+                    .filter(|marker| *marker != repository.git_dir && marker.is_file() || marker.is_symlink());
+                found.extend(pointer.map(|pointer| (pointer, "it tells git where the repository is")));
+                Some(repository.program.clone()?)
+            }
+            // Without git, none of its settings is read.
+            None => git::program(&site.root).ok(),
+        };
+        if let Some(program) = &program {
+            found.extend(Reader { program, home: &site.home }.steering(site.repository.as_ref())?);
         }
-        // A protected name may be a link to the file that really runs.
-        let targets: Vec<Pattern> = protected
-            .iter()
-            .filter(|pattern| !pattern.is_glob())
-            .map(|pattern| Pattern::literal(real(&pattern.base)))
-            .collect();
-        self.protected = protected.into_iter().chain(targets).collect();
-        Ok(())
+        Self::new(found, others)
+    }
+
+    /// What a repository inside the workspace runs from its own tree.
+    pub fn of_inner(repository: &Repository, home: &Path) -> Result<Self> {
+        let mut found = Reader { program: &repository.program.clone()?, home }.of_repository(repository)?;
+        found.extend(listed(&repository.root, &[Place::EveryWorkTree]));
+        Self::new(found, Vec::new())
+    }
+
+    /// A protected name, or one in a protected folder, may be a link to the file that really runs.
+    fn new(named: Steering, others: Vec<Pattern>) -> Result<Self> {
+        let mut reasons = BTreeMap::new();
+        for (path, why) in BTreeMap::from_iter(named) {
+            let way = way_to(&path);
+            let inside = way.last().map_or(Ok(Vec::new()), |end| links_in(end).at("read", end))?;
+            reasons.extend(way.into_iter().chain(inside.iter().flat_map(|link| way_to(link))).map(|path| (path, why)));
+        }
+        let behind_others =
+            others.iter().filter(|pattern| !pattern.is_glob()).flat_map(|pattern| way_to(&pattern.base));
+        let literal: Vec<Pattern> = reasons.keys().cloned().chain(behind_others).map(Pattern::literal).collect();
+        Ok(Self { paths: PathSet::denying(PROBE).with(literal).with(others), reasons: reasons.into_iter().collect() })
     }
 }
 
-/// The hooks folder and the ignored folders. Neither is asked for unless a write could reach the repository.
-fn ask_git(repository: &Repository, writes: &[Pattern]) -> Result<(Option<PathBuf>, HashSet<PathBuf>)> {
-    let inside = |path: &Path| path.starts_with(&repository.root) && !repository.holds_metadata(path);
-    let reaches = |pattern: &Pattern| {
-        pattern.reaches_into(&repository.root) || inside(&pattern.base) || pattern.matches(&repository.root)
-    };
-    if !writes.iter().any(reaches) {
-        return Ok(Default::default());
+fn links_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut links = Vec::new();
+    for entry in if_reachable(std::fs::read_dir(folder).map_err(errno))?.into_iter().flatten() {
+        let entry = entry?;
+        links.extend(entry.file_type()?.is_symlink().then(|| entry.path()));
     }
-    let folders: Vec<PathBuf> = writes
-        .iter()
-        .filter(|pattern| inside(&pattern.base) && pattern.base != repository.root)
-        .map(|pattern| pattern.base.join(""))
-        .collect();
-    let (hooks, ignored) = repository.hooks_folder(|| repository.ignored(&folders))?;
-    Ok((hooks, ignored?))
+    Ok(links)
 }

@@ -1,0 +1,106 @@
+//! One run of the git program. git has too many ways to start others for flags to rule out, so it runs behind a wall.
+
+use super::Repository;
+use crate::error::{Error, Result, exit};
+use crate::tool::{self, Wall};
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+const FIXED: [(&str, &str); 5] = [
+    ("GIT_NO_LAZY_FETCH", "1"),
+    ("GIT_ALLOW_PROTOCOL", ""),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+pub struct Git {
+    pub(super) command: Command,
+    pub(super) wall: Wall,
+    input: Vec<u8>,
+}
+
+pub fn program(workspace: &Path) -> Result<PathBuf> {
+    tool::find("git", workspace).map_err(cannot_run)
+}
+
+fn cannot_run(error: io::Error) -> Error {
+    Error::new(
+        exit::CANNOT_ENFORCE,
+        format!("cannot run git, which is needed inside a repository: {error}"),
+        "install git",
+    )
+}
+
+impl Git {
+    /// In `folder`, with no repository and nobody's settings.
+    pub fn alone(program: &Path, folder: &Path) -> Self {
+        let mut command = Command::new(program);
+        // With GIT_DIR set git searches for no repository, and it finds none there.
+        command
+            .current_dir(folder)
+            .env_clear()
+            .envs(FIXED)
+            .envs([("GIT_DIR", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+        Self { command, wall: Wall::read_only(), input: Vec::new() }
+    }
+
+    pub fn with_users_settings(mut self) -> Self {
+        let chooses_settings = |name: &OsStr| {
+            ["HOME", "XDG_CONFIG_HOME", "PWD"].iter().any(|known| name == *known)
+                || name.as_bytes().starts_with(b"GIT_CONFIG_")
+        };
+        self.command
+            .env_remove("GIT_CONFIG_NOSYSTEM")
+            .envs(std::env::vars_os().filter(|(name, _)| chooses_settings(name)));
+        self
+    }
+
+    /// The folders are those that were found before any step ran, whatever git would make of the tree now.
+    pub fn inside(mut self, repository: &Repository) -> Self {
+        // Relative where it can be: `includeIf gitdir:` also tries the way that $PWD spells it.
+        let git_dir = repository.git_dir.strip_prefix(&repository.root).unwrap_or(&repository.git_dir);
+        self.command.current_dir(&repository.root).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &repository.root);
+        self.command.env("GIT_COMMON_DIR", &repository.common_dir);
+        self
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn input(self, input: Vec<u8>) -> Self {
+        Self { input, ..self }
+    }
+
+    /// Standard output, if git ends with one of the `accepted` codes.
+    pub fn output(self, accepted: &[i32]) -> Result<Vec<u8>> {
+        self.finish(accepted).map(|output| output.stdout)
+    }
+
+    pub(super) fn finish(mut self, accepted: &[i32]) -> Result<Output> {
+        let output = self.wall.run(&mut self.command, &self.input).map_err(cannot_run)?;
+        let problem = match (output.status.code(), output.status.signal()) {
+            (Some(code), _) if accepted.contains(&code) => return Ok(output),
+            (_, Some(libc::SIGALRM)) => format!("it gave no answer in {} seconds", self.wall.seconds),
+            _ if output.stderr.is_empty() => output.status.to_string(),
+            _ => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        };
+        let fix = "mend the repository as git says, then try again; planlock never fetches, so in a partial clone fetch what is missing";
+        Err(Error::new(exit::BAD_INPUT, format!("git failed: {problem}"), fix))
+    }
+}
+
+pub fn paths_in(output: &[u8]) -> impl Iterator<Item = &Path> {
+    output.split(|byte| *byte == 0).filter(|path| !path.is_empty()).map(|path| Path::new(OsStr::from_bytes(path)))
+}
+
+/// Each item with `end` after it.
+pub fn list(items: impl IntoIterator<Item: AsRef<OsStr>>, end: u8) -> Vec<u8> {
+    items.into_iter().flat_map(|item| [item.as_ref().as_bytes(), &[end]].concat()).collect()
+}

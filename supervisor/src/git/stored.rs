@@ -1,0 +1,139 @@
+//! Versions of files that are in the index or in commits, and that a later checkout would bring out.
+
+use super::command::list;
+use super::{Repository, hash_in};
+use crate::error::{Error, Result, exit};
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// A repository's settings can hide a submodule, or make a rename of two changes.
+const RAW: [&str; 4] = ["-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Difference {
+    /// From the repository's root.
+    pub path: PathBuf,
+    pub before: Option<Object>,
+    pub after: Option<Object>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Object {
+    mode: String,
+    pub id: String,
+}
+
+impl Object {
+    pub fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+}
+
+fn differences(output: &[u8]) -> Vec<Difference> {
+    let fields: Vec<&[u8]> = output.split(|byte| *byte == 0).collect();
+    let difference = |[about, path]: &[&[u8]; 2]| {
+        let about = String::from_utf8_lossy(about);
+        let words: Vec<&str> = about.trim_start_matches(':').split(' ').collect();
+        let side = |at: usize| {
+            Some(Object { mode: (*words.get(at)?).to_owned(), id: (*words.get(at + 2)?).to_owned() })
+                .filter(|object| object.mode != "000000")
+        };
+        Difference { path: OsStr::from_bytes(path).into(), before: side(0), after: side(1) }
+    };
+    // A path in conflict has no one version.
+    fields.as_chunks().0.iter().filter(|[about, _]| !about.ends_with(b"U")).map(difference).collect()
+}
+
+fn or_empty_tree(repository: &Repository, commit: Option<&str>) -> Result<String> {
+    match commit {
+        Some(commit) => Ok(commit.to_owned()),
+        None => {
+            Ok(hash_in(repository.git(["hash-object", "-t", "tree", "--stdin"])?.output(&[0])?).unwrap_or_default())
+        }
+    }
+}
+
+pub fn between(repository: &Repository, old: Option<&str>, new: Option<&str>) -> Result<Vec<Difference>> {
+    if old == new {
+        return Ok(Vec::new());
+    }
+    let trees = [or_empty_tree(repository, old)?, or_empty_tree(repository, new)?];
+    Ok(differences(&repository.git(["diff-tree", "-r"])?.args(RAW).args(trees).output(&[0])?))
+}
+
+/// How an index differs from a commit. `index` is a saved copy, or else the repository's own.
+pub fn staged(repository: &Repository, commit: Option<&str>, index: Option<&Path>) -> Result<Vec<Difference>> {
+    let mut git = repository.git(["diff-index", "--cached"])?.args(RAW).args([or_empty_tree(repository, commit)?]);
+    git.command.envs(index.map(|file| ("GIT_INDEX_FILE", file)));
+    git.output(&[0]).map(|output| differences(&output))
+}
+
+/// The local branches and the stash, by name, and what every reference points at.
+#[derive(Default)]
+pub struct References {
+    pub local: HashMap<String, String>,
+    pub all: HashSet<String>,
+}
+
+pub fn references(repository: &Repository) -> Result<References> {
+    let rows = repository.git(["for-each-ref", "--format=%(objectname) %(refname)"])?.output(&[0])?;
+    let mut found = References::default();
+    for (id, name) in String::from_utf8_lossy(&rows).lines().filter_map(|row| row.split_once(' ')) {
+        found.all.insert(id.to_owned());
+        if name.starts_with("refs/heads/") || name == "refs/stash" {
+            found.local.insert(name.to_owned(), id.to_owned());
+        }
+    }
+    Ok(found)
+}
+
+/// What `tip` changes since its first-parent line left the `known` commits, or else what was `fetched` since.
+pub fn new_on(repository: &Repository, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<Vec<Difference>> {
+    let git = repository.git(["rev-list", "--ignore-missing", "--first-parent", "--parents", "--stdin", tip])?;
+    let git = git.args(["--not", "--remotes"].into_iter().filter(|_| fetched));
+    let rows = git.input(list(known.iter().map(|id| format!("^{id}")), b'\n')).output(&[0])?;
+    match String::from_utf8_lossy(&rows).lines().last() {
+        Some(oldest) => between(repository, oldest.split(' ').nth(1), Some(tip)),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// Each blob's content, by id. One of over `most` bytes is given as that many zeros, and one more.
+pub fn contents<'a>(
+    repository: &Repository,
+    ids: impl Iterator<Item = &'a str>,
+    most: usize,
+) -> Result<HashMap<String, Vec<u8>>> {
+    let ids: HashSet<&str> = ids.collect();
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let unreadable = |id: &str| Error::new(exit::FAILED, format!("git cannot read the object {id}"), "run `git fsck`");
+    let sizes = repository
+        .git(["cat-file", "--batch-check=%(objectname) %(objectsize)"])?
+        .input(list(&ids, b'\n'))
+        .output(&[0])?;
+    let (mut found, mut small) = (HashMap::new(), Vec::new());
+    for (id, size) in String::from_utf8_lossy(&sizes).lines().filter_map(|row| row.split_once(' ')) {
+        match size.parse::<usize>().map_err(|_| unreadable(id))? {
+            size if size > most => drop(found.insert(id.to_owned(), vec![0; most + 1])),
+            size => small.push((id.to_owned(), size)),
+        }
+    }
+    let output =
+        repository.git(["cat-file", "--batch="])?.input(list(small.iter().map(|(id, _)| id), b'\n')).output(&[0])?;
+    // Each has an empty line before it, and a newline after.
+    let mut rest = output.as_slice();
+    for (id, size) in small {
+        let (framed, next) = rest.split_at_checked(size + 2).ok_or_else(|| unreadable(&id))?;
+        found.insert(id, framed[1..=size].to_vec());
+        rest = next;
+    }
+    Ok(found)
+}

@@ -1,0 +1,127 @@
+//! Warnings about a `hide` that hides less than it seems to.
+
+use crate::case::PROBE;
+use crate::error::Result;
+use crate::git::Repository;
+use crate::git::history::{self, Searched};
+use crate::state::{Versioned, make_private};
+use crate::workspace::{Workspace, quoted, scopes_of};
+use policy::pathset::PathSet;
+use policy::pattern::Pattern;
+use policy::plan::Plan;
+use policy::scope::entries;
+use policy::widening::Places;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+const MOST_NAMED: usize = 5;
+
+pub fn warnings(workspace: &Workspace, plan: &Plan, places: &Places) -> Vec<String> {
+    let lists: BTreeSet<&[String]> =
+        scopes_of(plan).into_iter().map(|scope| entries(&scope.hide)).filter(|list| !list.is_empty()).collect();
+    let mut found: Vec<String> = Vec::new();
+    for list in lists {
+        let as_spelt =
+            list.iter().map(|entry| (entry.as_str(), Pattern::parse(entry, &places.workspace, &places.home)));
+        let patterns: Vec<(&str, Pattern)> =
+            as_spelt.chain(list.iter().map(|entry| (entry.as_str(), places.pattern(entry)))).collect();
+        let hidden = PathSet::denying(PROBE).with(patterns.iter().map(|(_, pattern)| pattern.clone().with_contents()));
+        if let Some(repository) = &workspace.repository {
+            found.extend(match in_history(workspace, repository, &patterns, &hidden) {
+                Ok(files) if files.is_empty() => None,
+                Ok(files) => Some(format!(
+                    "git's history or index also holds the hidden {}, and a step can read it there with `git show`; \
+                     replace the secret, or hide .git too",
+                    named(&files, places)
+                )),
+                Err(error) => Some(format!("git's history was not searched for the hidden files: {}", error.problem)),
+            });
+        }
+        found.extend(namesakes(&workspace.root, &patterns, &hidden).into_iter().map(|(name, files)| {
+            let glob = quoted(&format!("**/{}", Pattern::escape(&name)));
+            format!(
+                "{name} is hidden in one place, but not at {}; to hide it at every depth, hide {glob}",
+                named(&files, places)
+            )
+        }));
+    }
+    BTreeSet::from_iter(found).into_iter().collect()
+}
+
+fn named(files: &BTreeSet<PathBuf>, places: &Places) -> String {
+    let shown: Vec<String> = files.iter().take(MOST_NAMED).map(|file| places.spell(file)).collect();
+    let more = files.len() - shown.len();
+    shown.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+fn in_history(
+    workspace: &Workspace,
+    repository: &Repository,
+    patterns: &[(&str, Pattern)],
+    hidden: &PathSet,
+) -> Result<BTreeSet<PathBuf>> {
+    let pathspecs: BTreeSet<String> =
+        patterns.iter().flat_map(|(entry, pattern)| pathspecs(entry, pattern, &repository.root)).collect();
+    if pathspecs.is_empty() || hidden.contains(&repository.common_dir.join("objects")) {
+        return Ok(BTreeSet::new());
+    }
+    // Only speed is lost if it cannot be read or kept.
+    let file = workspace.store.folder.join("searched-history.json");
+    let known: Searched = Versioned::read(&file).ok().flatten().unwrap_or_default();
+    let mut searched = known.clone();
+    let found = history::holding(repository, &Vec::from_iter(pathspecs), |path| hidden.contains(path), &mut searched)?;
+    if searched != known {
+        let _ = make_private(&workspace.store.folder).map(|()| Versioned::new(searched).write(&file));
+    }
+    Ok(found)
+}
+
+/// git's spelling of a pattern, or of a wider one: it has no `{a,b}`.
+fn pathspecs(entry: &str, pattern: &Pattern, root: &Path) -> Vec<String> {
+    let base = match pattern.base.strip_prefix(root) {
+        Ok(inside) => inside.join("").to_string_lossy().into_owned(),
+        Err(_) if pattern.is_glob() && root.starts_with(&pattern.base) => String::new(),
+        Err(_) => return Vec::new(),
+    };
+    match entry
+        .rsplit('/')
+        .find(|part| !["", ".", "**"].contains(part))
+        .filter(|last| pattern.is_glob() && !last.contains('{'))
+    {
+        Some(last) => {
+            ["", "/**"].map(|end| format!(":(top,glob,icase){}**/{last}{end}", Pattern::escape(&base))).into()
+        }
+        None => vec![format!(":(top,literal,icase){}", base.trim_end_matches('/'))],
+    }
+}
+
+/// By name: what is not hidden, and lies deeper than a hidden path of that name.
+fn namesakes(root: &Path, patterns: &[(&str, Pattern)], hidden: &PathSet) -> Vec<(String, BTreeSet<PathBuf>)> {
+    let mut by_name: HashMap<&OsStr, Vec<&Path>> = HashMap::new();
+    for (_, pattern) in patterns.iter().filter(|(_, pattern)| !pattern.is_glob()) {
+        if let Some((name, inside)) = pattern.base.file_name().zip(pattern.base.strip_prefix(root).ok()) {
+            by_name.entry(name).or_default().push(inside);
+        }
+    }
+    if by_name.is_empty() {
+        return Vec::new();
+    }
+    // Packages are many, and bring no secret of the user's.
+    let is_own = |entry: &DirEntry| {
+        entry.depth() == 0 || ![".git", "node_modules", "site-packages"].iter().any(|name| entry.file_name() == *name)
+    };
+    let mut found: std::collections::BTreeMap<String, BTreeSet<PathBuf>> = Default::default();
+    for entry in WalkDir::new(root).into_iter().filter_entry(is_own).flatten().filter(|entry| entry.depth() > 1) {
+        let is_like = |inside: &&Path| {
+            entry.path().ends_with(inside) || entry.path().starts_with(root.join(inside.parent().unwrap_or(inside)))
+        };
+        if by_name.get(entry.file_name()).is_some_and(|paths| paths.iter().any(is_like))
+            && !hidden.contains(&crate::paths::real(entry.path()))
+        {
+            found.entry(entry.file_name().to_string_lossy().into_owned()).or_default().insert(entry.into_path());
+        }
+    }
+    found.into_iter().collect()
+}

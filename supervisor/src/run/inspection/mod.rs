@@ -1,0 +1,154 @@
+//! What a run leaves for git: the things that a later `git` command would execute, check out or trust.
+//!
+//! None of this is asked after a violation, when the repository is as a hostile step left it.
+
+mod planted;
+mod stored;
+
+use super::Run;
+use crate::error::Result;
+use crate::git::stored::{References, references};
+use crate::git::{Repository, ignore};
+use crate::state::rules_before;
+use crate::undo::Changed;
+use policy::attempt::{Breach, Caller, Invariant};
+use policy::config::FILE_NAME;
+use policy::report::{Check, Event, Mode};
+
+/// The repository before a step could write in its folder. Old commits prove nothing later: an object can be overwritten.
+pub(super) struct Before {
+    /// The base branch's signers and ceiling.
+    trusted: Vec<Option<Vec<u8>>>,
+    head: Option<String>,
+    config: Option<Vec<u8>>,
+    references: References,
+}
+
+fn config_in(repository: &Repository, commit: Option<&str>) -> Result<Option<Vec<u8>>> {
+    commit.map_or(Ok(None), |commit| repository.file_in(commit, FILE_NAME))
+}
+
+impl Run<'_> {
+    /// Does nothing while no step can write in the repository's own folder, which keeps git out of start-up.
+    pub(super) fn note_repository(&mut self) -> Result<()> {
+        let Some(repository) = self.grants.site.repository.clone().filter(|_| self.before.is_none()) else {
+            return Ok(());
+        };
+        let files = &self.grants.rules(&self.document.plan.scope)?.files;
+        let at_risk = [&repository.git_dir, &repository.common_dir].into_iter().any(|folder| {
+            files.granted.contains(folder) || files.granted.reaches_into(folder) || files.is_on_the_way(folder)
+        });
+        if at_risk {
+            let head = repository.head()?;
+            let (config, references) = (config_in(&repository, head.as_deref())?, references(&repository)?);
+            self.before = Some(Before { trusted: self.workspace.trusted_files()?, head, config, references });
+        }
+        Ok(())
+    }
+
+    pub(super) fn inspect(&mut self, changes: &[Changed]) -> Result<()> {
+        if self.violated || changes.is_empty() {
+            return Ok(());
+        }
+        let (rules, site) = (self.grants.rules(&self.document.plan.scope)?, self.grants.site.clone());
+        let (judges, old_rules) = (self.learned.is_none(), rules_before(changes, &self.undo())?);
+        let mut breach = if judges { planted::first(&site, &rules.files, changes, &self.undo())? } else { None };
+        let mut untracked = Vec::new();
+        if let Some(repository) = site.repository.as_ref().filter(|_| judges && breach.is_none()) {
+            if changes.iter().any(|change| repository.holds_metadata(&change.path))
+                && let Some(before) = self.before.take()
+            {
+                self.judge_trusted_files(repository, &before)?;
+                if !self.violated {
+                    (breach, untracked) = self.judge_stored(repository, &before, changes)?;
+                }
+            }
+            if breach.is_none() && !self.violated && !old_rules.is_empty() {
+                breach = self.judge_uncovered(repository, &old_rules, changes)?;
+            }
+        }
+        if let Some(breach) = breach {
+            self.left_behind(breach);
+        }
+        match site.repository.filter(|_| !self.violated && self.mode != Mode::Preview) {
+            Some(repository) => site.store.ignore_record(&repository).add(old_rules, untracked),
+            None => Ok(()),
+        }
+    }
+
+    /// A step that may write git's references must not choose the next run's signers or ceiling.
+    fn judge_trusted_files(&mut self, repository: &Repository, before: &Before) -> Result<()> {
+        let is_planned = |run: &mut Self| -> Result<bool> {
+            Ok(!run
+                .grants
+                .rules(&run.document.plan.scope)?
+                .files
+                .planned
+                .actions(&repository.root.join(FILE_NAME))
+                .is_empty())
+        };
+        let (rule, what, action) = if let Err(error) = repository.git(["rev-parse", "--git-dir"])?.output(&[0]) {
+            let what = format!("the run left a repository that git would not find ({})", error.problem);
+            ("repository", what, "leave HEAD, objects and refs in git's folder whole".to_owned())
+        } else if !self.workspace.trusted_files().is_ok_and(|now| now == before.trusted) {
+            let what = "the run changed the signers or planlock.toml in the trusted base branch".to_owned();
+            ("trusted-base", what, "fetch the base branch before the run, not in a step".to_owned())
+        } else if !is_planned(self)? && config_in(repository, repository.head()?.as_deref())? != before.config {
+            let action = format!("leave {FILE_NAME} out of the commit, or add a step that names it");
+            ("committed-config", format!("the run changed {FILE_NAME} in HEAD"), action)
+        } else {
+            return Ok(());
+        };
+        self.journal.record(Event::Checked(Check::failed(
+            rule,
+            Invariant::Permissions,
+            vec![what.clone()],
+            what,
+            action,
+        )));
+        self.violated = true;
+        Ok(())
+    }
+
+    /// A change to the ignore rules can bring what was written in scratch space into the next `git add`.
+    fn judge_uncovered(
+        &mut self,
+        repository: &Repository,
+        old_rules: &[(std::path::PathBuf, String)],
+        changes: &[Changed],
+    ) -> Result<Option<Breach>> {
+        let mut review = self.new_review();
+        let listed = repository.git(["ls-files", "-z", "--others", "--exclude-standard"])?.output(&[0])?;
+        // git lists a repository as its folder, with a final slash.
+        let is_repository = |path: &std::path::Path| path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let wanted =
+            crate::git::paths_in(&listed).filter(|path| is_repository(path) || review.watches(&path.to_string_lossy()));
+        let paths: Vec<_> =
+            wanted.map(|path| repository.root.join(path)).filter(|path| !has_changed(changes, path)).collect();
+        let texts =
+            old_rules.iter().map(|(path, text)| (policy::case::fold(path).into_owned(), text.clone())).collect();
+        for path in std::collections::BTreeSet::from_iter(ignore::matched_with(repository, &paths, &texts)?) {
+            if !is_repository(&path) {
+                let content = crate::handle::read_plain(&path, super::content::HEAD);
+                let content = crate::error::Context::at(content, "read", &path)?;
+                self.show_to(&mut review, &path, None, content.as_deref());
+            } else if let Some(breach) = planted::in_work_tree(repository, &path, "the run stopped git from ignoring")?
+            {
+                return Ok(Some(breach));
+            }
+        }
+        self.judge_more_content(review);
+        Ok(None)
+    }
+
+    fn left_behind(&mut self, breach: Breach) {
+        let step = self.document.plan.steps.iter().find(|step| step.id == self.step);
+        let command_line = step.map_or_else(|| self.step.clone(), |step| step.target.clone());
+        self.violation(Caller { program: "the run".to_owned(), command_line }, breach);
+    }
+}
+
+/// `changes` are in path order.
+fn has_changed(changes: &[Changed], path: &std::path::Path) -> bool {
+    changes.binary_search_by(|change| change.path.as_path().cmp(path)).is_ok()
+}

@@ -1,0 +1,168 @@
+//! Changed files that git would execute although no name gives them away.
+
+use super::has_changed;
+use crate::error::{Context, Result};
+use crate::git::{self, Repository, settings};
+use crate::handle::read_plain;
+use crate::run::grants::Protected;
+use crate::state::or_absent;
+use crate::undo::{Changed, UndoLog};
+use crate::workspace::Workspace;
+use policy::attempt::{Breach, Grant, Operation};
+use policy::case::fold;
+use policy::files::protected::{self, in_git_folder};
+use policy::files::{Entry, FileRules};
+use policy::git::{commands_in, is_harmless, is_sequencer_file};
+use policy::plan::Action;
+use std::collections::{BTreeSet, HashSet};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &UndoLog) -> Result<Option<Breach>> {
+    let is_planned = |path: &Path| !files.planned.actions(path).is_empty();
+    let breach = |change: &Changed, rule: &str| {
+        let action = change.effect().action();
+        let operation = if action == Action::Create { Operation::Create } else { Operation::Write };
+        let fix = Grant::FileStep { action, target: files.places.spell(&change.path) };
+        Breach {
+            fix: change.path.starts_with(&site.root).then_some(fix),
+            ..Breach::new(operation, change.path.display(), rule)
+        }
+    };
+    let is_left = |change: &&Changed| change.after.entry() != Entry::Absent && !is_planned(&change.path);
+
+    for change in changes.iter().filter(is_left).filter(|change| is_sequencer_file(&change.path)) {
+        if files.by_name.is_in_git_folder(&site.root, &change.path)
+            && let Some(line) = new_command(change, undo)?
+        {
+            return Ok(Some(breach(
+                change,
+                &protected::rule(Some(&format!("git would run {line:?} when it goes on"))),
+            )));
+        }
+    }
+    for folder in folders_above(changes, site, files) {
+        let start = changes.partition_point(|change| change.path.as_path() < folder);
+        let inside = || changes[start..].iter().take_while(|change| change.path.starts_with(folder)).filter(is_left);
+        let holds = |name: &str| match folder.join(name).symlink_metadata() {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => has_changed(changes, &folder.join(name)),
+            found => found.is_ok(),
+        };
+        if holds("HEAD") && (holds("objects") || holds("commondir")) {
+            let steers = |change: &&Changed| {
+                let name = fold(change.path.strip_prefix(folder).unwrap_or(&change.path));
+                ["head", "objects", "refs"].iter().any(|part| name == Path::new(part)) || in_git_folder(&name).is_some()
+            };
+            if let Some(trigger) = inside().find(steers)
+                && let Some((file, why)) = runs_something(&git::program(site.top())?, folder, &is_planned)?
+            {
+                let rule = protected::rule(Some(&format!(
+                    "git takes {} for a repository, and {why}",
+                    files.places.spell(folder)
+                )));
+                return Ok(Some(breach(inside().find(|change| change.path == file).unwrap_or(trigger), &rule)));
+            }
+        }
+        if folder != site.top()
+            && holds(".git")
+            && let Some(inner) = Repository::at(folder, &git::program(site.top()))
+        {
+            // Without git, nothing here is read.
+            let Protected { paths, reasons } =
+                if inner.program.is_ok() { Protected::of_inner(&inner, &site.home)? } else { continue };
+            if let Some(change) =
+                inside().find(|change| change.after.entry() != Entry::Folder && paths.contains(&change.path))
+            {
+                let why = reasons.iter().find(|(path, _)| change.path.starts_with(path)).map(|(_, why)| *why);
+                return Ok(Some(breach(change, &protected::rule(why))));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Each folder that holds a change at any depth, up to the repository's top, and outside every `.git`.
+fn folders_above<'a>(changes: &'a [Changed], site: &Workspace, files: &FileRules) -> BTreeSet<&'a Path> {
+    let mut folders = HashSet::new();
+    for change in changes {
+        for folder in change.path.ancestors().skip(1) {
+            if !folders.insert(folder) || folder == site.top() {
+                break;
+            }
+        }
+    }
+    folders.into_iter().filter(|folder| !files.by_name.is_in_git_folder(&site.root, folder)).collect()
+}
+
+fn new_command(change: &Changed, undo: &UndoLog) -> Result<Option<String>> {
+    let text = |file: &Path| {
+        let bytes = read_plain(file, usize::MAX).at("read", file)?;
+        Ok::<_, crate::Error>(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+    };
+    let (old, new) = (
+        undo.old_content(&change.path).map(|saved| text(&saved)).transpose()?.unwrap_or_default(),
+        text(&change.path)?,
+    );
+    let known: HashSet<&str> = commands_in(&change.path, &old).into_iter().collect();
+    Ok(commands_in(&change.path, &new)
+        .into_iter()
+        .find(|line| !known.contains(line))
+        .map(|line| line.chars().take(200).collect()))
+}
+
+/// For a repository at `root` that `git status` is about to look into.
+pub fn in_work_tree(outer: &Repository, root: &Path, how: &str) -> Result<Option<Breach>> {
+    let marker = root.join(".git");
+    let why = match Repository::at(root, &outer.program) {
+        Some(inner) if outer.holds_metadata(&inner.git_dir) => None,
+        Some(inner) if inner.git_dir == marker => {
+            runs_something(&outer.program.clone()?, &marker, &|_| false)?.map(|(_, why)| why)
+        }
+        _ if marker
+            .symlink_metadata()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) =>
+        {
+            None
+        }
+        _ => Some("its settings are elsewhere".to_owned()),
+    };
+    Ok(why.map(|why| Breach::new(Operation::Create, marker.display(), format!("{how} another repository, and {why}"))))
+}
+
+/// The file by which a git folder could run a program, unless it is `excused`, and how.
+fn runs_something(
+    program: &Path,
+    git_dir: &Path,
+    excused: &dyn Fn(&Path) -> bool,
+) -> Result<Option<(PathBuf, String)>> {
+    let kind_of = |name: &str| {
+        let path = git_dir.join(name);
+        let about = or_absent(path.symlink_metadata()).at("read", &path)?;
+        Ok::<_, crate::Error>(about.filter(|_| !excused(&path)).map(|about| (path, about.file_type())))
+    };
+    for name in ["commondir", "config.worktree"] {
+        if let Some((path, _)) = kind_of(name)? {
+            return Ok(Some((path, format!("its {name} brings other settings"))));
+        }
+    }
+    if let Some((path, kind)) = kind_of("config")? {
+        let listed = if kind.is_file() { settings::in_file(program, &path)? } else { None };
+        let Some(listed) = listed else {
+            return Ok(Some((path, "its config is not a plain file of settings".to_owned())));
+        };
+        if let Some(setting) = listed.iter().find(|setting| !is_harmless(&setting.key, &setting.value)) {
+            return Ok(Some((path, format!("its setting {} is not known to be harmless", setting.key))));
+        }
+    }
+    let Some((hooks, kind)) = kind_of("hooks")?.filter(|(_, kind)| !kind.is_file()) else { return Ok(None) };
+    if !kind.is_dir() {
+        return Ok(Some((hooks, "its hooks are elsewhere".to_owned())));
+    }
+    for entry in std::fs::read_dir(&hooks).at("read", &hooks)? {
+        let hook = entry.at("read", &hooks)?.path();
+        if hook.extension().is_none_or(|ending| ending != "sample") && !excused(&hook) {
+            return Ok(Some((hook, "it has a hook".to_owned())));
+        }
+    }
+    Ok(None)
+}

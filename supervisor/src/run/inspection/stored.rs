@@ -1,0 +1,182 @@
+//! What the run put in the index or in commits and not in the working tree. A later checkout or push would bring it out.
+
+use super::{Before, has_changed, planted};
+use crate::error::{Context, Result};
+use crate::git::stored::{self, Difference, Object};
+use crate::git::{Repository, ignore};
+use crate::handle::read_plain;
+use crate::run::Run;
+use crate::run::content::HEAD;
+use crate::undo::Changed;
+use policy::attempt::{Breach, Grant, Operation};
+use policy::case::fold;
+use policy::content::MAX_BYTES;
+use policy::files::protected;
+use policy::plan::Action;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+impl Run<'_> {
+    /// Returns the first breach, and the files that git no longer tracks although they are still there.
+    pub(super) fn judge_stored(
+        &mut self,
+        repository: &Repository,
+        before: &Before,
+        changes: &[Changed],
+    ) -> Result<(Option<Breach>, Vec<PathBuf>)> {
+        let (files, mut untracked) = (&self.grants.rules(&self.document.plan.scope)?.files, Vec::new());
+        let head = repository.head()?;
+        let on_disk = |difference: &Difference| repository.root.join(&difference.path);
+        let is_dropped =
+            |difference: &&Difference| difference.after.is_none() && on_disk(difference).symlink_metadata().is_ok();
+        untracked.extend(
+            stored::between(repository, before.head.as_deref(), head.as_deref())?
+                .iter()
+                .filter(is_dropped)
+                .map(on_disk),
+        );
+
+        for (place, differences) in self.stored_differences(repository, before, head.as_deref(), changes)? {
+            untracked.extend(differences.iter().filter(|_| place == INDEX).filter(is_dropped).map(on_disk));
+            let mut review = self.new_review();
+            let is_protected = |path: &Path| files.is_protected(path, false) && files.planned.actions(path).is_empty();
+            let is_module = |side: &Option<Object>| side.as_ref().is_some_and(Object::is_submodule);
+            let matters = |difference: &Difference| {
+                is_module(&difference.after)
+                    || is_protected(&on_disk(difference))
+                    || review.watches(&difference.path.to_string_lossy())
+            };
+            let differences: Vec<Difference> = differences.into_iter().filter(matters).collect();
+            let as_asked = |difference: &Difference| {
+                if is_module(&difference.after) { on_disk(difference).join("") } else { on_disk(difference) }
+            };
+            let added = differences.iter().filter(|difference| {
+                difference.before.is_none() || is_module(&difference.before) != is_module(&difference.after)
+            });
+            let ignored = ignore::matched_with(repository, &added.map(as_asked).collect::<Vec<_>>(), &BTreeMap::new())?;
+            let blobs = differences.iter().flat_map(|difference| [&difference.before, &difference.after]).flatten();
+            let contents = stored::contents(
+                repository,
+                blobs.filter(|blob| !blob.is_submodule()).map(|blob| blob.id.as_str()),
+                MAX_BYTES,
+            )?;
+            let content =
+                |side: &Option<Object>| side.as_ref().and_then(|blob| contents.get(&blob.id)).map(Vec::as_slice);
+
+            for difference in &differences {
+                let path = on_disk(difference);
+                // Nothing judged what a step wrote there, in this run or in an earlier one.
+                let was_scratch =
+                    files.scratch.contains(&path) || (ignored.contains(&path) && !has_changed(changes, &path));
+                if is_module(&difference.after) && !is_module(&difference.before) {
+                    let how = format!("{place} now leads git into");
+                    let in_scratch = || {
+                        Breach::new(
+                            Operation::Create,
+                            path.display(),
+                            format!("{how} an ignored folder, as a submodule"),
+                        )
+                    };
+                    if let Some(breach) =
+                        was_scratch.then(in_scratch).or(planted::in_work_tree(repository, &path, &how)?)
+                    {
+                        return Ok((Some(breach), untracked));
+                    }
+                }
+                if is_module(&difference.after)
+                    || (!was_scratch && stands_at(&path, difference.after.as_ref(), content(&difference.after))?)
+                {
+                    continue;
+                }
+                if difference.after.is_some() && is_protected(&path) {
+                    let action = if path.exists() { Action::Update } else { Action::Create };
+                    let rule = protected::rule(Some(&format!("the run put another version of it in {place}")));
+                    let fix = path
+                        .starts_with(&files.places.workspace)
+                        .then(|| Grant::FileStep { action, target: files.places.spell(&path) });
+                    return Ok((
+                        Some(Breach { fix, ..Breach::new(Operation::Write, path.display(), rule) }),
+                        untracked,
+                    ));
+                }
+                self.show_to(&mut review, &path, content(&difference.before), content(&difference.after));
+            }
+            self.judge_more_content(review);
+            if self.violated {
+                break;
+            }
+        }
+        Ok((None, untracked))
+    }
+
+    /// For the index, `HEAD`, each branch and the stash: what the run stored there, less what the person had staged.
+    fn stored_differences(
+        &self,
+        repository: &Repository,
+        before: &Before,
+        head: Option<&str>,
+        changes: &[Changed],
+    ) -> Result<Vec<(String, Vec<Difference>)>> {
+        let metadata =
+            || changes.iter().map(|change| change.path.as_path()).filter(|path| repository.holds_metadata(path));
+        let index = fold(&repository.git_dir.join("index")).into_owned();
+        let written = metadata().find(|path| fold(path) == index);
+        let staged_before = match written.map(|path| self.undo().old_content(path)) {
+            Some(None) => Vec::new(),
+            saved => stored::staged(repository, before.head.as_deref(), saved.flatten().as_deref())?,
+        };
+        let theirs: HashSet<_> =
+            staged_before.into_iter().map(|difference| (difference.path, difference.after)).collect();
+
+        let mut found = Vec::new();
+        if metadata().any(|path| {
+            fold(path) == index
+                || path
+                    .file_name()
+                    .is_some_and(|name| fold(name.as_ref()).to_string_lossy().starts_with("sharedindex."))
+        }) {
+            found.push((INDEX.to_owned(), stored::staged(repository, head, None)?));
+        }
+        let known: HashSet<String> = before.references.all.iter().chain(&before.head).cloned().collect();
+        if let Some(head) = head.filter(|head| !known.contains(*head)) {
+            found.push(("HEAD".to_owned(), stored::new_on(repository, head, &known, false)?));
+        }
+        // A person, or a run in another worktree, may move branches meanwhile.
+        let folded: BTreeSet<PathBuf> = metadata()
+            .filter_map(|path| path.strip_prefix(&repository.common_dir).ok())
+            .map(|path| fold(path).into_owned())
+            .collect();
+        let wrote_all = folded.iter().any(|path| path.starts_with("packed-refs") || path.starts_with("reftable"));
+        let is_new = |(name, tip): &(String, String)| {
+            !known.contains(tip) && Some(tip.as_str()) != head && (wrote_all || folded.contains(&*fold(name.as_ref())))
+        };
+        for (name, tip) in BTreeMap::from_iter(stored::references(repository)?.local.into_iter().filter(is_new)) {
+            let mut differences = stored::new_on(repository, &tip, &known, true)?;
+            if name == "refs/stash" {
+                // `git stash -u` keeps untracked files in a third parent.
+                differences.extend(stored::between(
+                    repository,
+                    None,
+                    repository.commit(&format!("{tip}^3"))?.as_deref(),
+                )?);
+            }
+            found.push((name, differences));
+        }
+        for (_, differences) in &mut found {
+            differences.retain(|difference| !theirs.contains(&(difference.path.clone(), difference.after.clone())));
+        }
+        Ok(found)
+    }
+}
+
+const INDEX: &str = "the index";
+
+/// Whether the working tree has this very version, apart from the line endings that git converts.
+fn stands_at(path: &Path, object: Option<&Object>, content: Option<&[u8]>) -> Result<bool> {
+    if object.is_some_and(Object::is_link) {
+        return Ok(path.read_link().is_ok_and(|target| Some(target.as_os_str().as_encoded_bytes()) == content));
+    }
+    let now = read_plain(path, HEAD).at("read", path)?;
+    let plain = |bytes: &[u8]| -> Vec<u8> { bytes.iter().copied().filter(|byte| *byte != b'\r').collect() };
+    Ok(now.as_deref().map(plain) == content.map(plain))
+}

@@ -1,0 +1,124 @@
+//! The programs that planlock starts for itself: which file runs, and behind what wall.
+
+use crate::handle::Handle;
+use crate::paths::real;
+use crate::sys::{Confinement, confine};
+use nix::fcntl::{OFlag, open};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::stat::Mode;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
+use sandbox_profiles::filter::{Tool, tool_program};
+use sandbox_profiles::ruleset::{Access, Rules};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/bin", "/sbin", "/nix/store"];
+const DEVICES: [&str; 2] = ["/dev/null", "/dev/urandom"];
+
+/// The absolute folders on `PATH`, less those in the workspace: `npm run` and an active virtual environment put some there.
+pub fn search_path(workspace: &Path) -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+    let resolved =
+        std::env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| (real(&folder), folder));
+    let is_outside = |(real, spelt): &(PathBuf, PathBuf)| {
+        is_system(real, workspace) || !(real.starts_with(workspace) || spelt.starts_with(workspace))
+    };
+    resolved.filter(is_outside).map(|(real, _)| real).collect()
+}
+
+/// Containers often keep the workspace in /usr/src.
+fn is_system(path: &Path, workspace: &Path) -> bool {
+    let is_own = |system: &str| path.starts_with(workspace) && !Path::new(system).starts_with(workspace);
+    SYSTEM_FOLDERS.iter().any(|system| path.starts_with(system) && !is_own(system))
+}
+
+/// The system's copy comes first, since a grant in the home folder may have reached the others. A script or a version
+/// manager's shim is passed over: it would choose the program by files in the workspace.
+pub fn find(name: &str, workspace: &Path) -> io::Result<PathBuf> {
+    let mut folders = search_path(workspace);
+    folders.sort_by_key(|folder| !is_system(folder, workspace));
+    let is_program = |file: &PathBuf| {
+        let (target, mut start) = (real(file), [0; 4]);
+        target.metadata().is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+            && (is_system(&target, workspace) || (target.ends_with(name) && !target.starts_with(workspace)))
+            && File::open(&target).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *b"\x7fELF"
+    };
+    let found = folders.into_iter().map(|folder| folder.join(name)).find(is_program);
+    found.ok_or_else(|| io::Error::other("no compiled program of that name is on PATH outside the workspace"))
+}
+
+/// There is never a socket, a signal or a change of owner or mode.
+pub struct Wall {
+    pub read: Vec<PathBuf>,
+    pub write: Option<PathBuf>,
+    /// Whether it may start other programs, which stay behind the same wall and end with it.
+    pub forks: bool,
+    pub seconds: u32,
+}
+
+impl Wall {
+    /// For a program that only answers a question.
+    pub fn read_only() -> Self {
+        Self { read: vec!["/".into()], write: None, forks: false, seconds: 600 }
+    }
+
+    pub fn run(&self, command: &mut Command, input: &[u8]) -> io::Result<Output> {
+        // Files, since a process that is left behind could hold a pipe open.
+        let [given, stdout, stderr] = [input, b"", b""].map(memory_file);
+        let (stdout, stderr) = (stdout?, stderr?);
+        command.stdin(given?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let (ruleset, _pins) = self.ruleset()?;
+        let filter = tool_program(Tool { writes: self.write.is_some(), forks: self.forks });
+        confine(command, Confinement { ruleset, filter, keeps_capabilities: !self.forks, seconds: self.seconds });
+        let mut child = command.spawn()?;
+        if self.forks {
+            // Until it is reaped, its id names its own group, which no process of it can leave.
+            let group = Pid::from_raw(child.id() as i32);
+            while waitid(Id::Pid(group), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) == Err(nix::errno::Errno::EINTR) {
+            }
+            killpg(group, Signal::SIGKILL)?;
+        }
+        Ok(Output { status: child.wait()?, stdout: content(stdout)?, stderr: content(stderr)? })
+    }
+
+    /// Also the granted files, which must stay open on 9p for their rules to last.
+    fn ruleset(&self) -> io::Result<(Option<OwnedFd>, Vec<Handle>)> {
+        let abi = match crate::kernel::landlock_abi() {
+            Ok(abi) => abi,
+            // `check` and `approve` work on any kernel. With no way to start a program, nothing can steer a write.
+            Err(_) if self.write.is_none() && !self.forks => return Ok((None, Vec::new())),
+            Err(error) => return Err(io::Error::other(error.problem)),
+        };
+        let (mut rules, mut pins) = (Rules::new(abi).map_err(io::Error::other)?, Vec::new());
+        let read = self.read.iter().map(|path| (path.as_path(), Access::Read));
+        let devices = DEVICES.iter().map(|path| (Path::new(path), Access::Device));
+        for (path, access) in read.chain(devices).chain(self.write.as_deref().map(|folder| (folder, Access::Scratch))) {
+            let pinned = open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).and_then(Handle::new);
+            if let Some(found) = crate::handle::if_reachable(pinned)? {
+                rules.allow(found.fd.as_fd(), found.is_folder(), access).map_err(io::Error::other)?;
+                pins.push(found);
+            }
+        }
+        Ok((Some(rules.into_fd().ok_or_else(|| io::Error::other("the kernel made no ruleset"))?), pins))
+    }
+}
+
+fn memory_file(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("planlock", MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind().map(|()| file)
+}
+
+fn content(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes).map(|_| bytes)
+}
