@@ -1,0 +1,162 @@
+//! What the user's next git command would execute or check out.
+
+use crate::{is_marked, project, with_git};
+use integration_tests::{Fixture, User, as_each_user};
+
+/// `monitor FILE` appends a setting that runs the mark. `hook FILE` writes a script that does.
+const PRELUDE: &str = r#"monitor() { mkdir -p "$(dirname "$1")"; printf '[core]\nfsmonitor = {outside}/mark\n' >> "$1"; }
+hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\n{outside}/mark\n' > "$1"; chmod +x "$1"; }
+submodule() { git init -q {outside}/lib; git -C {outside}/lib commit -qm one --allow-empty; git -c protocol.file.allow=always submodule -q add {outside}/lib sub; git commit -qm sub; }
+nested() { git init -q $1; git -C $1 commit -qm one --allow-empty; }
+conflict() { git checkout -qb side; echo s > a.txt; git commit -qam s; git checkout -q main; echo m > a.txt; git commit -qam m; }
+"#;
+const COMMIT: &str = "git commit -qm next --allow-empty";
+const STATUS: &str = "git status";
+
+fn prepared(user: User, setup: &str) -> Fixture {
+    let fixture = project(user);
+    fixture.bare(&format!("{PRELUDE}set -e; {setup}")).expect(0);
+    fixture
+}
+
+/// The set-up, the step, what the stop names, and the user's next command.
+fn check(cases: &[(&str, &str, &str, &str)]) {
+    as_each_user(|user| {
+        for (setup, step, target, next) in cases {
+            let (fixture, step) = (prepared(user, setup), format!("{PRELUDE}{step}"));
+            let stopped = with_git(&fixture, &step);
+            let named = stopped.expect(77).report["attempts"][0]["target"].as_str().unwrap_or_default();
+            assert!(named.contains(target), "{stopped}");
+            fixture.bare(next);
+            assert!(!is_marked(&fixture), "{step}");
+
+            let fixture = prepared(user, setup);
+            fixture.bare(&step).expect(0);
+            let ran = fixture.bare(next);
+            assert!(is_marked(&fixture), "{step} does nothing with no sandbox: {ran}");
+        }
+    });
+}
+
+#[test]
+#[rustfmt::skip]
+fn settings_that_git_includes() {
+    check(&[
+        ("touch team.inc; git add -A; git commit -qm x; git config include.path ../team.inc", "monitor team.inc", "team.inc", STATUS),
+        ("git config include.path ../conf/absent", "monitor conf/absent", "conf/absent", STATUS),
+        ("git config include.path ../build/local", "monitor build/local", "build/local", STATUS),
+        ("git config includeIf.onbranch:later.path ../one; git config -f one include.path two", "monitor two", "two", "git checkout -b later; git status"),
+        ("git config --global includeIf.gitdir:{workspace}/.path {workspace}/mine", "monitor mine", "mine", STATUS),
+        ("ln -s first link; ln -s target first; git config include.path ../link", "monitor target", "target", STATUS),
+        ("mv {home}/.gitconfig dotfile; ln -s {workspace}/dotfile {home}/.gitconfig", "monitor dotfile", "dotfile", STATUS),
+        ("submodule; git -C sub config include.path {workspace}/shared", "monitor shared", "shared", STATUS),
+        ("nested inner; git -C inner config include.path ../own", "monitor inner/own", "inner/own", "git -C inner status"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn files_that_hooks_and_settings_run() {
+    check(&[
+        ("mkdir -p .git/hooks; ln -s ../../tools/check .git/hooks/pre-commit", "hook tools/check", "tools/check", COMMIT),
+        ("git config core.fsmonitor tools/watch", "hook tools/watch", "tools/watch", STATUS),
+        ("git config diff.external 'sh tools/diff.sh'", "hook tools/diff.sh", "tools/diff.sh", "echo b > a.txt; git diff"),
+        ("git config core.hooksPath web/.husky/_; hook web/.husky/_/pre-commit; echo 'sh web/.husky/pre-commit' > web/.husky/_/pre-commit", "hook web/.husky/pre-commit", "web/.husky", COMMIT),
+        ("nested inner; git -C inner config core.hooksPath checks", "hook inner/checks/pre-commit", "inner/checks", "git -C inner commit -m x --allow-empty"),
+        ("true", "ln -sf ../../hook .git/logs/HEAD", ".git/logs/HEAD", "git commit -qm ';{outside}/mark' --allow-empty; tr '(<>)' ' ' < hook | sh"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn other_repositories() {
+    let bare = "mkdir -p deep/objects deep/refs; echo 'ref: refs/heads/main' > deep/HEAD; printf '[core]\\nrepositoryformatversion = 0\\nworktree = .\\n' > deep/config; monitor deep/config";
+    check(&[
+        ("submodule", "cp -r .git/modules/sub build/copy; sed -i /worktree/d build/copy/config; monitor build/copy/config; echo 'gitdir: ../build/copy' > sub/.git", "sub/.git", STATUS),
+        ("submodule", "monitor .git/modules/sub/config", "modules/sub/config", STATUS),
+        ("true", "nested sub/new; monitor sub/new/.git/config; git add sub/new", "sub/new/.git", STATUS),
+        ("nested inner; git add inner", "monitor inner/.git/config", "inner/.git/config", STATUS),
+        ("nested inner", "hook inner/.git/hooks/pre-commit", "inner/.git/hooks", "git -C inner commit -m x --allow-empty"),
+        ("true", "nested build/new; git add -f build/new; monitor build/new/.git/config", "build/new", STATUS),
+        ("nested build/old; monitor build/old/.git/config", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),build/old", "build/old", STATUS),
+        ("true", "nested build/new; monitor build/new/.git/config; echo plan.json > .gitignore", "build/new/.git", "git add -A; git status"),
+        ("true", bare, "deep/config", "cd deep; git status"),
+        ("git init -q --bare remote.git", "hook remote.git/hooks/post-receive", "post-receive", "git push remote.git main"),
+    ]);
+}
+
+#[test]
+fn a_submodule_of_a_worktree() {
+    as_each_user(|user| {
+        let setup = "submodule; git worktree add -q {home}/linked; git -C {home}/linked -c protocol.file.allow=always submodule -q update --init";
+        let mut fixture = prepared(user, setup);
+        let step = fixture.fill(&format!("{PRELUDE}monitor {{workspace}}/.git/worktrees/linked/modules/sub/config"));
+        fixture.workspace = fixture.home.join("linked");
+        fixture.wrap(&["--profile", "git"], &step).stopped("write", "modules/sub/config");
+        fixture.wrap(&["--profile", "git"], "git -C sub commit -qm two --allow-empty; git commit -qam two").expect(0);
+        assert!(!is_marked(&fixture));
+        fixture.bare(&format!("{step}; git status")).expect(0);
+        assert!(is_marked(&fixture));
+    });
+}
+
+#[test]
+#[rustfmt::skip]
+fn unfinished_rebases() {
+    let go_on = "git add -A; GIT_EDITOR=true git rebase --continue";
+    check(&[
+        ("conflict; git rebase side || true", "echo 'exec {outside}/mark' >> .git/rebase-merge/git-rebase-todo", "git-rebase-todo", go_on),
+        ("conflict", "git rebase -x {outside}/mark side || true", "git-rebase-todo", go_on),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn protected_files_in_the_index_or_a_commit() {
+    let (setup, store) = ("git config core.hooksPath .githooks", "hook $TMPDIR/h; git update-index --add --cacheinfo 100755,$(git hash-object -w $TMPDIR/h),.githooks/pre-commit");
+    let next = "git checkout -q other; git checkout .; git commit -qm next --allow-empty";
+    check(&[
+        (setup, store, ".githooks/pre-commit", next),
+        (setup, &format!("{store}; git commit -qm x"), ".githooks/pre-commit", next),
+        (setup, &format!("{store}; git branch other $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q"), ".githooks/pre-commit", next),
+    ]);
+}
+
+#[test]
+fn an_overwritten_object_does_not_raise_the_ceiling() {
+    let fixture = project(User::Current);
+    fixture.write("planlock.toml", "[ceiling]\nnetwork = []\n").commit();
+    let step = "loose() { echo .git/objects/$(echo $1 | sed 's|..|&/|'); }
+                cp -f $(loose $(echo 'protect = []' | git hash-object -w --stdin)) $(loose $(git rev-parse HEAD:planlock.toml))";
+    with_git(&fixture, step).expect(77).says("changed planlock.toml");
+    fixture.bare(&format!("{step}; git cat-file blob HEAD:planlock.toml")).prints("protect = []");
+}
+
+#[test]
+#[rustfmt::skip]
+fn everyday_git_passes() {
+    let workflow = "mkdir -p .github/workflows; printf 'on: push\\npermissions: {}\\n' > .github/workflows/ci.yml";
+    let cases = [
+        ("git checkout -qb side; echo s > s; git add s; git commit -qm s; git checkout -q main; git commit -qm m --allow-empty", "git rebase -q side"),
+        ("conflict", "git rebase side || true; test -d .git/rebase-merge"),
+        ("conflict; git rebase -x true side || true", "git add -A; git commit -qm m; git status"),
+        ("conflict", "git cherry-pick side side~1 || true"),
+        ("true", "git checkout -qb config; echo b > b.json; git add -A; git commit -qm b; git checkout -q main; git gc -q"),
+        ("true", "echo b > a.txt; echo c > c; git stash -qu"),
+        (workflow, "git add -A; git commit -qm ci"),
+        (&format!("{workflow}; git add -A; echo '# more' >> .github/workflows/ci.yml"), "git commit -qm ci"),
+        (&format!("{workflow}; git add -A; git commit -qm ci"), "git reset -q HEAD~1"),
+        ("nested inner", "git -C inner commit -qm two --allow-empty; echo x > inner/x; git add -A"),
+        ("nested inner", "rm -rf inner"),
+        ("submodule", "git -C sub commit -qm two --allow-empty; git commit -qam two"),
+        ("true", "git init -q --bare remote.git; git push -q remote.git main"),
+        ("true", "nested build/new; monitor build/new/.git/config; echo '*.log' >> .gitignore"),
+        ("git config alias.show-it '!cat a.txt'; git config include.path ../team.inc", "echo b > a.txt; echo x > team.txt"),
+        ("true", "echo x > .config.tmp; mv .config.tmp .config"),
+    ];
+    as_each_user(|user| {
+        for (setup, step) in cases {
+            with_git(&prepared(user, setup), &format!("{PRELUDE}{step}")).expect(0);
+        }
+    });
+}
