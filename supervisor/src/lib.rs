@@ -50,6 +50,7 @@ pub use workspace::Workspace;
 #[doc(hidden)]
 pub mod wire {
     pub use crate::net::Address;
+    pub use crate::net::conversation::{Conversation, Next};
     pub use crate::net::dns::{Asked, Query};
     pub use crate::net::greeting::{Greeting, read as read_greeting};
 }

@@ -1,9 +1,7 @@
 //! Which host a connection's first bytes ask for.
 
+use super::http::{MAX_HEAD, head, http2};
 use rustls::server::Acceptor;
-
-const MAX_BYTES: usize = 64 << 10;
-const MAX_HEADERS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Greeting {
@@ -15,6 +13,8 @@ pub enum Greeting {
     Tls(Option<String>),
     /// Each host in the request line and the `Host` headers, without its port.
     Http(Vec<String>),
+    /// The preface of HTTP/2, whose requests follow.
+    Http2,
     Malformed,
     Other,
 }
@@ -26,8 +26,11 @@ pub fn read(bytes: &[u8]) -> Greeting {
         http(bytes)
     };
     match greeting {
-        Greeting::Incomplete if bytes.len() > MAX_BYTES => Greeting::Malformed,
-        Greeting::Undecided if bytes.len() > MAX_BYTES => Greeting::Other,
+        Greeting::Incomplete if bytes.len() > MAX_HEAD => Greeting::Malformed,
+        Greeting::Undecided if bytes.len() > MAX_HEAD => match starts_like_a_request(bytes) {
+            true => Greeting::Malformed,
+            false => Greeting::Other,
+        },
         other => other,
     }
 }
@@ -48,36 +51,42 @@ fn tls(mut bytes: &[u8]) -> Greeting {
 }
 
 fn http(bytes: &[u8]) -> Greeting {
+    if bytes.starts_with(http2::PREFACE) {
+        return Greeting::Http2;
+    }
     let text = bytes.trim_ascii_start();
-    let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
-    if text.first().is_some_and(|first| !first.is_ascii_alphabetic()) {
+    let starts_with_letter = text.first().is_some_and(u8::is_ascii_alphabetic);
+    let in_method = |byte: &u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(byte);
+    if !starts_with_letter && !words(text).next().unwrap_or_default().iter().all(in_method) {
         return Greeting::Other;
     }
-    if !line.windows(7).any(|word| word.eq_ignore_ascii_case(b"HTTP/1.")) {
-        return if line.len() < text.len() { Greeting::Other } else { Greeting::Undecided };
+    let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let line_is_whole = line.len() < text.len();
+    let names_http1 = starts_with_letter && line.windows(7).any(|word| word.eq_ignore_ascii_case(b"HTTP/1."));
+    if !(names_http1 || (line_is_whole && is_request_line(line))) {
+        return if line_is_whole { Greeting::Other } else { Greeting::Undecided };
     }
-    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut request = httparse::Request::new(&mut headers);
-    match request.parse(text) {
-        Ok(httparse::Status::Partial) => Greeting::Incomplete,
+    if http2::PREFACE.starts_with(bytes) {
+        return Greeting::Incomplete;
+    }
+    match head::request(text) {
+        Ok(Some(request)) => Greeting::Http(request.hosts),
+        Ok(None) => Greeting::Incomplete,
         Err(_) => Greeting::Malformed,
-        Ok(httparse::Status::Complete(_)) => {
-            let target = request.path.filter(|target| !target.starts_with(['/', '*']));
-            let in_line = target
-                .and_then(|target| target.split_once("://").map_or(target, |(_, rest)| rest).split('/').next())
-                .map(str::to_owned);
-            let in_headers = request.headers.iter().filter(|header| header.name.eq_ignore_ascii_case("host"));
-            let hosts =
-                in_line.into_iter().chain(in_headers.map(|header| String::from_utf8_lossy(header.value).into_owned()));
-            Greeting::Http(hosts.map(|host| without_port(host.trim()).to_owned()).collect())
-        }
     }
 }
 
-fn without_port(host: &str) -> &str {
-    let bare = host
-        .rsplit_once(':')
-        .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
-        .map_or(host, |(bare, _)| bare);
-    bare.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(bare)
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+/// Some servers take any method and any version.
+fn is_request_line(line: &[u8]) -> bool {
+    matches!(words(line).take(4).collect::<Vec<_>>()[..], [_, _, version] if version.starts_with(b"HTTP/"))
+}
+
+/// Whether a line that is too long to wait for may be a request's, with its padding or its target still going on.
+fn starts_like_a_request(line: &[u8]) -> bool {
+    let is_target = |word: &[u8]| word.starts_with(b"/") || word.windows(3).take(8).any(|part| part == b"://");
+    line.trim_ascii_start().is_empty() || words(line).nth(1).is_some_and(is_target)
 }

@@ -6,10 +6,12 @@
 mod address;
 mod callers;
 mod connect;
+pub mod conversation;
 mod datagram;
 pub mod dns;
 mod gate;
 pub mod greeting;
+mod http;
 mod listeners;
 pub(crate) mod message;
 mod names;

@@ -1,18 +1,19 @@
 //! Carries a connection between a step and an approved host. TLS is never opened.
 
 use super::connect::{establish, relay_socket};
-use super::greeting::{self, Greeting};
-use super::{Network, Traffic};
+use super::conversation::{Conversation, Next};
+use super::{Network, Traffic, lock};
 use policy::attempt::{Breach, Caller, Grant, Operation};
 use policy::host::{Destination, HostName};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::sync::Notify;
 
 const BURST: usize = 256 << 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
@@ -44,13 +45,22 @@ impl Network {
             let _ = (near.set_nodelay(true), far.set_nodelay(true));
             // The step's own keep-alive reaches only the relay, and an idle connection must outlast a NAT's memory.
             let _ = socket2::SockRef::from(&far).set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEP_ALIVE));
-            let link = Link { network, address, names, address_is_listed, caller, counted: std::sync::OnceLock::new() };
+            let link = Link {
+                network,
+                address,
+                names,
+                address_is_listed,
+                caller,
+                counted: OnceLock::new(),
+                conversation: Mutex::default(),
+                answered: Notify::new(),
+            };
             let ((from_step, to_step), (from_host, to_host)) = (near.split(), far.split());
             let up = async {
                 let _upload = upload;
                 link.upload(from_step, to_host).await
             };
-            let down = pump(from_host, to_step, || &link.traffic(None).received);
+            let down = link.download(from_host, to_step);
             if tokio::try_join!(up, down).is_err() {
                 // A reset on one side is a reset on the other.
                 let _ = [&near, &far].map(|stream| socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO)));
@@ -66,7 +76,10 @@ struct Link {
     names: Vec<HostName>,
     address_is_listed: bool,
     caller: Caller,
-    counted: std::sync::OnceLock<Arc<Traffic>>,
+    counted: OnceLock<Arc<Traffic>>,
+    conversation: Mutex<Conversation>,
+    /// Wakes an upload that waits for the host's answer to an upgrade.
+    answered: Notify,
 }
 
 impl Link {
@@ -86,37 +99,80 @@ impl Link {
         })
     }
 
-    async fn upload(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
-        let (mut first, mut passed) = (Vec::new(), 0);
-        while !self.names.is_empty() {
-            first.reserve(2048);
-            let ended = from.read_buf(&mut first).await? == 0;
-            let greeting = greeting::read(&first);
-            let named = match &greeting {
-                Greeting::Incomplete if ended => return Ok(()),
-                Greeting::Incomplete => continue,
-                Greeting::Undecided | Greeting::Other => None,
-                Greeting::Malformed => {
-                    self.mismatch("a host that cannot be read from its TLS or HTTP greeting", None).map(|()| None)?
-                }
-                Greeting::Tls(None) if self.address.port() == HTTPS_PORT => {
-                    self.agree(&self.address.ip().to_string())?
-                }
-                Greeting::Tls(name) => name.as_deref().map(|name| self.agree(name)).transpose()?.flatten(),
-                Greeting::Http(hosts) => hosts.iter().try_fold(None, |_, host| self.agree(host))?,
-            };
-            to.write_all(&first[passed..]).await?;
-            self.traffic(named).sent.fetch_add((first.len() - passed) as u64, Ordering::Relaxed);
-            passed = first.len();
-            if ended || greeting != Greeting::Undecided {
-                break;
-            }
+    async fn upload(&self, from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
+        if !self.names.is_empty() {
+            self.pass_requests(&from, &mut to).await?;
         }
-        drop(first);
-        pump(from, to, || &self.traffic(None).sent).await
+        pump(from, to, |bytes| self.count_sent(bytes)).await
     }
 
-    /// The host that the first bytes ask for must be the one that was dialled.
+    async fn download(&self, from: ReadHalf<'_>, to: WriteHalf<'_>) -> io::Result<()> {
+        let observe = |bytes: &[u8]| {
+            self.traffic(None).received.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+            lock(&self.conversation).read_host(bytes);
+            self.answered.notify_one();
+        };
+        pump(from, to, observe).await?;
+        lock(&self.conversation).host_closed();
+        self.answered.notify_one();
+        Ok(())
+    }
+
+    /// Passes on what is checked, until the step's bytes end or no more of them can name a host.
+    async fn pass_requests(&self, from: &ReadHalf<'_>, to: &mut WriteHalf<'_>) -> io::Result<()> {
+        let (mut held, mut sent, mut cleared) = (Vec::new(), 0, 0);
+        loop {
+            let next = lock(&self.conversation).read_step(&held[cleared..]);
+            if let Next::Pass(length) = next {
+                cleared += length;
+                continue;
+            }
+            // Earlier requests need not wait for the ruling on this one.
+            self.send(to, &held[sent..cleared]).await?;
+            sent = cleared;
+            match next {
+                Next::Pass(_) => {}
+                Next::Request { hosts, length } => {
+                    self.traffic(hosts.iter().try_fold(None, |_, host| self.agree(host))?);
+                    cleared += length;
+                }
+                Next::AwaitHost => self.answered.notified().await,
+                Next::AwaitStep => {
+                    held.drain(..cleared);
+                    (sent, cleared) = (0, 0);
+                    // Some servers would serve a head that is cut short, so it is dropped.
+                    if !read_more(from, &mut held).await? {
+                        return Ok(());
+                    }
+                }
+                Next::Tls(name) => {
+                    let unnamed = || (self.address.port() == HTTPS_PORT).then(|| self.address.ip().to_string());
+                    self.traffic(name.or_else(unnamed).map(|name| self.agree(&name)).transpose()?.flatten());
+                    break;
+                }
+                Next::Malformed => {
+                    self.mismatch("a host that cannot be read from its TLS or HTTP greeting", None)?;
+                    break;
+                }
+                Next::Other => break,
+            }
+        }
+        self.send(to, &held[sent..]).await
+    }
+
+    async fn send(&self, to: &mut WriteHalf<'_>, bytes: &[u8]) -> io::Result<()> {
+        if !bytes.is_empty() {
+            to.write_all(bytes).await?;
+            self.count_sent(bytes);
+        }
+        Ok(())
+    }
+
+    fn count_sent(&self, bytes: &[u8]) {
+        self.traffic(None).sent.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+    }
+
+    /// The host that a greeting or a request asks for must be the one that was dialled.
     fn agree(&self, host: &str) -> io::Result<Option<&HostName>> {
         let name = HostName::parse(host).ok();
         if let Some(known) = self.names.iter().find(|known| Some(*known) == name.as_ref()) {
@@ -144,18 +200,30 @@ impl Link {
     }
 }
 
+/// Appends what comes next, or returns false at the end. An idle connection holds no spare room.
+async fn read_more(from: &ReadHalf<'_>, held: &mut Vec<u8>) -> io::Result<bool> {
+    loop {
+        from.readable().await?;
+        held.reserve_exact(BURST);
+        match from.try_read_buf(held) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => held.shrink_to_fit(),
+            read => return Ok(read? > 0),
+        }
+    }
+}
+
 /// Copies one direction, and passes its end on. An idle connection holds no buffer.
-async fn pump<'a>(from: ReadHalf<'_>, mut to: WriteHalf<'_>, counter: impl Fn() -> &'a AtomicU64) -> io::Result<()> {
+async fn pump(from: ReadHalf<'_>, mut to: WriteHalf<'_>, observe: impl Fn(&[u8])) -> io::Result<()> {
     loop {
         from.readable().await?;
         let mut burst = Vec::with_capacity(BURST);
         loop {
             match from.try_read_buf(&mut burst) {
                 Ok(0) => return to.shutdown().await.or(Ok(())),
-                Ok(length) => counter().fetch_add(length as u64, Ordering::Relaxed),
+                Ok(_) => observe(&burst),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) => return Err(error),
-            };
+            }
             to.write_all(&burst).await?;
             burst.clear();
         }
