@@ -1,5 +1,6 @@
 //! Runs with a person at the terminal, driven through tmux.
 
+mod absence;
 mod full_screen;
 mod prompts;
 mod screen;

@@ -65,10 +65,10 @@ fn describe_scope(workspace: &Workspace, plan: &Plan) -> Result<()> {
 }
 
 fn confirmed(name: &str) -> Result<bool> {
-    let console = Console::new(false).ok().filter(|console| console.attended);
+    let console = Console::new(false).ok().filter(Console::is_attended);
     let console = console.ok_or_else(|| {
         Error::usage("there is no terminal to confirm the approval on", "review the plan, then approve it with --yes")
     })?;
     let typed = Prompt::at_once(&console).line(&format!("Approve {name}? [y/N]"));
-    Ok(typed.is_some_and(|typed| typed.eq_ignore_ascii_case("y") || typed.eq_ignore_ascii_case("yes")))
+    Ok(typed.is_ok_and(|typed| typed.eq_ignore_ascii_case("y") || typed.eq_ignore_ascii_case("yes")))
 }

@@ -3,7 +3,7 @@
 use super::Run;
 use crate::error::{Context, Error, Result, exit};
 use crate::sandbox::Desk;
-use crate::terminal::{Prompt, say};
+use crate::terminal::{NoAnswer, Prompt, say};
 use crate::workspace::{PlanFile, person};
 use policy::attempt::Grant;
 use policy::diff::PlanDiff;
@@ -18,6 +18,14 @@ pub(super) struct Choices<'a> {
     /// Absent if no amendment would help.
     pub amend: Option<String>,
     pub stop: &'a str,
+}
+
+/// The outcome of a prompt. With no answer, the caller does what an unattended run does.
+pub(super) type Answered<T> = std::result::Result<T, NoAnswer>;
+
+/// Says so if nobody answered, once the prompt's screen is gone.
+pub(super) fn ask<T>(desk: &mut Desk<'_>, talk: impl FnOnce(&mut Prompt<'_>) -> Answered<T>) -> Answered<T> {
+    desk.ask(talk).inspect_err(|why| say(&format!("the prompt got no answer: {why}")))
 }
 
 impl Run<'_> {
@@ -44,15 +52,15 @@ impl Run<'_> {
         grants: &[Grant],
         stop: &str,
         desk: &mut Desk<'_>,
-    ) -> Decision {
+    ) -> Answered<Decision> {
         let offer = (!grants.is_empty()).then(|| grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
         let step = self.step.clone();
         let amended = |document: &Document, reason: &str| {
             grants.iter().try_fold(document.clone(), |next, grant| next.granting(grant, &step, reason))
         };
         let choices = Choices { keep: "refuse it, and go on", amend: offer, stop };
-        let decided = self.put_to_person(about, details, choices, &amended, desk);
-        Decision { grant: grants.first().cloned().filter(|_| decided.choice == Choice::Amend), ..decided }
+        let decided = self.put_to_person(about, details, choices, &amended, desk)?;
+        Ok(Decision { grant: grants.first().cloned().filter(|_| decided.choice == Choice::Amend), ..decided })
     }
 
     pub(super) fn put_to_person(
@@ -62,34 +70,37 @@ impl Run<'_> {
         mut choices: Choices<'_>,
         amended: &dyn Fn(&Document, &str) -> std::result::Result<Document, policy::error::InputError>,
         desk: &mut Desk<'_>,
-    ) -> Decision {
-        let decided = desk.ask(|prompt| {
+    ) -> Answered<Decision> {
+        let decided = ask(desk, |prompt| {
             prompt.show(&format!("planlock: {about}"));
             details.iter().for_each(|line| prompt.show(&format!("  {line}")));
             loop {
-                let (choice, reason) = choose(prompt, &choices);
-                let Some(reason) = reason else { return self.decision(about, choice) };
+                let (choice, reason) = match choose(prompt, &choices) {
+                    Err(NoAnswer::CtrlC) => (Choice::Stop, None),
+                    chosen => chosen?,
+                };
+                let Some(reason) = reason else { return Ok(self.decision(about, choice)) };
                 match amended(&self.document, &reason).map_err(Error::from).and_then(|next| self.amend(next, &reason)) {
                     Ok(diff) => {
-                        return Decision {
+                        return Ok(Decision {
                             reason: Some(reason),
                             diff,
                             plan_digest: Some(self.document.digest()),
                             ..self.decision(about, choice)
-                        };
+                        });
                     }
                     Err(error) => prompt.show(&format!("That amendment cannot be made: {}", error.problem)),
                 }
                 choices.amend = None;
             }
-        });
+        })?;
         if decided.choice == Choice::Amend
             && desk.has_step()
             && let Err(error) = self.serve_amended_scope(desk)
         {
             say(&error.problem);
         }
-        decided
+        Ok(decided)
     }
 
     fn serve_amended_scope(&mut self, desk: &Desk<'_>) -> Result<()> {
@@ -123,24 +134,22 @@ impl Run<'_> {
 }
 
 /// The choice, and the reason if it is to amend.
-fn choose(prompt: &mut Prompt<'_>, Choices { keep, amend: offer, stop }: &Choices<'_>) -> (Choice, Option<String>) {
+fn choose(
+    prompt: &mut Prompt<'_>,
+    Choices { keep, amend: offer, stop }: &Choices<'_>,
+) -> Answered<(Choice, Option<String>)> {
     prompt.show("");
     prompt.show(&format!("  [k] keep the plan: {keep} (default)"));
     offer.as_ref().inspect(|offer| prompt.show(&format!("  [a] amend the plan: {offer}")));
     prompt.show(&format!("  [s] {stop}"));
     loop {
-        let Some(typed) = prompt.line("Your choice:") else {
-            return (if prompt.interrupted.is_some() { Choice::Stop } else { Choice::Keep }, None);
-        };
-        match typed.to_lowercase().as_str() {
-            "" | "k" | "keep" => return (Choice::Keep, None),
-            "s" | "stop" => return (Choice::Stop, None),
-            "a" | "amend" if offer.is_some() => {
-                match prompt.line("Why? Your reason goes on the record:").filter(|reason| !reason.is_empty()) {
-                    Some(reason) => return (Choice::Amend, Some(reason)),
-                    None => prompt.show("An amendment needs a reason."),
-                }
-            }
+        match prompt.line("Your choice:")?.to_lowercase().as_str() {
+            "" | "k" | "keep" => return Ok((Choice::Keep, None)),
+            "s" | "stop" => return Ok((Choice::Stop, None)),
+            "a" | "amend" if offer.is_some() => match prompt.line("Why? Your reason goes on the record:")? {
+                reason if reason.is_empty() => prompt.show("An amendment needs a reason."),
+                reason => return Ok((Choice::Amend, Some(reason))),
+            },
             _ => prompt.show("Type one of the letters above."),
         }
     }

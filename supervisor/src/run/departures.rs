@@ -71,7 +71,7 @@ impl Run<'_> {
         if departures.is_empty() {
             return (Outcome::Pass, exit::PASSED);
         }
-        let choice = if self.console.attended { self.offer_to_drop(&departures) } else { Choice::Keep };
+        let choice = if self.console.is_attended() { self.offer_to_drop(&departures) } else { Choice::Keep };
         let amend = self.plan_file.as_ref().map(|file| file.amend_command()).unwrap_or_default();
         let id = &self.folder.id;
         let action = match choice {
@@ -114,6 +114,8 @@ impl Run<'_> {
             &dropped,
             &mut Desk::new(self.console, None),
         );
+        // With nobody there, the run parks.
+        let Ok(decided) = decided else { return Choice::Keep };
         let choice = decided.choice;
         self.journal.record(Event::Decided(decided));
         choice

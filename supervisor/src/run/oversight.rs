@@ -30,7 +30,7 @@ impl Overseer for Run<'_> {
             }
             return Ruling::Refuse;
         }
-        if !self.console.attended {
+        if !self.console.is_attended() {
             self.violation(caller, breach);
             return Ruling::End(Ending::Stopped);
         }
@@ -46,7 +46,10 @@ impl Overseer for Run<'_> {
             details.push("note: an amendment lets it run from the next step on; this step cannot".to_owned());
         }
         let stop = "stop the run, and put the files back";
-        let decided = self.decide(&attempt.to_string(), &details, breach.fix.as_slice(), stop, desk);
+        let Ok(decided) = self.decide(&attempt.to_string(), &details, breach.fix.as_slice(), stop, desk) else {
+            self.violation(caller, breach);
+            return Ruling::End(Ending::Stopped);
+        };
         if decided.choice == Choice::Stop {
             self.violation(caller, breach);
             self.journal.record(Event::Decided(decided));

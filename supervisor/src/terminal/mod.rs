@@ -3,11 +3,12 @@
 mod prompt;
 mod pty;
 
-pub use prompt::Prompt;
+pub use prompt::{NoAnswer, Prompt};
 pub use pty::Pty;
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use std::cell::Cell;
 use std::io::{IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
@@ -16,8 +17,7 @@ const HANDLED: [Signal; 6] =
 
 /// While this lives, signals wait to be asked for, so none can cut an undo short.
 pub struct Console {
-    /// Whether a person is there to ask.
-    pub attended: bool,
+    attended: Cell<bool>,
     signals: SignalFd,
     mask_before: SigSet,
 }
@@ -26,10 +26,15 @@ impl Console {
     pub fn new(unattended: bool) -> nix::Result<Self> {
         let handled: SigSet = HANDLED.into_iter().collect();
         Ok(Self {
-            attended: !unattended && has_keyboard() && std::io::stderr().is_terminal(),
+            attended: Cell::new(!unattended && has_keyboard() && std::io::stderr().is_terminal()),
             signals: SignalFd::with_flags(&handled, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
             mask_before: handled.thread_swap_mask(SigmaskHow::SIG_BLOCK)?,
         })
+    }
+
+    /// Whether a person is there to ask. Once a prompt has gone unanswered, nobody is.
+    pub fn is_attended(&self) -> bool {
+        self.attended.get()
     }
 
     pub fn signals(&self) -> BorrowedFd<'_> {
@@ -37,12 +42,22 @@ impl Console {
     }
 
     pub fn next_signal(&self) -> Option<Signal> {
-        Signal::try_from(self.signals.read_signal().ok()??.ssi_signo as i32).ok()
+        self.receive().map(|(signal, _)| signal)
     }
 
     /// A pending request to end, if there is one.
     pub fn interruption(&self) -> Option<Signal> {
-        std::iter::from_fn(|| self.next_signal()).find(|signal| !matches!(signal, Signal::SIGWINCH | Signal::SIGTSTP))
+        self.interruption_and_code().map(|(signal, _)| signal)
+    }
+
+    fn interruption_and_code(&self) -> Option<(Signal, i32)> {
+        std::iter::from_fn(|| self.receive()).find(|(signal, _)| !matches!(signal, Signal::SIGWINCH | Signal::SIGTSTP))
+    }
+
+    /// A signal with its `si_code`, which says who sent it.
+    fn receive(&self) -> Option<(Signal, i32)> {
+        let received = self.signals.read_signal().ok()??;
+        Some((Signal::try_from(received.ssi_signo as i32).ok()?, received.ssi_code))
     }
 
     /// Returns when the shell lets planlock go on.

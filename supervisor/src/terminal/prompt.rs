@@ -1,7 +1,9 @@
 //! Questions to the person at the terminal.
 
 use super::Console;
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::Signal;
 use nix::sys::termios::{FlushArg, tcflush};
 use policy::text::printable;
 use std::io::Write;
@@ -11,10 +13,21 @@ use std::time::Duration;
 /// A step can make a terminal reply to it, and such a reply must not pass for the person's.
 const SETTLE: Duration = Duration::from_millis(100);
 
+/// Why a prompt ended with no line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoAnswer {
+    /// The only one that is a person's choice.
+    #[error("Ctrl-C was pressed")]
+    CtrlC,
+    /// A hang-up, an error, or Ctrl-D.
+    #[error("the terminal's input ended")]
+    InputEnded,
+    #[error("{0} arrived")]
+    Signal(Signal),
+}
+
 pub struct Prompt<'a> {
     console: &'a Console,
-    /// The signal that ended the conversation, if one did.
-    pub interrupted: Option<i32>,
 }
 
 impl<'a> Prompt<'a> {
@@ -26,28 +39,47 @@ impl<'a> Prompt<'a> {
 
     /// For a question that no step has had a chance to answer.
     pub fn at_once(console: &'a Console) -> Self {
-        Self { console, interrupted: None }
+        Self { console }
     }
 
     pub fn show(&mut self, line: &str) {
         let _ = writeln!(std::io::stderr(), "{}", printable(line));
     }
 
-    /// `None` at the end of input or on an interrupt.
-    pub fn line(&mut self, question: &str) -> Option<String> {
-        let _ = write!(std::io::stderr(), "{} ", printable(question));
+    /// A whole line, ended with Enter. After anything but that or Ctrl-C, nobody is asked again.
+    pub fn line(&mut self, question: &str) -> Result<String, NoAnswer> {
+        let line = self.read_line(question);
+        if line.as_ref().is_err_and(|why| *why != NoAnswer::CtrlC) {
+            self.console.attended.set(false);
+            // Half an answer must not reach the step or the shell either.
+            let _ = tcflush(std::io::stdin(), FlushArg::TCIFLUSH);
+        }
+        line
+    }
+
+    fn read_line(&self, question: &str) -> Result<String, NoAnswer> {
+        write!(std::io::stderr(), "{} ", printable(question)).map_err(|_| NoAnswer::InputEnded)?;
         let (input, mut typed) = (std::io::stdin(), Vec::new());
-        while self.interrupted.is_none() && !typed.ends_with(b"\n") {
+        while !typed.ends_with(b"\n") {
             let mut ready = [input.as_fd(), self.console.signals()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            poll(&mut ready, PollTimeout::NONE).ok()?;
-            self.interrupted = self.console.interruption().map(|signal| signal as i32);
-            if ready[0].any() == Some(true) {
+            match poll(&mut ready, PollTimeout::NONE) {
+                Err(Errno::EINTR) => continue,
+                polled => polled.map_err(|_| NoAnswer::InputEnded)?,
+            };
+            match self.console.interruption_and_code() {
+                // The terminal driver sends a key's signal; one from `kill` has another code.
+                Some((Signal::SIGINT, libc::SI_KERNEL)) => return Err(NoAnswer::CtrlC),
+                Some((Signal::SIGHUP, _)) => return Err(NoAnswer::InputEnded),
+                Some((signal, _)) => return Err(NoAnswer::Signal(signal)),
+                None => {}
+            }
+            if ready[0].any() != Some(false) {
                 let mut part = [0; 4096];
-                let length = nix::unistd::read(&input, &mut part).ok().filter(|length| *length > 0)?;
+                let Ok(length @ 1..) = nix::unistd::read(&input, &mut part) else { return Err(NoAnswer::InputEnded) };
                 typed.extend_from_slice(&part[..length]);
             }
         }
-        self.interrupted.is_none().then(|| without_sequences(&String::from_utf8_lossy(&typed)).trim().to_owned())
+        Ok(without_sequences(&String::from_utf8_lossy(&typed)).trim().to_owned())
     }
 }
 

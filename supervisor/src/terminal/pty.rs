@@ -37,6 +37,8 @@ pub struct Pty {
     /// Keys pass one by one only if the step has both the keyboard and the screen; in a pipeline, lines do.
     raw: bool,
     relays_input: bool,
+    /// Whether the user's terminal hung up during a prompt, after which the step goes on without it.
+    hung_up: bool,
     typed: Vec<u8>,
     ctrl_cs_in_a_row: usize,
     /// What the step has drawn, kept so that it can be put back after a prompt.
@@ -75,9 +77,10 @@ impl Pty {
             original,
             raw,
             relays_input: false,
+            hung_up: false,
             typed: Vec::new(),
             ctrl_cs_in_a_row: 0,
-            drawn: console.attended.then(|| vt100::Parser::new(cells(size.ws_row), cells(size.ws_col), 0)),
+            drawn: console.is_attended().then(|| vt100::Parser::new(cells(size.ws_row), cells(size.ws_col), 0)),
             progress: progress.filter(|_| replaces[2]),
             progress_shown: false,
             at_line_start: true,
@@ -143,6 +146,15 @@ impl Pty {
         };
         self.take();
         let _ = self.screen.write_all(&[POP_KEYS, restore.as_bytes()].concat());
+        self.hung_up = isatty(&self.screen) != Ok(true);
+        self.end_input();
+    }
+
+    /// With no keyboard left, each read must find the end of input, or the step would wait for ever.
+    fn end_input(&mut self) {
+        if self.hung_up && self.typed.is_empty() {
+            self.typed = vec![self.original.control_chars[Key::VEOF as usize]; 4096];
+        }
     }
 
     /// Moves what is ready in each direction. Returns a signal if the person asked the run to end.
@@ -174,6 +186,7 @@ impl Pty {
             && let Ok(written) = write(&self.master, &self.typed)
         {
             self.typed.drain(..written);
+            self.end_input();
         }
         None
     }

@@ -1,9 +1,10 @@
 //! A step's questions and requests. With nobody there, nothing is guessed or granted.
 
 use crate::run::Run;
-use crate::run::amend::STOP_AND_KEEP_FILES;
+use crate::run::amend::{STOP_AND_KEEP_FILES, ask};
 use crate::sandbox::channel::Response;
 use crate::sandbox::{Desk, Ending};
+use crate::terminal::NoAnswer;
 use crate::workspace::person;
 use policy::attempt::Grant;
 use policy::plan::Answer;
@@ -28,16 +29,14 @@ impl Run<'_> {
             .chain(self.document.plan.answers.iter().cloned())
             .find(|known| known.is_for(&question))
             .map(|known| known.answer);
-        let asks_person = answer.is_none() && self.console.attended;
+        let asks_person = answer.is_none() && self.console.is_attended();
         if asks_person {
-            answer = desk.ask(|prompt| {
+            let typed = ask(desk, |prompt| {
                 prompt.show(&format!("planlock: step {} asks: {question}", self.step));
                 options.iter().zip(1..).for_each(|(option, number)| prompt.show(&format!("  {number}. {option}")));
-                prompt
-                    .line("Your answer (nothing parks the run):")
-                    .filter(|typed| !typed.is_empty())
-                    .map(|typed| choose(&options, typed))
+                prompt.line("Your answer (nothing parks the run):")
             });
+            answer = typed.ok().filter(|typed| !typed.is_empty()).map(|typed| choose(&options, typed));
         }
         let answered_by = (asks_person && answer.is_some()).then(person);
         self.journal.record(Event::Asked(Question {
@@ -75,17 +74,16 @@ impl Run<'_> {
             self.step,
             grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
         );
-        let decided = match self.console.attended {
-            true => {
-                let details = [format!("because: {}", self.for_prompt(reason.to_owned()))];
-                self.decide(&about, &details, grants, STOP_AND_KEEP_FILES, desk)
-            }
-            false => policy::report::Decision {
-                by: None,
-                reason: Some(reason.to_owned()),
-                ..self.decision(&about, Choice::Keep)
-            },
-        };
+        let answered = self.console.is_attended().then(|| {
+            let details = [format!("because: {}", self.for_prompt(reason.to_owned()))];
+            self.decide(&about, &details, grants, STOP_AND_KEEP_FILES, desk)
+        });
+        let unanswered = answered.as_ref().and_then(|answered| answered.as_ref().err().copied());
+        let decided = answered.and_then(Result::ok).unwrap_or_else(|| policy::report::Decision {
+            by: None,
+            reason: Some(reason.to_owned()),
+            ..self.decision(&about, Choice::Keep)
+        });
         let choice = decided.choice;
         self.journal.record(Event::Decided(decided));
         match choice {
@@ -96,11 +94,15 @@ impl Run<'_> {
                 granted: false,
                 text: "the plan is amended, but no scope opens a hidden or protected path".to_owned(),
             }),
-            Choice::Keep if !cannot_continue => Ok(Response {
-                granted: false,
-                text: "refused: do what the plan says, or repeat this with --cannot-continue to park the run"
-                    .to_owned(),
-            }),
+            Choice::Keep if !cannot_continue => match unanswered {
+                // The prompt took the signal, which ends an unattended run too.
+                Some(NoAnswer::Signal(signal)) => Err(Ending::Interrupted(signal as i32)),
+                _ => Ok(Response {
+                    granted: false,
+                    text: "refused: do what the plan says, or repeat this with --cannot-continue to park the run"
+                        .to_owned(),
+                }),
+            },
             Choice::Keep => {
                 let changes: Vec<String> = grants.iter().map(|grant| self.how_to_grant(grant)).collect();
                 let action = format!("{}; then: planlock resume {}", changes.join("; "), self.folder.id);
