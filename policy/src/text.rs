@@ -1,5 +1,7 @@
 //! Text on its way in from files and out to terminals.
 
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, GeneralCategoryGroup};
+use icu_properties::{CodePointMapData, CodePointSetData};
 use std::borrow::Cow;
 
 /// UTF-8, or what a byte-order mark says. `None` if the bytes are not text.
@@ -8,19 +10,32 @@ pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     (!malformed).then_some(text)
 }
 
-/// One line that cannot move the cursor, start an escape sequence or reorder what is shown.
+/// One line that cannot move the cursor, start an escape sequence, reorder what is shown or hold what is not.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders =
-            matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders {
+        if is_invisible(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+/// Whether a reader could miss this character, or take it for a plain space.
+fn is_invisible(c: char) -> bool {
+    // Unicode counts these as symbols, and fonts draw them blank: an empty Braille cell, an object's placeholder
+    // and a note with no head.
+    const BLANK: [char; 3] = ['\u{2800}', '\u{fffc}', '\u{1d159}'];
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
+    // `Other` is controls, format characters, private use and what is not assigned.
+    let unseen = GeneralCategoryGroup::Other.union(GeneralCategoryGroup::Separator);
+    unseen.contains(CodePointMapData::<GeneralCategory>::new().get(c))
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
+        || BLANK.contains(&c)
 }
 
 /// "1 file", "2 files".

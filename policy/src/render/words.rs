@@ -12,7 +12,7 @@ pub const RUNNER_COMMAND: &str = "##[";
 
 /// One line that means nothing to a terminal, a CI runner or an XML parser.
 pub fn inert(text: &str) -> String {
-    printable(text).replace(RUNNER_COMMAND, "##\\[").replace('\u{fffe}', "\\u{fffe}").replace('\u{ffff}', "\\u{ffff}")
+    printable(text).replace(RUNNER_COMMAND, "##\\[")
 }
 
 /// Whether [`inert`] would escape this character.

@@ -11,7 +11,7 @@ pub fn render(report: &Report) -> String {
     // In a block scalar, a step's text would begin a line.
     let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
     let yaml = serde_saphyr::to_string_with_options(&Node(&serde_json::json!(report)), options);
-    escape_in_quotes(&yaml.expect("every JSON value has a YAML form"))
+    escape_in_quotes(&yaml.expect("every JSON value has a YAML form"), |c| format!("\\U{:08x}", u32::from(c)))
 }
 
 /// Puts each string that needs escapes between double quotes, the only style that has them.

@@ -39,7 +39,9 @@ fn no_output_steers_a_terminal_or_a_runner() {
 
 #[test]
 fn yaml_and_json_read_back_to_the_same_report() {
-    for text in TEXTS.into_iter().chain([" padded ", "# a: b", "- x", "'", "*alias", "\u{feff}x", "é🙂"]) {
+    for text in
+        TEXTS.into_iter().chain([" padded ", "# a: b", "- x", "'", "*alias", "\u{feff}x", "é🙂", "a\u{e0041}1\u{a0}"])
+    {
         let expected = json!(saying(text));
         assert_eq!(serde_json::from_str::<Value>(&all_of(text, Format::Json)).unwrap(), expected);
         assert_eq!(serde_saphyr::from_str::<Value>(&all_of(text, Format::Yaml)).unwrap(), expected);
