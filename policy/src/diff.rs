@@ -1,6 +1,11 @@
 //! What changed between two versions of a plan.
 
-use crate::plan::{Action, Plan, Step, StepIds};
+mod content;
+mod details;
+
+pub use details::{Detail, Details, ReadTarget};
+
+use crate::plan::{Action, Answer, Criterion, IntendedWidening, Plan, Roadmap, Step, StepIds};
 use crate::scope::Scope;
 use crate::text::{count, printable};
 use std::collections::{HashMap, HashSet};
@@ -9,6 +14,7 @@ use std::collections::{HashMap, HashSet};
 pub struct PlanDiff {
     pub ids: StepIds,
     /// Each starts with `+` (added), `~` (changed), `-` (removed) or `>` (moved).
+    /// The added steps come first and then the changed ones, each in the order of `ids`.
     pub lines: Vec<String>,
 }
 
@@ -98,19 +104,34 @@ impl PlanDiff {
 
 /// Everything but the steps, a line each.
 fn settings(plan: &Plan) -> Vec<String> {
-    let file = |file: &Option<String>| file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default();
     let scope = plan.scope.settings().into_iter().map(|(key, value)| format!("scope.{key}: {value}"));
     scope
         .chain(plan.base_commit.iter().map(|hash| format!("baseCommit: {hash}")))
-        .chain(plan.widens.iter().map(|w| format!("widens {}: {} ({})", w.file, w.adds, w.reason)))
-        .chain(
-            plan.acceptance
-                .iter()
-                .map(|c| format!("acceptance [{}] {:?}: {}{}", c.id, c.command, c.description, file(&c.file))),
-        )
-        .chain(plan.roadmap.iter().map(|r| format!("roadmap: {}{}", r.item, file(&r.file))))
-        .chain(plan.answers.iter().map(|a| format!("answer to {:?}: {}{}", a.question, a.answer, file(&a.file))))
+        .chain(plan.widens.iter().map(widening_line))
+        .chain(plan.acceptance.iter().map(criterion_line))
+        .chain(plan.roadmap.iter().map(roadmap_line))
+        .chain(plan.answers.iter().map(answer_line))
         .collect()
+}
+
+fn widening_line(IntendedWidening { file, adds, reason }: &IntendedWidening) -> String {
+    format!("widens {file}: {adds} ({reason})")
+}
+
+fn criterion_line(Criterion { id, description, command, file }: &Criterion) -> String {
+    format!("acceptance [{id}] {command:?}: {description}{}", in_file(file))
+}
+
+fn roadmap_line(Roadmap { item, file }: &Roadmap) -> String {
+    format!("roadmap: {item}{}", in_file(file))
+}
+
+fn answer_line(Answer { question, answer, file }: &Answer) -> String {
+    format!("answer to {question:?}: {answer}{}", in_file(file))
+}
+
+fn in_file(file: &Option<String>) -> String {
+    file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default()
 }
 
 fn target(step: &Step) -> String {

@@ -8,7 +8,7 @@ use crate::workspace::{PlanFile, Settings, Workspace, person, quoted, scopes_of}
 use policy::attempt::Invariant;
 use policy::diff::PlanDiff;
 use policy::gate;
-use policy::plan::Plan;
+use policy::plan::{Document, Plan};
 use policy::report::{Check, Event, Mode, Outcome, Report, Start};
 use policy::scope::entries;
 use policy::widening::{Bound, Places};
@@ -18,6 +18,8 @@ use std::path::Path;
 pub(crate) struct Proposal {
     pub file: PlanFile,
     pub diff: PlanDiff,
+    /// The version that a new one was compared with.
+    pub previous: Option<Document>,
     /// No amendment overrides these.
     standing: Vec<Check>,
     /// These need an amendment if they fail.
@@ -37,12 +39,18 @@ pub(crate) struct Approved {
 impl Workspace {
     /// Validates a plan, diffs it against `old` or its last approved version, and judges the invariants.
     pub fn check(&self, plan_file: &Path, old: Option<&Path>) -> Result<Report> {
+        self.checked(plan_file, old).map(|(_, report)| report)
+    }
+
+    pub(crate) fn checked(&self, plan_file: &Path, old: Option<&Path>) -> Result<(Proposal, Report)> {
         let file = PlanFile::read(plan_file)?;
         let document = file.document.clone();
         std::thread::scope(|scope| {
             // For a long plan, the digest takes as long as all the rest.
             let _ = std::thread::Builder::new().spawn_scoped(scope, move || document.digest());
-            Ok(self.propose(file, old)?.report(self, false))
+            let proposal = self.propose(file, old)?;
+            let report = proposal.report(self, false);
+            Ok((proposal, report))
         })
     }
 
@@ -72,7 +80,15 @@ impl Workspace {
                     .chain(approved(&format!("this version was approved by {}", same.by))),
             );
             self.require_fresh(&file, head.as_deref())?;
-            return Ok(Proposal { file, diff, standing, amendable: Vec::new(), is_approved: true, head });
+            return Ok(Proposal {
+                file,
+                diff,
+                previous: None,
+                standing,
+                amendable: Vec::new(),
+                is_approved: true,
+                head,
+            });
         }
         let previous = match (old, &latest) {
             (Some(old), _) => {
@@ -96,7 +112,15 @@ impl Workspace {
             &file.amend_command(),
         );
         self.require_fresh(&file, head.as_deref())?;
-        Ok(Proposal { file, diff, standing, amendable, is_approved: false, head })
+        Ok(Proposal {
+            file,
+            diff,
+            previous: previous.map(|(_, old)| old),
+            standing,
+            amendable,
+            is_approved: false,
+            head,
+        })
     }
 
     pub(crate) fn accept(&self, proposal: Proposal, amend: Option<&str>) -> Result<()> {

@@ -175,3 +175,18 @@ fn approval_takes_a_yes() {
         fixture.planlock(&["run", "plan.json"]).expect(0);
     });
 }
+
+#[test]
+fn signing_an_approved_plan_takes_a_yes() {
+    at_a_terminal(|screen, fixture| {
+        fixture.plan(json!({}), &[("exec", "true")]);
+        fixture.approve().bare("ssh-keygen -qt ed25519 -N '' -f {outside}/key").expect(0);
+        screen.enter("planlock approve plan.json --key {outside}/key").shows("Sign plan.json?");
+        screen.enter("n").shows("not signed").exits(78);
+        assert!(!fixture.exists("plan.json.sig"));
+        screen.enter("planlock approve plan.json --key {outside}/key");
+        wait_until("it asks again", || screen.text().matches("[y/N]").count() == 2);
+        screen.enter("y").shows("sha256").exits(0);
+        assert!(fixture.exists("plan.json.sig"));
+    });
+}

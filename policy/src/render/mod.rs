@@ -14,7 +14,7 @@ mod yaml;
 
 pub use github::github_annotations;
 pub use summary::summary;
-pub use terminal::diff;
+pub use terminal::{detailed_diff, diff, signed_plan};
 
 use crate::report::Report;
 use std::str::FromStr;

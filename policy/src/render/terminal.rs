@@ -1,6 +1,7 @@
 //! Lines for a terminal or a CI log.
 
 use super::words::{and_more, inert};
+use crate::diff::{Detail, Details};
 use crate::report::{Outcome, Status};
 
 #[derive(Clone, Copy)]
@@ -75,6 +76,20 @@ impl Terminal {
         self.written.extend([indent, &line, "\n"]);
     }
 
+    /// A CI runner skips indentation, and so may a script, so a quoted line starts with a bar.
+    fn details(&mut self, indent: &str, details: &[Detail]) {
+        for detail in details {
+            let (bar, text, style) = match detail {
+                Detail::Field(text) => ("", text, Style::Plain),
+                Detail::Quoted(text) if text.starts_with('+') => ("| ", text, Style::Green),
+                Detail::Quoted(text) if text.starts_with('-') => ("| ", text, Style::Red),
+                Detail::Quoted(text) => ("| ", text, Style::Plain),
+            };
+            let text = self.painted(style, &inert(text));
+            self.written.extend([indent, bar, &text, "\n"]);
+        }
+    }
+
     pub fn finish(self) -> String {
         self.written
     }
@@ -93,7 +108,28 @@ pub fn signed(line: &str) -> String {
 }
 
 pub fn diff(lines: &[String], colour: bool) -> String {
+    detailed_diff(lines, &Details::default(), colour)
+}
+
+/// Only the diff's own lines start in the first column.
+pub fn detailed_diff(lines: &[String], details: &Details, colour: bool) -> String {
+    with_details(Terminal::new(colour), lines, details, |terminal, line| terminal.diff_line("", line))
+}
+
+/// A plan's diff against nothing, in lines that cannot be taken for those of the diff before it.
+pub fn signed_plan(lines: &[String], details: &Details, colour: bool) -> String {
     let mut terminal = Terminal::new(colour);
-    lines.iter().for_each(|line| terminal.diff_line("", line));
+    terminal.line(Style::Bold, "  the signature covers the whole plan:", "");
+    with_details(terminal, lines, details, |terminal, line| {
+        terminal.line(Style::Bold, "  =", line.strip_prefix("+ ").unwrap_or(line))
+    })
+}
+
+fn with_details(mut terminal: Terminal, lines: &[String], details: &Details, show: fn(&mut Terminal, &str)) -> String {
+    for (index, line) in lines.iter().enumerate() {
+        show(&mut terminal, line);
+        terminal.details("    ", details.steps.get(index).map_or(&[], Vec::as_slice));
+    }
+    terminal.details("  ", &details.plan);
     terminal.finish()
 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod departure;
+mod details;
 mod diff;
 mod folders;
 mod gate;

@@ -1,19 +1,30 @@
-//! `check` and `approve`.
+//! `diff`, `check` and `approve`.
 
 use super::cli::{Approve, ReportFiles};
 use super::output::{Destinations, print, replace, summarize};
+use super::presentation;
 use crate::error::{Context, Error, Result, exit};
+use crate::review::Proposal;
 use crate::signature::{self, Purpose};
 use crate::terminal::{Console, Prompt, say, wants_colour};
 use crate::workspace::{PlanFile, Workspace};
+use policy::diff::PlanDiff;
 use policy::plan::Plan;
-use policy::render;
 use policy::report::Outcome;
 use std::path::Path;
 
+/// Two plans can be compared anywhere; a workspace only shortens the diff of an update.
+pub fn diff(workspace: Option<&Workspace>, old: &Path, new: &Path) -> Result<()> {
+    let (old, new) = (PlanFile::read(old)?.document, PlanFile::read(new)?.document);
+    let diff = PlanDiff::new(Some(&old.plan), &new.plan);
+    print(&presentation::changes(workspace, Some(&old.plan), &new.plan, &diff, wants_colour(&std::io::stdout())));
+    Ok(())
+}
+
 pub fn check(mut workspace: Workspace, plan: &Path, against: Option<&Path>, files: &ReportFiles) -> Result<i32> {
-    let (destinations, report) = (Destinations::new(files, &mut workspace)?, workspace.check(plan, against)?);
-    print(&render::diff(&report.diff, wants_colour(&std::io::stdout())));
+    let destinations = Destinations::new(files, &mut workspace)?;
+    let (proposal, report) = workspace.checked(plan, against)?;
+    print(&presentation::proposal(&workspace, &proposal, wants_colour(&std::io::stdout())));
     summarize(&report);
     Ok(destinations.write(&workspace, &report))
 }
@@ -25,16 +36,21 @@ pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
     }
     let proposal = workspace.propose(PlanFile::read(&arguments.plan)?, None)?;
     let report = proposal.report(workspace, amend.is_some());
-    print(&render::diff(&report.diff, wants_colour(&std::io::stdout())));
+    let colour = wants_colour(&std::io::stdout());
+    print(&presentation::proposal(workspace, &proposal, colour));
     if report.result != Outcome::Pass {
         summarize(&report);
         return Ok(report.exit_code);
     }
+    if arguments.key.is_some() {
+        print(&presentation::for_signer(&proposal, colour));
+    }
     describe_scope(workspace, &proposal.file.document.plan)?;
-    if !arguments.yes && !proposal.is_approved && !confirmed(&proposal.file.shown)? {
+    if !arguments.yes && !confirmed(&proposal, arguments.key.is_some())? {
+        let verb = if proposal.is_approved { "signed" } else { "approved" };
         return Err(Error::new(
             exit::NOT_APPROVED,
-            format!("{} was not approved", proposal.file.shown),
+            format!("{} was not {verb}", proposal.file.shown),
             "change the plan, and approve it when it is right",
         ));
     }
@@ -64,11 +80,16 @@ fn describe_scope(workspace: &Workspace, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-fn confirmed(name: &str) -> Result<bool> {
+/// An approved plan needs no second yes, but a signer who is at a terminal is asked.
+fn confirmed(proposal: &Proposal, signs: bool) -> Result<bool> {
     let console = Console::new(false).ok().filter(Console::is_attended);
+    if proposal.is_approved && !(signs && console.is_some()) {
+        return Ok(true);
+    }
     let console = console.ok_or_else(|| {
         Error::usage("there is no terminal to confirm the approval on", "review the plan, then approve it with --yes")
     })?;
-    let typed = Prompt::at_once(&console).line(&format!("Approve {name}? [y/N]"));
+    let verb = if proposal.is_approved { "Sign" } else { "Approve" };
+    let typed = Prompt::at_once(&console).line(&format!("{verb} {}? [y/N]", proposal.file.shown));
     Ok(typed.is_ok_and(|typed| typed.eq_ignore_ascii_case("y") || typed.eq_ignore_ascii_case("yes")))
 }

@@ -10,18 +10,18 @@ mod learn;
 mod listing;
 mod mcp;
 mod output;
+mod presentation;
 mod profiles;
 mod running;
 mod stats;
 mod verify;
 
 use crate::error::{Result, exit};
-use crate::terminal::{say, wants_colour};
+use crate::terminal::say;
 use crate::workspace::{PlanFile, Workspace};
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
 use output::print;
-use policy::render;
 use policy::text::count;
 use std::io::Write;
 use std::time::Duration;
@@ -57,13 +57,7 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
         Command::Request(arguments) => return inside::request(arguments),
         Command::Mcp => return mcp::serve(&open()?),
         Command::Doctor => return Ok(doctor::doctor(&open()?)),
-        Command::Diff { old, new } => {
-            let diff = policy::diff::PlanDiff::new(
-                Some(&PlanFile::read(&old)?.document.plan),
-                &PlanFile::read(&new)?.document.plan,
-            );
-            print(&render::diff(&diff.lines, wants_colour(&std::io::stdout())));
-        }
+        Command::Diff { old, new } => approve::diff(open().ok().as_ref(), &old, &new)?,
         Command::Merge { run } => {
             let changed = count(open()?.merge(&run)?.changes.len(), "path");
             say(&format!("merged {run}: {changed} changed; to take it back: planlock undo {run}"));

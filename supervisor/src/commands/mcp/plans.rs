@@ -1,5 +1,6 @@
 //! The plan files that an agent may name, read and write.
 
+use crate::commands::presentation;
 use crate::error::{Context, Error, Result, exit};
 use crate::paths::real;
 use crate::workspace::{PlanFile, Workspace, quoted};
@@ -50,7 +51,8 @@ impl Plans {
             }
             _ => "It cannot run as it stands. Only a person can approve or amend it.".to_owned(),
         };
-        Ok(format!("{}{}{standing}", render::diff(&report.diff, false), render::summary(&report, false)))
+        let diff = presentation::proposal(&self.workspace, &proposal, false);
+        Ok(format!("{diff}{}{standing}", render::summary(&report, false)))
     }
 
     pub fn propose(&self, path: &str, plan: &serde_json::Value) -> Result<String> {

@@ -1,0 +1,91 @@
+//! The old side of an update's diff. A plan that nobody has approved chooses these files, and their lines go to an
+//! agent or a CI log, so only those are read that a step could read too.
+
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::paths::real;
+use crate::sandbox::wall::existing;
+use crate::workspace::{Workspace, scopes_of};
+use policy::files::target_path;
+use policy::pathset::PathSet;
+use policy::pattern::Pattern;
+use policy::plan::Plan;
+use policy::scope::entries;
+use sandbox_profiles::profile::Machine;
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::Path;
+
+const MOST_OF_A_FILE: u64 = 4 << 20;
+/// Many steps may name one large file.
+const MOST_IN_ALL: u64 = 32 << 20;
+
+pub struct Targets<'a> {
+    workspace: &'a Workspace,
+    hidden: PathSet,
+    bytes_left: u64,
+}
+
+impl<'a> Targets<'a> {
+    /// What the old version hides stays hidden, since nobody has agreed to the new one yet.
+    pub fn new(workspace: &'a Workspace, old: Option<&Plan>, new: &Plan) -> Result<Self> {
+        let settings = workspace.settings(workspace.head()?.as_deref())?;
+        let scopes: Vec<_> = old.into_iter().chain([new]).flat_map(scopes_of).collect();
+        let by_plan = scopes.iter().flat_map(|scope| entries(&scope.hide)).map(|entry| (entry, &*workspace.root));
+        let by_ceiling = entries(&settings.config.ceiling.hide).iter().map(|entry| (entry, workspace.top()));
+        let mut patterns = Vec::new();
+        for (entry, root) in by_plan.chain(by_ceiling).collect::<BTreeSet<_>>() {
+            // The second is for file systems that ignore case.
+            patterns.extend([entry, &entry.to_lowercase()].map(|entry| Pattern::parse(entry, root, &workspace.home)));
+        }
+        let machine = Machine {
+            environment: std::env::vars_os()
+                .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+                .collect(),
+            home: workspace.home.clone(),
+            workspace: workspace.root.clone(),
+            ..Machine::default()
+        };
+        let named: BTreeSet<String> = scopes.iter().flat_map(|scope| entries(&scope.profiles)).cloned().collect();
+        for profile in settings.catalog.select(&Vec::from_iter(named))? {
+            patterns.extend(profile.hide.iter().flat_map(|hide| &hide.paths).flat_map(|path| machine.patterns(path)));
+        }
+        patterns.extend(workspace.sealed_paths().into_iter().map(Pattern::literal));
+        let hidden = patterns.into_iter().flat_map(with_real_paths).map(Pattern::with_contents).collect();
+        Ok(Self { workspace, hidden, bytes_left: MOST_IN_ALL })
+    }
+
+    /// The error says why the file is not compared.
+    pub fn read(&mut self, target: &str) -> std::result::Result<String, String> {
+        let [path, folded] = [target, &target.to_lowercase()].map(|name| target_path(&self.workspace.root, name));
+        // A CI checkout keeps its token in git's settings.
+        let is_gits = Path::new(target).iter().any(|part| part.eq_ignore_ascii_case(".git"));
+        if is_gits || self.hidden.contains(&path) || self.hidden.contains(&folded) {
+            return Err("the file is hidden".to_owned());
+        }
+        let unreadable = |error: std::io::Error| format!("the file cannot be read: {}", error.kind());
+        let file = Handle::exact(&path).map_err(|errno| format!("the file cannot be read: {}", errno.desc()))?;
+        // A second name could be a hidden one.
+        if file.kind() != libc::S_IFREG || file.stat.st_nlink > 1 {
+            return Err("the target is not a plain file with one name".to_owned());
+        }
+        let size = file.stat.st_size as u64;
+        if size > MOST_OF_A_FILE.min(self.bytes_left) {
+            return Err("there is too much to compare".to_owned());
+        }
+        self.bytes_left -= size;
+        let mut bytes = Vec::new();
+        std::fs::File::open(file.pinned_path())
+            .and_then(|file| file.take(size).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
+        String::from_utf8(bytes).map_err(|_| "the file is not UTF-8 text".to_owned())
+    }
+}
+
+/// Hiding a link hides what it leads to.
+fn with_real_paths(pattern: Pattern) -> Vec<Pattern> {
+    let mut resolved = pattern.clone();
+    resolved.base = real(&pattern.base);
+    let matches = if resolved.is_glob() { existing(&resolved) } else { Vec::new() };
+    matches.iter().map(|path| Pattern::literal(real(path))).chain([pattern, resolved]).collect()
+}
