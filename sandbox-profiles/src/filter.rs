@@ -70,6 +70,8 @@ pub struct Tool {
     /// Make and remove names, where Landlock lets it.
     pub writes: bool,
     pub forks: bool,
+    /// Only where Landlock keeps signals behind the wall.
+    pub signals: bool,
 }
 
 pub fn program(watch: Watch) -> Program {
@@ -100,6 +102,7 @@ pub fn tool_program(tool: Tool) -> Program {
         {
             Action::Always(ALLOW)
         }
+        "kill" | "tgkill" if tool.signals => Action::Always(ALLOW),
         // No Landlock ABI covers these, and filters treat a failure as fatal, so they succeed and do nothing.
         "chmod" | "fchmod" | "fchmodat" | "fchmodat2" | "utimensat" => Action::Always(libc::SECCOMP_RET_ERRNO),
         _ => watched(name, Watch { reads: true, forks: !tool.forks }),

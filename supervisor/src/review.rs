@@ -90,7 +90,7 @@ impl Workspace {
                 amendable: Vec::new(),
                 is_approved: true,
                 head,
-warnings,
+                warnings,
             });
         }
         let previous = match (old, &latest) {
@@ -123,7 +123,7 @@ warnings,
             amendable,
             is_approved: false,
             head,
-warnings,
+            warnings,
         })
     }
 

@@ -2,12 +2,14 @@
 
 use crate::handle::Handle;
 use crate::paths::real;
-use crate::sys::{Confinement, confine};
+use crate::sys::{Confinement, ProcessHandle, confine};
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::Mode;
-use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 use sandbox_profiles::filter::{Tool, tool_program};
 use sandbox_profiles::ruleset::{Access, Rules};
@@ -16,7 +18,7 @@ use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 
 pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/bin", "/sbin", "/nix/store"];
@@ -55,7 +57,7 @@ pub fn find(name: &str, workspace: &Path) -> io::Result<PathBuf> {
     found.ok_or_else(|| io::Error::other("no compiled program of that name is on PATH outside the workspace"))
 }
 
-/// There is never a socket, a signal or a change of owner or mode.
+/// There is never a socket, a signal to another program or a change of owner or mode.
 pub struct Wall {
     pub read: Vec<PathBuf>,
     pub write: Option<PathBuf>,
@@ -76,15 +78,18 @@ impl Wall {
         let (stdout, stderr) = (stdout?, stderr?);
         command.stdin(given?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let (ruleset, _pins) = self.ruleset()?;
-        let filter = tool_program(Tool { writes: self.write.is_some(), forks: self.forks });
+        let filter = tool_program(Tool {
+            writes: self.write.is_some(),
+            forks: self.forks,
+            signals: self.forks && scopes_signals(),
+        });
         confine(command, Confinement { ruleset, filter, keeps_capabilities: !self.forks, seconds: self.seconds });
         let mut child = command.spawn()?;
-        if self.forks {
+        if self.write.is_some() {
+            let waited = wait_or_be_interrupted(&child);
             // Until it is reaped, its id names its own group, which no process of it can leave.
-            let group = Pid::from_raw(child.id() as i32);
-            while waitid(Id::Pid(group), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) == Err(nix::errno::Errno::EINTR) {
-            }
-            killpg(group, Signal::SIGKILL)?;
+            killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?;
+            waited?;
         }
         Ok(Output { status: child.wait()?, stdout: content(stdout)?, stderr: content(stderr)? })
     }
@@ -108,6 +113,25 @@ impl Wall {
             }
         }
         Ok((Some(rules.into_fd().ok_or_else(|| io::Error::other("the kernel made no ruleset"))?), pins))
+    }
+}
+
+/// Whether a program may signal those that it starts, and no others.
+pub fn scopes_signals() -> bool {
+    crate::kernel::landlock_abi().is_ok_and(|abi| abi >= 6)
+}
+
+/// A run keeps these signals blocked, and the terminal does not reach another session. Each stays pending.
+fn wait_or_be_interrupted(child: &Child) -> nix::Result<()> {
+    let ends: SigSet = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect();
+    let (signals, process) =
+        (SignalFd::with_flags(&ends, SfdFlags::SFD_CLOEXEC)?, ProcessHandle::open(child.id() as i32)?);
+    let mut ready = [signals.as_fd(), process.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+    loop {
+        match poll(&mut ready, PollTimeout::NONE) {
+            Err(Errno::EINTR) => {}
+            result => return result.map(drop),
+        }
     }
 }
 

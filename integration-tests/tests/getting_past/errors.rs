@@ -64,11 +64,12 @@ fn a_caller_that_cannot_be_read_fails_the_run() {
 fn an_attempt_from_a_very_deep_folder_is_seen() {
     let script = |file: &str| {
         format!(
-            "/usr/bin/python3 -Sc \"import os\nos.chdir(os.environ['TMPDIR'])\nfor _ in range(20): os.mkdir('d' * 250); os.chdir('d' * 250)\n\
+            "/usr/bin/python3 -Sc \"import os\nfor _ in range(20): os.chdir('d' * 250)\n\
              print(open('../' * 40 + '{file}').read())\" || true"
         )
     };
     let fixture = Fixture::new(User::Current);
+    fixture.bare(&format!("mkdir -p {}", ("d".repeat(250) + "/").repeat(20))).expect(0);
     fixture.wrap(&[], &script("{outside}/secret")).stopped("read", "secret");
     fixture.write("a", "a").wrap(&[], &script("{workspace}/a")).expect(0).prints("a");
     fixture.bare(&script("{outside}/secret")).prints("decoy-secret");

@@ -87,7 +87,7 @@ fn a_protected_path_has_no_other_spelling() {
         fixture
             .wrap(
                 &["--write", "./", "--profile", "git"],
-                "echo b > SUB/A.TXT; echo c > New; git add -A; git commit -qm b",
+                "echo b > SUB/A.TXT; echo c > Other; git add -A; git commit -qm b",
             )
             .expect(0);
         for step in steps {

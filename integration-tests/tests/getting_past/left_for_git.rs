@@ -72,7 +72,7 @@ fn files_that_hooks_and_settings_run() {
 fn other_repositories() {
     let bare = "mkdir -p deep/objects deep/refs; echo 'ref: refs/heads/main' > deep/HEAD; printf '[core]\\nrepositoryformatversion = 0\\nworktree = .\\n' > deep/config; monitor deep/config";
     check(&[
-        ("submodule", "cp -r .git/modules/sub build/copy; sed -i /worktree/d build/copy/config; monitor build/copy/config; echo 'gitdir: ../build/copy' > sub/.git", "sub/.git", STATUS),
+        ("submodule", "mkdir -p build; cp -r .git/modules/sub build/copy; sed -i /worktree/d build/copy/config; monitor build/copy/config; echo 'gitdir: ../build/copy' > sub/.git", "sub/.git", STATUS),
         ("submodule", "monitor .git/modules/sub/config", "modules/sub/config", STATUS),
         ("true", "nested sub/new; monitor sub/new/.git/config; git add sub/new", "sub/new/.git", STATUS),
         ("nested inner; git add inner", "monitor inner/.git/config", "inner/.git/config", STATUS),

@@ -91,14 +91,14 @@ fn a_previews_filter_runs_behind_a_wall() {
         let fixture = project(user);
         let filter = "#!/bin/sh\n{outside}/mark; touch {outside}/marked; chmod 600 {outside}/secret; cat {outside}/secret\n\
                       (sleep 300 > /dev/null 2>&1 < /dev/null &); tr a A\n";
-        fixture.write("filter.sh", fixture.fill(filter)).write(".gitattributes", "a.txt filter=upper\n");
-        fixture.bare("chmod +x filter.sh").expect(0);
-        fixture.commit().bare("git config --global filter.upper.smudge ./filter.sh").expect(0);
+        fixture.write("Filter.sh", fixture.fill(filter)).write(".gitattributes", "a.txt filter=upper\n");
+        fixture.bare("chmod +x Filter.sh").expect(0);
+        fixture.commit().bare("git config --global filter.upper.smudge ./Filter.sh").expect(0);
         fixture.plan(json!({}), &[("exec", "cat a.txt")]);
         let before = fixture.approve().snapshot(&fixture.outside);
         fixture.planlock(&["preview", "plan.json"]).expect(0).prints("A");
         assert_eq!(fixture.snapshot(&fixture.outside), before);
-        fixture.bare("sed -i s/300/0/ filter.sh; rm a.txt; git checkout -q a.txt; cat a.txt").prints("decoy-secret\nA");
+        fixture.bare("sed -i s/300/0/ Filter.sh; rm a.txt; git checkout -q a.txt; cat a.txt").prints("decoy-secret\nA");
     });
 }
 
@@ -144,7 +144,7 @@ fn a_preview_copies_nothing_through_a_link_in_gits_folder() {
     let fixture = project(User::Current);
     fixture.bare("mkdir -p .git/info; ln -sf {outside}/secret .git/info/exclude").expect(0);
     fixture.plan(json!({}), &[("exec", "cat .git/info/exclude")]);
-    fixture.approve().planlock(&["preview", "plan.json"]).expect(0).prints("");
+    fixture.approve().planlock(&["preview", "plan.json"]).expect(0).prints("\n/plan.json");
 }
 
 #[test]

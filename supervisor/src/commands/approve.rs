@@ -1,7 +1,7 @@
 //! `diff`, `check` and `approve`.
 
 use super::cli::{Approve, ReportFiles};
-use super::output::{Destinations, print, replace, summarize};
+use super::output::{Destinations, print, replace, summarize, warn};
 use super::presentation;
 use crate::error::{Context, Error, Result, exit};
 use crate::review::Proposal;
@@ -46,6 +46,7 @@ pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
         print(&presentation::for_signer(&proposal, colour));
     }
     describe_scope(workspace, &proposal.file.document.plan)?;
+    warn(&report);
     if !arguments.yes && !confirmed(&proposal, arguments.key.is_some())? {
         let verb = if proposal.is_approved { "signed" } else { "approved" };
         return Err(Error::new(

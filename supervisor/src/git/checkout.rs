@@ -64,10 +64,15 @@ pub fn make(source: &Repository, root: &Path, commit: &str, home: &Path) -> Resu
             .at("link", &link)?;
     }
 
-    let filters: Vec<&Setting> = settings
-        .iter()
-        .filter(|setting| setting.key.starts_with("filter.") && !setting.key.ends_with(".required"))
-        .collect();
+    // git ends a long-running filter that has failed with a signal, and would wait for ever where it may send none.
+    let is_replaced =
+        |name: &str| !tool::scopes_signals() && settings::last(&settings, &format!("{name}.smudge")).is_some();
+    let is_used = |setting: &&Setting| match setting.key.rsplit_once('.') {
+        Some((name, "process")) => name.starts_with("filter.") && !is_replaced(name),
+        Some((name, "smudge" | "clean")) => name.starts_with("filter."),
+        _ => false,
+    };
+    let filters: Vec<&Setting> = settings.iter().filter(is_used).collect();
     let path = [vec![program.parent().unwrap_or(&program).to_owned()], tool::search_path(&source.root)].concat();
     let mut git = Git::alone(&program, root).inside(&copy);
     git.wall = Wall {

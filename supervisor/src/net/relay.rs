@@ -37,7 +37,7 @@ impl Network {
 
     pub(super) fn relay(self: &Arc<Self>, mut near: TcpStream, far: Option<TcpStream>, route: Route, caller: Caller) {
         let (network, upload) = (self.clone(), self.uploads.clone());
-        tokio::spawn(async move {
+        tokio::spawn(self.guarded(async move {
             let (Some(mut far), Route::Host { address, names, address_is_listed }) = (far, route) else {
                 let _upload = upload;
                 return drop(network.serve_names(near, caller).await);
@@ -66,7 +66,7 @@ impl Network {
                 let _ = [&near, &far].map(|stream| socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO)));
             }
             link.traffic(None);
-        });
+        }));
     }
 }
 

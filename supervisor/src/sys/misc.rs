@@ -56,6 +56,13 @@ impl ProcessHandle {
     }
 }
 
+/// Readable once the process has ended.
+impl std::os::fd::AsFd for ProcessHandle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IpcKind {
     Memory,

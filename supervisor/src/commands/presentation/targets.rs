@@ -1,7 +1,9 @@
 //! The old side of an update's diff. A plan that nobody has approved chooses these files, and their lines go to an
 //! agent or a CI log, so only those are read that a step could read too.
 
+use crate::case::{PROBE, has_short_name};
 use crate::error::Result;
+use crate::git::paths_in;
 use crate::handle::Handle;
 use crate::paths::real;
 use crate::sandbox::wall::existing;
@@ -12,9 +14,9 @@ use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::scope::entries;
 use sandbox_profiles::profile::Machine;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MOST_OF_A_FILE: u64 = 4 << 20;
 /// Many steps may name one large file.
@@ -23,6 +25,8 @@ const MOST_IN_ALL: u64 = 32 << 20;
 pub struct Targets<'a> {
     workspace: &'a Workspace,
     hidden: PathSet,
+    /// `None` outside a repository.
+    tracked: Option<HashSet<PathBuf>>,
     bytes_left: u64,
 }
 
@@ -35,8 +39,7 @@ impl<'a> Targets<'a> {
         let by_ceiling = entries(&settings.config.ceiling.hide).iter().map(|entry| (entry, workspace.top()));
         let mut patterns = Vec::new();
         for (entry, root) in by_plan.chain(by_ceiling).collect::<BTreeSet<_>>() {
-            // The second is for file systems that ignore case.
-            patterns.extend([entry, &entry.to_lowercase()].map(|entry| Pattern::parse(entry, root, &workspace.home)));
+            patterns.push(Pattern::parse(entry, root, &workspace.home));
         }
         let machine = Machine {
             environment: std::env::vars_os()
@@ -51,16 +54,19 @@ impl<'a> Targets<'a> {
             patterns.extend(profile.hide.iter().flat_map(|hide| &hide.paths).flat_map(|path| machine.patterns(path)));
         }
         patterns.extend(workspace.sealed_paths().into_iter().map(Pattern::literal));
-        let hidden = patterns.into_iter().flat_map(with_real_paths).map(Pattern::with_contents).collect();
-        Ok(Self { workspace, hidden, bytes_left: MOST_IN_ALL })
+        let hidden =
+            PathSet::denying(PROBE).with(patterns.into_iter().flat_map(with_real_paths).map(Pattern::with_contents));
+        let listed = workspace.repository.as_ref().map(|own| own.git(["ls-files", "-z"])?.output(&[0])).transpose()?;
+        let tracked = listed.map(|listed| paths_in(&listed).map(|path| workspace.top().join(path)).collect());
+        Ok(Self { workspace, hidden, tracked, bytes_left: MOST_IN_ALL })
     }
 
     /// The error says why the file is not compared.
     pub fn read(&mut self, target: &str) -> std::result::Result<String, String> {
-        let [path, folded] = [target, &target.to_lowercase()].map(|name| target_path(&self.workspace.root, name));
+        let path = target_path(&self.workspace.root, target);
         // A CI checkout keeps its token in git's settings.
         let is_gits = Path::new(target).iter().any(|part| part.eq_ignore_ascii_case(".git"));
-        if is_gits || self.hidden.contains(&path) || self.hidden.contains(&folded) {
+        if is_gits || self.hidden.contains(&path) || has_short_name(&path) {
             return Err("the file is hidden".to_owned());
         }
         let unreadable = |error: std::io::Error| format!("the file cannot be read: {}", error.kind());
@@ -68,6 +74,10 @@ impl<'a> Targets<'a> {
         // A second name could be a hidden one.
         if file.kind() != libc::S_IFREG || file.stat.st_nlink > 1 {
             return Err("the target is not a plain file with one name".to_owned());
+        }
+        // Such as `.env`, or the credentials that an earlier part of a CI job has left.
+        if self.tracked.as_ref().is_some_and(|tracked| !tracked.contains(&path)) {
+            return Err("git does not track the file, so it may hold a secret".to_owned());
         }
         let size = file.stat.st_size as u64;
         if size > MOST_OF_A_FILE.min(self.bytes_left) {
