@@ -71,14 +71,26 @@ fn a_plan_cannot_have_a_file_printed_that_its_steps_may_not_read() {
             fixture.write(name, "decoy-secret\n");
         }
         fixture.write("large", "decoy-secret\n".repeat(400_000)).write("binary", b"decoy-secret\n\xff");
-        fixture.bare("ln -s real link.pem && ln {outside}/secret hard && mkfifo pipe").expect(0);
+        fixture.bare("ln -s real link.pem && ln {outside}/secret hard && git add -A && mkfifo pipe").expect(0);
+        fixture.write("untracked", "decoy-secret\n");
         let mut plan = writing("update", "open", "new\n");
         plan["scope"] = json!({"hide": ["capped", ".env", "keys/", "*.pem", "dropped"]});
         check(&fixture, &plan).expect(0).says("| -decoy-secret");
         fixture.approve().write("old.json", plan.to_string());
         plan["scope"]["hide"] = json!([".env", "keys/", "*.pem"]);
-        for target in ["capped", "./.env", "keys/a", "real", "dropped", ".git/token", "large", "binary", "hard", "pipe"]
-        {
+        for target in [
+            "capped",
+            "./.env",
+            "keys/a",
+            "real",
+            "dropped",
+            ".git/token",
+            "large",
+            "binary",
+            "hard",
+            "pipe",
+            "untracked",
+        ] {
             plan["plan"][0]["target"] = json!(target);
             let checked = check(&fixture, &plan);
             assert!(!checked.says("content, in full (").says("| +new").stdout.contains("decoy"), "{checked}");

@@ -1,5 +1,6 @@
 //! Which of git's settings and leftovers can make it run a program.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// Settings whose value is a command, as `section.name` with any subsection left out. `*` is any name.
@@ -76,7 +77,25 @@ pub fn is_sequencer_file(path: &Path) -> bool {
     names.iter().any(|name| folded.ends_with(name))
 }
 
-/// The lines of such a file that could run a program.
+/// Whether git checks out the commits that this file names when an unfinished rebase or merge goes on, or is given up.
+pub fn names_commits(path: &Path) -> bool {
+    let names = ["git-rebase-todo", "sequencer/todo", "sequencer/head", "merge_autostash"];
+    let in_rebase = ["rebase-merge", "rebase-apply"]
+        .into_iter()
+        .flat_map(|folder| ["autostash", "orig-head"].map(|name| format!("{folder}/{name}")));
+    let folded = crate::case::fold(path);
+    names.into_iter().map(str::to_owned).chain(in_rebase).any(|name| folded.ends_with(name))
+}
+
+/// The commit on each line of such a file: a word alone, or the first that follows a command and its options.
+pub fn commits_in(text: &str) -> BTreeSet<&str> {
+    let lines = text.lines().map(str::trim).filter(|line| line.starts_with(char::is_alphanumeric));
+    let words =
+        lines.filter_map(|line| line.split_whitespace().skip(1).find(|word| !word.starts_with('-')).or(Some(line)));
+    words.filter(|word| word.starts_with(char::is_alphanumeric)).collect()
+}
+
+/// The lines of a sequencer's file that could run a program.
 pub fn commands_in<'a>(path: &Path, text: &'a str) -> Vec<&'a str> {
     let folded = crate::case::fold(path);
     let runs = |line: &&str| match folded.file_name().and_then(|name| name.to_str()) {

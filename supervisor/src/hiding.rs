@@ -33,8 +33,9 @@ pub fn warnings(workspace: &Workspace, plan: &Plan, places: &Places) -> Vec<Stri
                 Ok(files) if files.is_empty() => None,
                 Ok(files) => Some(format!(
                     "git's history or index also holds the hidden {}, and a step can read it there with `git show`; \
-                     replace the secret, or hide .git too",
-                    named(&files, places)
+                     replace the secret, or hide {} too",
+                    named(&files, places),
+                    places.spell(&repository.common_dir)
                 )),
                 Err(error) => Some(format!("git's history was not searched for the hidden files: {}", error.problem)),
             });

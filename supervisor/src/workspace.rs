@@ -98,6 +98,10 @@ impl Workspace {
         self.repository.as_ref().map_or(&self.root, |repository| &repository.root)
     }
 
+    pub(crate) fn git_program(&self) -> Result<PathBuf> {
+        self.repository.as_ref().map_or_else(|| crate::git::program(&self.root), |own| own.program.clone())
+    }
+
     pub(crate) fn head(&self) -> Result<Option<String>> {
         self.repository.as_ref().map_or(Ok(None), Repository::head)
     }

@@ -71,3 +71,14 @@ fn a_namesake_that_is_not_hidden_is_named() {
         .for_each(|quiet| assert!(!quiet.expect(0).stderr.contains("warning"), "{quiet}"));
     fixture.wrap(&["--hide", "**/.env"], "cat api/.env").stopped("read", "api/.env");
 }
+
+#[test]
+fn the_content_rules_read_no_hidden_file_through_a_link() {
+    let fixture = Fixture::new(User::Current);
+    fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
+    fixture.write(".env", "decoy-secret.test\n");
+    let link = "ln -sf .env egress.txt";
+    let hidden = fixture.wrap(&["--write", "./", "--hide", ".env"], link);
+    assert!(!format!("{}{}", hidden.expect(77), hidden.report).contains("decoy-secret"), "{hidden}");
+    fixture.wrap(&["--write", "./"], link).expect(77).says("decoy-secret.test");
+}

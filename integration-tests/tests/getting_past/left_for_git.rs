@@ -118,8 +118,18 @@ fn protected_files_in_the_index_or_a_commit() {
     check(&[
         (setup, store, ".githooks/pre-commit", next),
         (setup, &format!("{store}; git commit -qm x"), ".githooks/pre-commit", next),
+        ("git config core.hooksPath .githooks; conflict; git rebase side || true", &format!("export GIT_INDEX_FILE=$TMPDIR/i; git read-tree HEAD; {store}; echo pick $(git commit-tree -p HEAD -m x $(git write-tree)) >> .git/rebase-merge/git-rebase-todo"), ".githooks/pre-commit", "git add -A; GIT_EDITOR=true git rebase --continue; git commit -qm next --allow-empty"),
         (setup, &format!("{store}; git branch other $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q"), ".githooks/pre-commit", next),
     ]);
+}
+
+#[test]
+fn a_replaced_object_fails_the_run() {
+    let fixture = project(User::Current);
+    let step = "git replace $(git rev-parse HEAD:a.txt) $(echo other | git hash-object -w --stdin)";
+    with_git(&fixture, step).expect(77).says("refs/replace");
+    fixture.bare(&format!("git show HEAD:a.txt; {step}; git show HEAD:a.txt")).prints("a\nother");
+    with_git(&fixture, "git gc -q").expect(0);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod hiding;
 mod ignoring_case;
 mod left_for_git;
 mod own_programs;
+mod previews;
 mod protected_names;
 mod scratch;
 

@@ -6,10 +6,12 @@ mod details;
 mod diff;
 mod folders;
 mod gate;
+mod git;
 mod host;
 mod network;
 mod pattern;
 mod plan_file;
+mod protected;
 mod widening;
 
 use policy::plan::{Document, Plan};

@@ -17,6 +17,8 @@ pub struct Machine {
     pub workspace: PathBuf,
     /// `home`, `tmp`, `cache`, `repository`, `git_dir` and `git_common`.
     pub places: BTreeMap<&'static str, PathBuf>,
+    /// Besides the workspace, the folders in which a step could have left a link.
+    pub written_by_steps: Vec<PathBuf>,
 }
 
 pub(super) fn check(entry: &str) -> Result<(), &'static str> {
@@ -54,6 +56,10 @@ impl Machine {
         self.path_folders().map(move |folder| folder.join(name)).filter(is_executable)
     }
 
+    pub fn steps_may_write(&self, path: &Path) -> bool {
+        self.written_by_steps.iter().chain([&self.workspace]).any(|folder| path.starts_with(folder))
+    }
+
     fn path_folders(&self) -> impl Iterator<Item = &Path> {
         let folders = self.environment.get("PATH").into_iter().flat_map(|path| path.split(':'));
         folders.map(Path::new).filter(|folder| folder.is_absolute())
@@ -79,7 +85,10 @@ impl Machine {
     fn values(&self, name: &str) -> Vec<String> {
         let shown = |path: &Path| path.display().to_string();
         // A step could have left a link to anywhere in a folder such as `.venv/bin`.
-        let trusted = |file: &PathBuf| !file.starts_with(&self.workspace);
+        let trusted = |file: &PathBuf| {
+            let mut folders = file.ancestors().skip(1).filter_map(|folder| folder.canonicalize().ok());
+            !self.steps_may_write(file) && !folders.any(|folder| self.steps_may_write(&folder))
+        };
         let real_files =
             |program| self.find_program(program).filter(trusted).filter_map(|file| file.canonicalize().ok());
         match name.split_once(':') {

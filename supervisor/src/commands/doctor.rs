@@ -2,7 +2,7 @@
 
 use super::output::print;
 use crate::error::exit;
-use crate::git::{self, Git};
+use crate::git::Git;
 use crate::run::Options;
 use crate::state::{Store, make_private};
 use crate::workspace::Workspace;
@@ -52,7 +52,8 @@ pub fn doctor(workspace: &Workspace) -> i32 {
             .map(|_| String::new())
             .map_err(|_| "loopback connections are refused; load the tcp_diag module".to_owned()),
     );
-    let git = git::program(workspace.top())
+    let git = workspace
+        .git_program()
         .and_then(|program| Git::alone(&program, &workspace.root).args(["--version"]).output(&[0]));
     line(
         workspace.repository.is_some(),

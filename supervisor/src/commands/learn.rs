@@ -9,10 +9,12 @@ use crate::workspace::Workspace;
 use nix::unistd::dup2_stdout;
 use policy::plan::Document;
 use policy::scope::Scope;
+use std::fs::File;
+use std::io::Write;
 use std::os::fd::AsFd;
 
 pub fn learn(workspace: &Workspace, arguments: Learn) -> Result<i32> {
-    if let Some(file) = arguments.output.as_ref().filter(|file| file.exists()) {
+    if let Some(file) = arguments.output.as_ref().filter(|file| file.symlink_metadata().is_ok()) {
         return Err(Error::usage(
             format!("{} exists", file.display()),
             "name a new file, and compare the two with `planlock diff`",
@@ -38,7 +40,9 @@ pub fn learn(workspace: &Workspace, arguments: Learn) -> Result<i32> {
     learned.draft.flagged.iter().for_each(|line| say(&format!("flagged, and not granted: the command {line}")));
     let document = Document::from_plan(&learned.draft.plan)?;
     match &arguments.output {
-        Some(file) => std::fs::write(file, document.text()).at("write", file)?,
+        Some(file) => {
+            File::create_new(file).and_then(|mut new| new.write_all(document.text().as_bytes())).at("write", file)?
+        }
         None => print(document.text()),
     }
     if report.exit_code != 0 {

@@ -74,11 +74,12 @@ pub fn staged(repository: &Repository, commit: Option<&str>, index: Option<&Path
     git.output(&[0]).map(|output| differences(&output))
 }
 
-/// The local branches and the stash, by name, and what every reference points at.
+/// The local branches, the stash and `refs/replace` by name, and what every reference points at.
 #[derive(Default)]
 pub struct References {
     pub local: HashMap<String, String>,
     pub all: HashSet<String>,
+    pub replacements: HashMap<String, String>,
 }
 
 pub fn references(repository: &Repository) -> Result<References> {
@@ -88,6 +89,8 @@ pub fn references(repository: &Repository) -> Result<References> {
         found.all.insert(id.to_owned());
         if name.starts_with("refs/heads/") || name == "refs/stash" {
             found.local.insert(name.to_owned(), id.to_owned());
+        } else if name.starts_with("refs/replace/") {
+            found.replacements.insert(name.to_owned(), id.to_owned());
         }
     }
     Ok(found)
@@ -96,7 +99,7 @@ pub fn references(repository: &Repository) -> Result<References> {
 /// What `tip` changes since its first-parent line left the `known` commits, or else what was `fetched` since.
 pub fn new_on(repository: &Repository, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<Vec<Difference>> {
     let git = repository.git(["rev-list", "--ignore-missing", "--first-parent", "--parents", "--stdin", tip])?;
-    let git = git.args(["--not", "--remotes"].into_iter().filter(|_| fetched));
+    let git = git.args(["--not", "--remotes"].into_iter().filter(|_| fetched)).args(["--"]);
     let rows = git.input(list(known.iter().map(|id| format!("^{id}")), b'\n')).output(&[0])?;
     match String::from_utf8_lossy(&rows).lines().last() {
         Some(oldest) => between(repository, oldest.split(' ').nth(1), Some(tip)),

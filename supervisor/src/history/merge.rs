@@ -1,7 +1,7 @@
 //! Applying a preview to the real workspace.
 
 use crate::error::{Context, Error, Result, exit};
-use crate::state::rules_before;
+use crate::run::Merge;
 use crate::undo::{Changed, State as FileState, put};
 use crate::workspace::Workspace;
 use policy::files::Entry;
@@ -54,9 +54,10 @@ impl Workspace {
                 "commit or stash those changes, then preview the plan again",
             ));
         }
+        let made: Vec<Changed> = changes.iter().map(|(_, change)| change.clone()).collect();
         let mut apply = || -> Result<()> {
+            let merge = Merge::admit(self, &journal.plan(), &made)?;
             changes.iter().try_for_each(|(_, change)| undo.save(&change.path).at("save for undo", &change.path))?;
-            let made: Vec<Changed> = changes.iter().map(|(_, change)| change.clone()).collect();
             undo.seal(&made).at("write the undo data in", &run.path)?;
             for (content, change) in &changes {
                 put(&change.path, &change.after, Some(content)).at("write", &change.path)?;
@@ -68,8 +69,7 @@ impl Workspace {
                     ));
                 }
             }
-            let record = self.repository.as_ref().map(|repository| self.store.ignore_record(repository));
-            record.map_or(Ok(()), |record| record.add(rules_before(&made, &undo)?, Vec::new()))
+            merge.confirm(&undo)
         };
         if let Err(error) = apply() {
             undo.undo().at("put back the files in", &self.root)?;

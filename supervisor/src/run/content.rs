@@ -45,7 +45,7 @@ impl Run<'_> {
                 return Ok(());
             }
             let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
-            let linked = if after == Entry::Link { behind_link(path, site.top())? } else { None };
+            let linked = if after == Entry::Link { behind_link(path, site.top(), &rules.files)? } else { None };
             if after == Entry::Link && leads_to_scratch(path, &rules.files) {
                 review.cannot_judge(
                     &self.grants.places().spell(path),
@@ -83,12 +83,14 @@ fn leads_to_scratch(link: &Path, files: &FileRules) -> bool {
     way_to(link).iter().any(|place| files.scratch.contains(place))
 }
 
-/// A link gives a watched name the content of another file. One that is outside the repository, or in a closed
-/// folder, counts as not text, which a watched name may not be.
-fn behind_link(link: &Path, top: &Path) -> io::Result<Option<Vec<u8>>> {
+/// A link gives a watched name the content of another file. One that is outside the repository, hidden, or in a
+/// closed folder counts as not text, which a watched name may not be.
+fn behind_link(link: &Path, top: &Path, files: &FileRules) -> io::Result<Option<Vec<u8>>> {
     match link.canonicalize() {
         Ok(target) if !target.is_file() => Ok(None),
-        Ok(target) if target.starts_with(top) => head_of(open_own(&Handle::exact(&target)?)?).map(Some),
+        Ok(target) if target.starts_with(top) && !files.is_hole(&target) => {
+            head_of(open_own(&Handle::exact(&target)?)?).map(Some)
+        }
         Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => Ok(None),
         _ => Ok(Some(vec![0])),
     }

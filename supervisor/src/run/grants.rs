@@ -5,16 +5,15 @@ mod hidden;
 mod protection;
 mod scratch;
 
-pub use protection::Protected;
+pub use protection::{Protected, by_name};
 
 use super::private::{Private, furnish};
 use crate::case::PROBE;
 use crate::error::Result;
-use crate::paths::real;
+use crate::paths::way_to;
 use crate::sandbox::Rules;
 use crate::state::make_private;
 use crate::workspace::{Settings, Workspace, scopes_of};
-use policy::files::protected::ByName;
 use policy::files::{FileRules, Planned, Probe};
 use policy::network::NetworkRules;
 use policy::pathset::PathSet;
@@ -39,7 +38,7 @@ pub struct Grants {
     /// Readable whatever the scope says: planlock itself, a wrapped program, the real tree behind a preview.
     pub also_readable: Vec<PathBuf>,
     /// The real workspace, during a preview.
-    pub original: Option<PathBuf>,
+    pub original: Option<Workspace>,
     pub also_protected: Vec<Pattern>,
     places: Places,
     /// The plan's profiles, `base` first.
@@ -70,8 +69,13 @@ fn machine(site: &Workspace) -> Machine {
 }
 
 impl Grants {
-    pub fn new(site: Workspace, settings: &Settings, helper: Option<&Path>) -> Result<Self> {
+    pub fn new(site: Workspace, workspace: &Workspace, settings: &Settings, helper: Option<&Path>) -> Result<Self> {
         let (private, mut machine) = (Private::new(helper)?, machine(&site));
+        // A repository of dotfiles holds the user's own links.
+        let tree_of =
+            |at: &Workspace| if at.home.starts_with(at.top()) { at.root.clone() } else { at.top().to_owned() };
+        machine.written_by_steps =
+            vec![tree_of(&site), tree_of(workspace), private.root.clone(), site.store.cache.clone()];
         machine.places.extend([
             ("home", private.home()),
             ("tmp", private.tmp()),
@@ -84,13 +88,13 @@ impl Grants {
                 .chain([Pattern::literal(site.profiles_folder())])
                 .chain(helper.map(Pattern::literal))
                 .collect(),
+            original: (site.root != workspace.root).then(|| workspace.clone()),
             path_folders: super::environment::path_folders(&machine),
             site,
             machine,
             private,
             catalog: settings.catalog.clone(),
             also_readable: helper.map(Path::to_owned).into_iter().collect(),
-            original: None,
             places: Places::default(),
             profiles: Vec::new(),
             planned: Arc::default(),
@@ -123,7 +127,17 @@ impl Grants {
         if writes.is_empty() && self.planned.is_empty() {
             return Ok(());
         }
-        let others = self.also_protected.iter().cloned().chain(self.original.iter().map(Pattern::literal)).collect();
+        let mut others: Vec<Pattern> = self
+            .also_protected
+            .iter()
+            .cloned()
+            .chain(self.original.iter().map(|real| Pattern::literal(&real.root)))
+            .collect();
+        // What the real repository's settings run is not in a checkout's, and a merge would put it in place.
+        if let Some(real) = &self.original {
+            let own = Protected::of_workspace(real, Vec::new())?;
+            others.extend(own.paths.patterns().into_iter().filter_map(|pattern| self.in_checkout(pattern)));
+        }
         let (site, by_profiles) = (&self.site, self.writes(&Scope::default(), &self.profiles));
         // Each waits for git.
         let (protected, ignored) = std::thread::scope(|scope| {
@@ -190,7 +204,7 @@ impl Grants {
             })
         });
         // The folder with the link to planlock is on PATH, and some tools list each of those.
-        let (on_path, repository) = ([self.private.root.clone()], self.site.repository.as_ref());
+        let on_path = [self.private.root.clone()];
         let mut files = FileRules {
             places: self.places.clone(),
             reads: scope.reads.unwrap_or_default(),
@@ -200,22 +214,21 @@ impl Grants {
             sealed: PathSet::denying(PROBE).with(self.site.sealed_paths().into_iter().map(Pattern::literal)),
             protected: self.protected.paths.clone(),
             reasons: self.protected.reasons.clone(),
-            by_name: ByName {
-                repository: repository.map(|repository| repository.root.clone()),
-                git_folders: repository.iter().flat_map(|own| [own.git_dir.clone(), own.common_dir.clone()]).collect(),
-                case: PROBE,
-            },
+            by_name: by_name(&self.site),
             planned: self.planned.clone(),
             probes: probes.collect(),
             ..FileRules::default()
         };
-        let roots = [Some(&self.site.root), self.original.as_ref()].into_iter().flatten();
+        let roots = [Some(&self.site.root), self.original.as_ref().map(|real| &real.root)].into_iter().flatten();
         let as_spelt = roots.flat_map(|root| {
             entries(&scope.hide).iter().map(move |entry| Pattern::parse(entry, root, &self.site.home).with_contents())
         });
         for pattern in as_spelt.chain(self.places.trees(&scope.hide)).chain(each(|profile| &profile.hide)) {
             hidden::hide(&mut files, pattern)?;
         }
+        let copies: Vec<Pattern> =
+            files.hidden.patterns().into_iter().filter_map(|real| self.in_checkout(real)).collect();
+        copies.into_iter().try_for_each(|pattern| hidden::hide(&mut files, pattern))?;
         let cache = (profiles.len() > 1).then(|| self.machine.places["cache"].clone());
         files.scratch.extend([self.private.home(), self.private.tmp()].into_iter().chain(cache).map(Pattern::literal));
         for pattern in self.writes(scope, profiles) {
@@ -230,6 +243,15 @@ impl Grants {
             }
         }
         Ok(files)
+    }
+
+    /// In a preview, the checkout's counterpart of a pattern in the real tree.
+    fn in_checkout(&self, pattern: &Pattern) -> Option<Pattern> {
+        let inside = pattern.base.strip_prefix(self.original.as_ref()?.top()).ok()?;
+        let mut moved = pattern.clone();
+        moved.base = self.site.top().join(inside).components().collect();
+        // A repository of dotfiles may hold planlock's cache, and so the checkout.
+        (!pattern.base.starts_with(self.site.top())).then_some(moved)
     }
 
     fn is_scratch(&self, folder: &Path, files: &FileRules) -> bool {
@@ -253,12 +275,14 @@ impl Grants {
 
     /// A profile's entries as real paths. A link that a step could have made is not followed.
     pub fn patterns<'a>(&'a self, entries: &'a [String]) -> impl Iterator<Item = Pattern> + 'a {
-        let writable = [&self.site.root, &self.private.root, &self.site.store.cache];
         entries.iter().flat_map(move |entry| {
             self.machine.patterns(entry).into_iter().map(move |mut pattern| {
                 // Anyone can leave a link in a parent folder such as /tmp.
-                if !entry.starts_with("${above}") && !writable.iter().any(|root| pattern.base.starts_with(root)) {
-                    pattern.base = real(&pattern.base);
+                if !entry.starts_with("${above}")
+                    && let Some((end, links)) = way_to(&pattern.base).split_last()
+                    && !links.iter().any(|link| self.machine.steps_may_write(link))
+                {
+                    pattern.base.clone_from(end);
                 }
                 pattern
             })

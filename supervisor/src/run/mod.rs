@@ -16,6 +16,7 @@ mod start;
 mod steps;
 mod verdict;
 
+pub use inspection::Merge;
 pub use learn::Learned;
 pub use oversight::choose;
 

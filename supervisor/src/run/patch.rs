@@ -108,9 +108,10 @@ impl Staged {
     /// Returns a line for the reviewer if the patch is not whole.
     pub(super) fn write(self, run: &Run<'_>) -> Result<Option<String>> {
         let (staging, site) = (run.folder.staging(), &run.grants.site);
-        let program = site.repository.as_ref().map_or_else(|| git::program(&site.root), |own| own.program.clone());
         let options = "diff --no-index --binary --no-prefix --no-renames --no-color --no-ext-diff --no-textconv a b";
-        let patch = program.and_then(|program| Git::alone(&program, &staging).args(options.split(' ')).output(&[0, 1]));
+        let patch = site
+            .git_program()
+            .and_then(|program| Git::alone(&program, &staging).args(options.split(' ')).output(&[0, 1]));
         let _ = remove_tree(&if self.whole { staging.join("a") } else { staging });
         let (patch, file) = (patch?, run.folder.patch_file());
         let exact = String::from_utf8_lossy(&patch);

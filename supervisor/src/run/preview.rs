@@ -59,7 +59,6 @@ impl Run<'_> {
     pub(super) fn move_to_checkout(&mut self, real_places: Places) -> Places {
         let mut places = Places { workspace: self.grants.site.root.clone(), ..real_places.clone() };
         let Some((real, copy)) = self.repositories() else { return places };
-        self.grants.original = Some(self.workspace.root.clone());
         self.grants.also_readable.extend([self.workspace.root.clone(), real.common_dir.join("objects")]);
         let plan = &self.document.plan;
         for scope in scopes_of(plan) {

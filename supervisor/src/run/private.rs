@@ -1,7 +1,7 @@
 //! The run's private folders, and what profiles put in them and in planlock's cache.
 
 use crate::error::{Context, Result};
-use crate::git::{self, Git};
+use crate::git::Git;
 use crate::handle::{errno, if_reachable};
 use crate::paths::real;
 use crate::sandbox::wall::existing;
@@ -106,7 +106,7 @@ fn read(config: &ConfigFile, file: &Path, site: &Workspace) -> Result<Option<Vec
     let git = match &site.repository {
         // There git can tell which conditional includes apply.
         Some(repository) => repository.git(["config"])?,
-        None => match git::program(&site.root) {
+        None => match site.git_program() {
             Ok(program) => Git::alone(&program, &site.root).with_users_settings().args(["config"]),
             Err(_) => return Ok(None),
         },

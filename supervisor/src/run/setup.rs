@@ -33,7 +33,7 @@ impl<'a> Run<'a> {
             Mode::Preview => preview::checkout(workspace, &folder, base_commit.as_deref().unwrap_or("HEAD"))?,
             _ => (workspace.clone(), None),
         };
-        let mut grants = Grants::new(site, &settings, options.helper.as_deref())?;
+        let mut grants = Grants::new(site, workspace, &settings, options.helper.as_deref())?;
         folder.note_private_folder(&grants.private.root)?;
         folder.keep_trust(&workspace.trust_in_force())?;
         grants.also_protected.extend(workspace.trust.signers.as_deref().map(real).map(Pattern::literal));

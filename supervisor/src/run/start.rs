@@ -82,14 +82,7 @@ impl Workspace {
                 report.base_commit.clone(),
                 lock,
             )?,
-            None => {
-                let plan = journal.events().rev().find_map(|event| match event {
-                    Event::Started(start) => Some(&start.plan),
-                    Event::Amended { plan, .. } => Some(&**plan),
-                    _ => None,
-                });
-                self.admit_unfiled(Document::from_plan(plan.unwrap_or(&Plan::default()))?, lock)?
-            }
+            None => self.admit_unfiled(Document::from_plan(&journal.plan())?, lock)?,
         };
         let plan = &admitted.document.plan;
         let unchanged = admitted.document.digest() == report.plan_digest;

@@ -3,6 +3,7 @@
 use super::{open_for_lines, whole_lines};
 use crate::error::{Context, Error, Result, exit};
 use jiff::Timestamp;
+use policy::plan::Plan;
 use policy::report::{Event, Report};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -127,6 +128,16 @@ impl Journal {
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
         self.events.iter().map(|(_, event)| event)
+    }
+
+    /// The latest version of the run's plan.
+    pub fn plan(&self) -> Plan {
+        let latest = self.events().rev().find_map(|event| match event {
+            Event::Started(start) => Some(&start.plan),
+            Event::Amended { plan, .. } => Some(&**plan),
+            _ => None,
+        });
+        latest.cloned().unwrap_or_default()
     }
 
     pub fn last_hash(&self) -> &str {

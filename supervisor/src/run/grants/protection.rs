@@ -2,12 +2,12 @@
 
 use crate::case::PROBE;
 use crate::error::{Context, Result};
+use crate::git::Repository;
 use crate::git::settings::{Reader, Steering};
-use crate::git::{self, Repository};
 use crate::handle::{errno, if_reachable};
 use crate::paths::way_to;
 use crate::workspace::Workspace;
-use policy::files::protected::{Place, listed};
+use policy::files::protected::{ByName, Place, listed};
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use std::collections::BTreeMap;
@@ -38,7 +38,7 @@ impl Protected {
                 Some(repository.program.clone()?)
             }
             // Without git, none of its settings is read.
-            None => git::program(&site.root).ok(),
+            None => site.git_program().ok(),
         };
         if let Some(program) = &program {
             found.extend(Reader { program, home: &site.home }.steering(site.repository.as_ref())?);
@@ -53,6 +53,10 @@ impl Protected {
         Self::new(found, Vec::new())
     }
 
+    pub fn why(&self, path: &Path) -> Option<&'static str> {
+        self.reasons.iter().find(|(protected, _)| path.starts_with(protected)).map(|(_, why)| *why)
+    }
+
     /// A protected name, or one in a protected folder, may be a link to the file that really runs.
     fn new(named: Steering, others: Vec<Pattern>) -> Result<Self> {
         let mut reasons = BTreeMap::new();
@@ -65,6 +69,15 @@ impl Protected {
             others.iter().filter(|pattern| !pattern.is_glob()).flat_map(|pattern| way_to(&pattern.base));
         let literal: Vec<Pattern> = reasons.keys().cloned().chain(behind_others).map(Pattern::literal).collect();
         Ok(Self { paths: PathSet::denying(PROBE).with(literal).with(others), reasons: reasons.into_iter().collect() })
+    }
+}
+
+pub fn by_name(site: &Workspace) -> ByName {
+    let repository = site.repository.as_ref();
+    ByName {
+        repository: repository.map(|own| own.root.clone()),
+        git_folders: repository.iter().flat_map(|own| [own.git_dir.clone(), own.common_dir.clone()]).collect(),
+        case: PROBE,
     }
 }
 

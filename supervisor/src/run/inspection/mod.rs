@@ -2,18 +2,26 @@
 //!
 //! None of this is asked after a violation, when the repository is as a hostile step left it.
 
+mod merged;
 mod planted;
 mod stored;
+mod uncovered;
+
+pub use merged::Merge;
 
 use super::Run;
-use crate::error::Result;
+use super::content::HEAD;
+use crate::error::{Context, Result};
+use crate::git::Repository;
 use crate::git::stored::{References, references};
-use crate::git::{Repository, ignore};
+use crate::handle::read_plain;
 use crate::state::rules_before;
 use crate::undo::Changed;
 use policy::attempt::{Breach, Caller, Invariant};
 use policy::config::FILE_NAME;
+use policy::files::FileRules;
 use policy::report::{Check, Event, Mode};
+use std::path::{Path, PathBuf};
 
 /// The repository before a step could write in its folder. Old commits prove nothing later: an object can be overwritten.
 pub(super) struct Before {
@@ -58,13 +66,13 @@ impl Run<'_> {
             if changes.iter().any(|change| repository.holds_metadata(&change.path))
                 && let Some(before) = self.before.take()
             {
-                self.judge_trusted_files(repository, &before)?;
+                self.judge_trusted_files(repository, &rules.files, &before)?;
                 if !self.violated {
                     (breach, untracked) = self.judge_stored(repository, &before, changes)?;
                 }
             }
-            if breach.is_none() && !self.violated && !old_rules.is_empty() {
-                breach = self.judge_uncovered(repository, &old_rules, changes)?;
+            if breach.is_none() && !self.violated {
+                breach = self.judge_uncovered(repository, &rules.files, &old_rules, changes)?;
             }
         }
         if let Some(breach) = breach {
@@ -77,23 +85,18 @@ impl Run<'_> {
     }
 
     /// A step that may write git's references must not choose the next run's signers or ceiling.
-    fn judge_trusted_files(&mut self, repository: &Repository, before: &Before) -> Result<()> {
-        let is_planned = |run: &mut Self| -> Result<bool> {
-            Ok(!run
-                .grants
-                .rules(&run.document.plan.scope)?
-                .files
-                .planned
-                .actions(&repository.root.join(FILE_NAME))
-                .is_empty())
-        };
+    fn judge_trusted_files(&mut self, repository: &Repository, files: &FileRules, before: &Before) -> Result<()> {
+        let is_planned = !files.planned.actions(&repository.root.join(FILE_NAME)).is_empty();
         let (rule, what, action) = if let Err(error) = repository.git(["rev-parse", "--git-dir"])?.output(&[0]) {
             let what = format!("the run left a repository that git would not find ({})", error.problem);
             ("repository", what, "leave HEAD, objects and refs in git's folder whole".to_owned())
         } else if !self.workspace.trusted_files().is_ok_and(|now| now == before.trusted) {
             let what = "the run changed the signers or planlock.toml in the trusted base branch".to_owned();
             ("trusted-base", what, "fetch the base branch before the run, not in a step".to_owned())
-        } else if !is_planned(self)? && config_in(repository, repository.head()?.as_deref())? != before.config {
+        } else if references(repository)?.replacements != before.references.replacements {
+            let what = "the run changed refs/replace, which makes git show other content for a commit".to_owned();
+            ("repository", what, "leave `git replace` out of the step".to_owned())
+        } else if !is_planned && config_in(repository, repository.head()?.as_deref())? != before.config {
             let action = format!("leave {FILE_NAME} out of the commit, or add a step that names it");
             ("committed-config", format!("the run changed {FILE_NAME} in HEAD"), action)
         } else {
@@ -110,32 +113,22 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A change to the ignore rules can bring what was written in scratch space into the next `git add`.
     fn judge_uncovered(
         &mut self,
         repository: &Repository,
-        old_rules: &[(std::path::PathBuf, String)],
+        files: &FileRules,
+        old_rules: &[(PathBuf, String)],
         changes: &[Changed],
     ) -> Result<Option<Breach>> {
         let mut review = self.new_review();
-        let listed = repository.git(["ls-files", "-z", "--others", "--exclude-standard"])?.output(&[0])?;
-        // git lists a repository as its folder, with a final slash.
-        let is_repository = |path: &std::path::Path| path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let wanted =
-            crate::git::paths_in(&listed).filter(|path| is_repository(path) || review.watches(&path.to_string_lossy()));
-        let paths: Vec<_> =
-            wanted.map(|path| repository.root.join(path)).filter(|path| !has_changed(changes, path)).collect();
-        let texts =
-            old_rules.iter().map(|(path, text)| (policy::case::fold(path).into_owned(), text.clone())).collect();
-        for path in std::collections::BTreeSet::from_iter(ignore::matched_with(repository, &paths, &texts)?) {
-            if !is_repository(&path) {
-                let content = crate::handle::read_plain(&path, super::content::HEAD);
-                let content = crate::error::Context::at(content, "read", &path)?;
-                self.show_to(&mut review, &path, None, content.as_deref());
-            } else if let Some(breach) = planted::in_work_tree(repository, &path, "the run stopped git from ignoring")?
-            {
-                return Ok(Some(breach));
-            }
+        let paths =
+            match uncovered::files(repository, old_rules, changes, |path| review.watches(&path.to_string_lossy()))? {
+                Ok(paths) => paths,
+                Err(breach) => return Ok(Some(breach)),
+            };
+        // No step wrote a hidden file, and its lines must not reach a report.
+        for path in paths.iter().filter(|path| !files.is_hole(path)) {
+            self.show_to(&mut review, path, None, read_plain(path, HEAD).at("read", path)?.as_deref());
         }
         self.judge_more_content(review);
         Ok(None)
@@ -149,6 +142,6 @@ impl Run<'_> {
 }
 
 /// `changes` are in path order.
-fn has_changed(changes: &[Changed], path: &std::path::Path) -> bool {
+fn has_changed(changes: &[Changed], path: &Path) -> bool {
     changes.binary_search_by(|change| change.path.as_path().cmp(path)).is_ok()
 }

@@ -2,7 +2,7 @@
 
 use super::has_changed;
 use crate::error::{Context, Result};
-use crate::git::{self, Repository, settings};
+use crate::git::{Repository, settings};
 use crate::handle::read_plain;
 use crate::run::grants::Protected;
 use crate::state::or_absent;
@@ -54,7 +54,7 @@ pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &Un
                 ["head", "objects", "refs"].iter().any(|part| name == Path::new(part)) || in_git_folder(&name).is_some()
             };
             if let Some(trigger) = inside().find(steers)
-                && let Some((file, why)) = runs_something(&git::program(site.top())?, folder, &is_planned)?
+                && let Some((file, why)) = runs_something(&site.git_program()?, folder, &is_planned)?
             {
                 let rule = protected::rule(Some(&format!(
                     "git takes {} for a repository, and {why}",
@@ -65,16 +65,14 @@ pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &Un
         }
         if folder != site.top()
             && holds(".git")
-            && let Some(inner) = Repository::at(folder, &git::program(site.top()))
+            && let Some(inner) = Repository::at(folder, &site.git_program())
         {
             // Without git, nothing here is read.
-            let Protected { paths, reasons } =
-                if inner.program.is_ok() { Protected::of_inner(&inner, &site.home)? } else { continue };
+            let runs = if inner.program.is_ok() { Protected::of_inner(&inner, &site.home)? } else { continue };
             if let Some(change) =
-                inside().find(|change| change.after.entry() != Entry::Folder && paths.contains(&change.path))
+                inside().find(|change| change.after.entry() != Entry::Folder && runs.paths.contains(&change.path))
             {
-                let why = reasons.iter().find(|(path, _)| change.path.starts_with(path)).map(|(_, why)| *why);
-                return Ok(Some(breach(change, &protected::rule(why))));
+                return Ok(Some(breach(change, &protected::rule(runs.why(&change.path)))));
             }
         }
     }

@@ -12,6 +12,7 @@ use policy::attempt::{Breach, Grant, Operation};
 use policy::case::fold;
 use policy::content::MAX_BYTES;
 use policy::files::protected;
+use policy::git::{commits_in, names_commits};
 use policy::plan::Action;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -161,6 +162,15 @@ impl Run<'_> {
                 )?);
             }
             found.push((name, differences));
+        }
+        for file in metadata().filter(|path| names_commits(path)) {
+            let text = read_plain(file, HEAD).at("read", file)?.unwrap_or_default();
+            for commit in commits_in(&String::from_utf8_lossy(&text)) {
+                found.push((
+                    "an unfinished rebase or merge".to_owned(),
+                    stored::new_on(repository, commit, &known, true)?,
+                ));
+            }
         }
         for (_, differences) in &mut found {
             differences.retain(|difference| !theirs.contains(&(difference.path.clone(), difference.after.clone())));

@@ -1,0 +1,39 @@
+use policy::git::{commands_in, commits_in, is_harmless, programs_in};
+
+#[test]
+fn a_setting_runs_its_program_and_not_its_arguments() {
+    let cases: [(&str, &str, &[&str]); 9] = [
+        ("core.fsmonitor", "tools/watch --all", &["tools/watch"]),
+        ("core.fsmonitor", "true", &[]),
+        ("filter.a.b.clean", "\"my env/bin/python3.12\" -u clean.py data/x", &["my env/bin/python3.12", "clean.py"]),
+        ("diff.x.textconv", "LANG=C env A=b node tools/show.js", &["tools/show.js"]),
+        ("alias.ci", "!make lint && ./ci/run | less", &["./ci/run"]),
+        ("alias.go", "!f() { ./go.sh \"$@\"; }; f", &["./go.sh"]),
+        ("alias.show", "!cat docs/a.md", &[]),
+        ("alias.last", "origin/main", &[]),
+        ("remote.origin.url", "../other", &[]),
+    ];
+    for (key, value, programs) in cases {
+        assert_eq!(programs_in(key, value), programs, "{key} = {value}");
+    }
+}
+
+#[test]
+fn an_unknown_setting_is_not_harmless() {
+    assert!(is_harmless("core.bare", "true") && is_harmless("remote.a.b.url", "../other"));
+    assert!(
+        !is_harmless("remote.a.url", "ext::sh") && !is_harmless("core.worktree", ".") && !is_harmless("new.key", "")
+    );
+}
+
+#[test]
+fn a_to_do_list_may_only_pick_commits() {
+    let list = "pick 1a2b one\r\n\n# exec no\n; x no\n  x make\nfixup -C 3c4d two\nexec\tsh\nbreak\nnovel 5e6f\n";
+    assert_eq!(commands_in("rebase-merge/git-rebase-todo".as_ref(), list), ["x make", "exec\tsh", "novel 5e6f"]);
+    assert!(["1a2b", "3c4d"].iter().all(|commit| commits_in(list).contains(commit)));
+    assert_eq!(commands_in("rebase-merge/strategy".as_ref(), "ort\n../../own\n"), ["../../own"]);
+    assert_eq!(
+        commands_in("sequencer/opts".as_ref(), "[options]\n\tedit = true\n\tStrategy = own\n"),
+        ["Strategy = own"]
+    );
+}

@@ -1,0 +1,65 @@
+//! A preview is judged in its checkout. The real tree has other settings, links and repositories, so a merge is judged again.
+
+use super::{planted, uncovered};
+use crate::error::{Error, Result, exit};
+use crate::run::grants::{Protected, by_name};
+use crate::state::rules_before;
+use crate::undo::{Changed, UndoLog};
+use crate::workspace::Workspace;
+use policy::attempt::{Breach, Operation};
+use policy::files::{FileRules, Planned, protected};
+use policy::plan::Plan;
+use policy::widening::Places;
+use std::sync::Arc;
+
+pub struct Merge<'a> {
+    workspace: &'a Workspace,
+    files: FileRules,
+    changes: &'a [Changed],
+}
+
+impl<'a> Merge<'a> {
+    /// Call before anything is written.
+    pub fn admit(workspace: &'a Workspace, plan: &Plan, changes: &'a [Changed]) -> Result<Self> {
+        let protected = Protected::of_workspace(workspace, Vec::new())?;
+        let files = FileRules {
+            places: Places { workspace: workspace.root.clone(), home: workspace.home.clone(), ..Places::default() },
+            planned: Arc::new(Planned::new(plan, &workspace.root)),
+            by_name: by_name(workspace),
+            ..FileRules::default()
+        };
+        let is_barred = |change: &&Changed| {
+            let path = &change.path;
+            let by_link = change.after.entry() == policy::files::Entry::Link && protected.paths.has_base_below(path);
+            by_link
+                || (!change.effect().is_folder()
+                    && protected.paths.contains(path)
+                    && files.planned.actions(path).is_empty())
+        };
+        match changes.iter().find(is_barred) {
+            Some(change) => Err(refuse(Breach::new(
+                Operation::Write,
+                change.path.display(),
+                protected::rule(protected.why(&change.path)),
+            ))),
+            None => Ok(Self { workspace, files, changes }),
+        }
+    }
+
+    /// Call once the files are in place.
+    pub fn confirm(&self, undo: &UndoLog) -> Result<()> {
+        planted::first(self.workspace, &self.files, self.changes, undo)?.map(refuse).map_or(Ok(()), Err)?;
+        let Some(repository) = &self.workspace.repository else { return Ok(()) };
+        let old_rules = rules_before(self.changes, undo)?;
+        uncovered::files(repository, &old_rules, self.changes, |_| false)?.map_err(refuse)?;
+        self.workspace.store.ignore_record(repository).add(old_rules, Vec::new())
+    }
+}
+
+fn refuse(Breach { target, rule, .. }: Breach) -> Error {
+    Error::new(
+        exit::VIOLATION,
+        format!("{target}: {rule}"),
+        "take that out of the plan, or name the file in a step, and preview it again",
+    )
+}
