@@ -1,6 +1,9 @@
 //! Judges what a change says, by parsing each changed file before and after.
 
+mod changed_file;
 mod cover;
+mod index;
+mod kubernetes;
 mod mentions;
 mod pairing;
 mod parse;
@@ -8,14 +11,16 @@ mod rule;
 mod rules;
 mod value;
 mod verdict;
+mod work;
 
 use crate::pattern::Pattern;
 use crate::plan::IntendedWidening;
 use crate::report::Check;
 use crate::text::printable;
+use changed_file::{ChangedFile, Coverage};
 use mentions::Mentions;
 use pairing::Versions;
-use parse::{Format, Side, Unreadable};
+use parse::{Format, Side};
 use rule::{Rule, Watches};
 use std::path::Path;
 use verdict::Verdict;
@@ -48,9 +53,10 @@ impl Review {
     pub fn new(allow_lists: &[String], intended: &[IntendedWidening], amend_command: &str) -> Self {
         let root = Path::new("/");
         let runs = |rule: &&Rule| !matches!(rule.watches, Watches::AllowLists) || !allow_lists.is_empty();
+        let globs = allow_lists.iter().flat_map(|glob| [glob.clone(), glob.to_lowercase()]);
         Self {
-            allow_lists: allow_lists.iter().map(|glob| Pattern::parse(glob, root, root)).collect(),
-            verdict: Verdict { intended: intended.to_vec(), amend_command: amend_command.to_owned() },
+            allow_lists: globs.map(|glob| Pattern::parse(&glob, root, root)).collect(),
+            verdict: Verdict::new(intended, amend_command),
             rules: rules::ALL.iter().filter(runs).map(|rule| (rule, Versions::default())).collect(),
             mentions: Mentions::default(),
             unjudged: Vec::new(),
@@ -64,42 +70,33 @@ impl Review {
         if before == after {
             return;
         }
-        let format = Format::of(repository_path);
-        let (before, after) = (Side::new(before, format), Side::new(after, format));
         let is_allow_list = self.is_allow_list(repository_path);
+        let is_named = |rule: &Rule| match rule.watches {
+            Watches::Path(matches) => matches(repository_path),
+            Watches::AllowLists => is_allow_list,
+            Watches::Words(_) => false,
+        };
+        let strict = self.rules.iter().any(|(rule, _)| is_named(rule));
+        let format = if strict { Format::strictly(repository_path) } else { Format::of(repository_path) };
+        let [before, after] = [before, after].map(|bytes| Side::new(bytes, format, strict));
         if !is_allow_list {
             self.mentions.file(path, before.text(), after.text());
         }
-        let mut unjudged = None;
-        let mut fails = false;
+        let file = ChangedFile { path, repository_path, before, after };
+        let (mut unjudged, mut fails) = (None, false);
         for (rule, versions) in &mut self.rules {
-            let (named, resembles) = match rule.watches {
-                Watches::Path(matches) => (matches(repository_path), false),
-                Watches::AllowLists => (is_allow_list, false),
-                Watches::Words(_) if !matches!(format, Format::Json | Format::Yaml) => continue,
-                Watches::Words(words) => (false, before.mentions(words) || after.mentions(words)),
+            let is_read = match rule.watches {
+                Watches::Words(words) => format.holds_manifests() && file.may_mention(words),
+                _ => is_named(rule),
             };
-            let could_hide_words =
-                matches!(rule.watches, Watches::Words(_)) && (before.is_opaque() || after.is_opaque());
-            if !(named || resembles || could_hide_words) {
-                continue;
-            }
-            let old = before.documents().map(rule.subjects).unwrap_or_default();
-            match after.documents() {
-                Ok(documents) => versions.add(path, old, (rule.subjects)(documents)),
-                Err(problem) if named || !old.is_empty() => {
-                    versions.unreadable.push((path.to_owned(), problem.to_string()));
-                    fails = true;
-                }
-                Err(problem) if resembles || *problem == Unreadable::TooLarge => {
-                    versions.is_incomplete = true;
-                    unjudged = Some(problem);
-                }
-                Err(_) => {}
+            match is_read.then(|| file.read(rule, versions)) {
+                Some(Coverage::Unreadable) => fails = true,
+                Some(Coverage::Partial(why)) => unjudged = Some(why),
+                Some(Coverage::Whole) | None => {}
             }
         }
-        if let Some(problem) = unjudged.filter(|_| !fails) {
-            self.unjudged.push(printable(&format!("{path} was not judged: it {problem}")));
+        if let Some(why) = unjudged.filter(|_| !fails) {
+            self.note_unjudged(path, &why);
         }
     }
 
@@ -108,14 +105,14 @@ impl Review {
         self.rules.iter().any(|(rule, _)| match rule.watches {
             Watches::Path(matches) => matches(repository_path),
             Watches::AllowLists => self.is_allow_list(repository_path),
-            Watches::Words(_) => matches!(Format::of(repository_path), Format::Json | Format::Yaml),
+            Watches::Words(_) => Format::of(repository_path).holds_manifests(),
         })
     }
 
     /// Records a change whose content is not at hand, so that no rule claims to have found nothing.
     pub fn cannot_judge(&mut self, path: &str, why: &str) {
         self.saw_a_file = true;
-        self.unjudged.push(printable(&format!("{path} was not judged: it {why}")));
+        self.note_unjudged(path, why);
         self.rules.iter_mut().for_each(|(_, versions)| versions.is_incomplete = true);
     }
 
@@ -136,7 +133,13 @@ impl Review {
         (checks, [unjudged, mentions].concat())
     }
 
+    fn note_unjudged(&mut self, path: &str, why: &str) {
+        self.unjudged.push(printable(&format!("{path} was not judged: it {why}")));
+    }
+
+    /// Without regard to case, as some file systems have it.
     fn is_allow_list(&self, repository_path: &str) -> bool {
-        self.allow_lists.iter().any(|glob| glob.matches(&Path::new("/").join(repository_path)))
+        let spellings = [repository_path, &repository_path.to_lowercase()].map(|path| Path::new("/").join(path));
+        self.allow_lists.iter().any(|glob| spellings.iter().any(|path| glob.matches(path)))
     }
 }

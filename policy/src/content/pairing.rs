@@ -1,6 +1,7 @@
 //! Finds the earlier version of each subject, wherever in the change it was.
 
 use super::rule::Subject;
+use super::value::is_templated;
 use serde_json::Value;
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
@@ -49,16 +50,22 @@ impl Versions {
         pairing.pair_by(|(file, subject)| Some((file, &subject.name)));
         pairing.pair_by(|(_, subject)| Some(&subject.body));
         pairing.pair_by(|(_, subject)| Some(&subject.name).filter(|name| !name.is_empty()));
+        pairing.pair_by(|(file, subject)| Some((file, without_actions(&subject.name)?)));
 
         let Pairing { before, after, mut changes } = pairing;
-        for (file, Subject { name, body }) in after {
+        for (file, Subject { name, body, .. }) in after {
             changes.push(Change { file, name, before: &Value::Null, after: body });
         }
-        for (file, Subject { name, body }) in before.into_iter().flatten() {
+        for (file, Subject { name, body, .. }) in before.into_iter().flatten() {
             changes.push(Change { file, name, before: body, after: &Value::Null });
         }
         changes
     }
+}
+
+/// The fixed parts of a name that a template fills in.
+fn without_actions(name: &str) -> Option<Vec<&str>> {
+    is_templated(name).then(|| name.split("{{").filter_map(|part| part.rsplit("}}").next()).collect())
 }
 
 impl<'a> Pairing<'a> {

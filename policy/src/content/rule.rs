@@ -1,5 +1,6 @@
 //! What a rule gives the engine.
 
+use super::work::Work;
 use crate::attempt::Invariant;
 use serde_json::Value;
 
@@ -10,9 +11,9 @@ pub struct Rule {
     pub clean: &'static str,
     pub watches: Watches,
     /// Picks what the rule judges out of one file's documents.
-    pub subjects: fn(&[Value]) -> Vec<Subject>,
+    pub subjects: fn(&Source) -> Vec<Subject>,
     /// Compares two bodies of one subject. The side on which it does not exist is `Null`.
-    pub widenings: fn(before: &Value, after: &Value) -> Vec<Widening>,
+    pub widenings: fn(before: &Value, after: &Value, work: &Work) -> Vec<Widening>,
 }
 
 pub enum Watches {
@@ -20,8 +21,17 @@ pub enum Watches {
     Path(fn(&str) -> bool),
     /// The files that `planlock.toml` names. They must parse.
     AllowLists,
-    /// JSON and YAML files that hold one of these words.
+    /// JSON and YAML files, and templates of them, that hold one of these words.
     Words(&'static [&'static str]),
+}
+
+/// One version of a file.
+pub struct Source<'a> {
+    /// From the repository root.
+    pub path: &'a str,
+    pub documents: &'a [Value],
+    /// The same, with CloudFormation's tags as functions.
+    pub tagged: &'a [Value],
 }
 
 /// One role, policy, workflow or list.
@@ -30,11 +40,21 @@ pub struct Subject {
     pub name: String,
     /// An equal body that vanishes in one place and appears in another has only moved.
     pub body: Value,
+    /// It neither grants nor restricts, and only tells an emptied subject from a deleted one.
+    pub is_empty: bool,
+}
+
+impl Subject {
+    pub fn new(name: impl Into<String>, body: Value) -> Self {
+        Self { name: name.into(), body, is_empty: false }
+    }
 }
 
 pub struct Widening {
     /// What a plan must declare: short, and the same on every run.
     pub adds: String,
+    /// Other spellings that a plan may declare.
+    pub aliases: Vec<String>,
     pub evidence: Vec<String>,
 }
 
@@ -42,7 +62,7 @@ impl Widening {
     /// With the evidence "`heading`: `adds`".
     pub fn new(heading: &str, adds: impl Into<String>) -> Self {
         let adds = adds.into();
-        Self { evidence: vec![format!("{heading}: {adds}")], adds }
+        Self { evidence: vec![format!("{heading}: {adds}")], adds, aliases: Vec::new() }
     }
 
     /// A new way out, in a list whose length went from `before` to `after`.
@@ -53,12 +73,5 @@ impl Widening {
     }
 }
 
-/// Judges the grants that lists multiply out to. Too many of them count as one widening, to bound the work.
-pub fn judge_each<T>(grants: impl Iterator<Item = T>, judge: impl Fn(T) -> Option<Widening>) -> Vec<Widening> {
-    const MAX_GRANTS: usize = 50_000;
-    let grants: Vec<T> = grants.take(MAX_GRANTS + 1).collect();
-    if grants.len() > MAX_GRANTS {
-        return vec![Widening::new("too much to compare", format!("over {MAX_GRANTS} changed grants"))];
-    }
-    grants.into_iter().filter_map(judge).collect()
-}
+/// Declaring this accepts content that cannot be judged, such as a manifest that no longer parses.
+pub const UNREADABLE: &str = "unreadable content";

@@ -28,24 +28,33 @@ pub fn texts(value: &Value) -> Vec<String> {
     items(value).iter().map(text).collect()
 }
 
-/// The Kubernetes objects in a file, with lists opened.
-pub fn kubernetes_objects(documents: &[Value]) -> Vec<&Value> {
-    let mut objects = Vec::new();
-    for document in documents.iter().flat_map(items) {
-        match document["kind"].as_str() {
-            Some(kind) if kind.ends_with("List") => objects.extend(kubernetes_objects(items(&document["items"]))),
-            Some(_) => objects.push(document),
-            None => {}
-        }
-    }
-    objects
+/// The number that a value is or spells. Helm prints a quoted value without its quotes.
+pub fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
-/// "Role shop/reader". A namespace that is left out is not taken for `default`: the deployment chooses it.
-pub fn kubernetes_name(object: &Value) -> String {
-    let (kind, metadata) = (text(&object["kind"]), &object["metadata"]);
-    match metadata["namespace"].as_str() {
-        Some(namespace) => format!("{kind} {namespace}/{}", text(&metadata["name"])),
-        None => format!("{kind} {}", text(&metadata["name"])),
+/// Whether a template fills in some of this text.
+pub fn is_templated(text: &str) -> bool {
+    text.contains("{{")
+}
+
+/// Keeps both values of a key that is given twice: maps merge, lists join, and unequal scalars become a list.
+pub fn combine(held: &mut Value, new: Value) {
+    match (&mut *held, new) {
+        (_, Value::Null) => {}
+        (Value::Object(fields), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| combine(fields.entry(key).or_insert(Value::Null), value));
+        }
+        // Text beside a map is what a template prints into it.
+        (Value::Object(_), Value::String(_)) => {}
+        (old, new @ Value::Object(_)) if items(old).last().is_none_or(Value::is_string) => *held = new,
+        (Value::Null, new) => *held = new,
+        (Value::Array(list), Value::Array(more)) => list.extend(more),
+        (Value::Array(list), new) => list.push(new),
+        (old, new) if *old == new => {}
+        (old, new) => {
+            *old = Value::Array(vec![old.take()]);
+            combine(old, new);
+        }
     }
 }

@@ -1,26 +1,45 @@
 //! Turns one rule's widenings into checks, minding what the plan declares.
 
 use super::pairing::Versions;
-use super::rule::{Rule, Widening};
+use super::rule::{Rule, UNREADABLE, Widening};
+use super::work::Work;
 use crate::plan::IntendedWidening;
 use crate::report::Check;
 use crate::text::printable;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// Declaring this accepts a watched file that cannot be judged, such as a manifest that became a template.
-const UNREADABLE: &str = "unreadable content";
+/// Declaring this accepts a file whose comparison ran out of work.
+const TOO_MUCH: &str = "too much to compare";
 const MAX_LINES: usize = 30;
 
 pub struct Verdict {
-    pub intended: Vec<IntendedWidening>,
-    pub amend_command: String,
+    /// What the plan declares for each file.
+    declared: HashMap<String, HashSet<String>>,
+    amend_command: String,
 }
 
 impl Verdict {
+    pub fn new(intended: &[IntendedWidening], amend_command: &str) -> Self {
+        let mut declared: HashMap<String, HashSet<String>> = HashMap::new();
+        for meant in intended {
+            declared.entry(meant.file.trim_start_matches("./").to_owned()).or_default().insert(meant.adds.clone());
+        }
+        Self { declared, amend_command: amend_command.to_owned() }
+    }
+
     pub fn checks(&self, rule: &Rule, versions: &Versions) -> Vec<Check> {
         let mut by_file: BTreeMap<&str, Vec<Widening>> = BTreeMap::new();
+        let mut work_by_file: HashMap<&str, Work> = HashMap::new();
         for change in versions.changes() {
-            for mut widening in (rule.widenings)(change.before, change.after) {
+            let work = work_by_file.entry(change.file).or_default();
+            if work.is_spent() {
+                continue;
+            }
+            let mut widenings = (rule.widenings)(change.before, change.after, work);
+            if work.is_spent() {
+                widenings = vec![Widening::new("the comparison was given up", TOO_MUCH)];
+            }
+            for mut widening in widenings {
                 if let Some(line) = widening.evidence.first_mut().filter(|_| !change.name.is_empty()) {
                     *line = format!("{line} ({})", change.name);
                 }
@@ -29,17 +48,21 @@ impl Verdict {
         }
         for (file, problem) in &versions.unreadable {
             let evidence = vec![format!("{file} {problem}")];
-            by_file.entry(file).or_default().push(Widening { adds: UNREADABLE.to_owned(), evidence });
+            by_file.entry(file).or_default().push(Widening {
+                adds: UNREADABLE.to_owned(),
+                aliases: Vec::new(),
+                evidence,
+            });
         }
         if by_file.is_empty() && !versions.is_incomplete {
             return vec![Check::passed(rule.name, rule.invariant, rule.clean)];
         }
         let mut checks = Vec::new();
         for (file, widenings) in by_file {
+            let meant = self.declared.get(file);
             let (declared, undeclared): (Vec<_>, Vec<_>) = widenings.into_iter().partition(|widening| {
-                self.intended
-                    .iter()
-                    .any(|meant| meant.file.trim_start_matches("./") == file && meant.adds == widening.adds)
+                let mut spellings = widening.aliases.iter().chain([&widening.adds]);
+                meant.is_some_and(|meant| spellings.any(|adds| meant.contains(adds)))
             });
             checks.extend(distinct(declared.iter().map(|widening| &widening.adds)).into_iter().map(|adds| {
                 Check::passed(
@@ -64,6 +87,7 @@ impl Verdict {
         let adds = distinct(widenings.iter().map(|widening| &widening.adds));
         let (blocking, remedy) = match adds[..] {
             [UNREADABLE] => (format!("{}, so it cannot be judged", evidence[0]), "repair"),
+            [TOO_MUCH] => (format!("{file} changes too many patterns to be compared"), "make a smaller change to"),
             [only] => (format!("{file} adds {only}"), "undo that in"),
             _ => (format!("{file} adds {} and {} more", adds[0], adds.len() - 1), "undo that in"),
         };

@@ -1,8 +1,14 @@
 //! The content rules, from tables of files before and after.
 
+mod aws;
+mod cost;
 mod engine;
+mod helm;
+mod kubernetes;
 mod network;
 mod permissions;
+mod reading;
+mod workflows;
 
 use policy::content::Review;
 use policy::plan::IntendedWidening;

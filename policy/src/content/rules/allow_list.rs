@@ -1,8 +1,9 @@
 //! Lists of allowed hosts that `planlock.toml` names.
 
 use crate::attempt::Invariant;
-use crate::content::rule::{Rule, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
 use crate::content::value::{entries, text, texts};
+use crate::content::work::Work;
 use crate::host::Destination;
 use ipnet::IpNet;
 use serde_json::Value;
@@ -18,10 +19,10 @@ pub const RULE: Rule = Rule {
     widenings,
 };
 
-fn subjects(documents: &[Value]) -> Vec<Subject> {
+fn subjects(source: &Source) -> Vec<Subject> {
     let mut listed = Vec::new();
-    documents.iter().for_each(|document| collect(document, true, &mut listed));
-    Vec::from_iter((!listed.is_empty()).then(|| Subject { name: String::new(), body: listed.into() }))
+    source.documents.iter().for_each(|document| collect(document, true, &mut listed));
+    Vec::from_iter((!listed.is_empty()).then(|| Subject::new("", listed.into())))
 }
 
 /// Every string in a list is an entry. A key or a field is one only if it reads as a host, so notes are left out.
@@ -69,31 +70,49 @@ impl Entry {
             _ => Self::Other(text.trim_end_matches(['.', '/']).to_lowercase()),
         }
     }
+}
 
-    fn covers(&self, inner: &Self) -> bool {
-        match (self, inner) {
-            (Self::Destination(own), Self::Destination(other)) => own.covers(other),
-            (Self::Addresses(net), Self::Addresses(other) | Self::Destination(Destination::Addresses(other, _))) => {
-                net.contains(other)
+/// The earlier entries, so that the few that could cover a new one are looked up.
+struct Held<'a> {
+    entries: &'a HashSet<Entry>,
+    /// Each `*.domain` with its port. Proxies write `.domain` for the same on port 443.
+    domains: HashSet<(&'a str, u16)>,
+}
+
+impl<'a> Held<'a> {
+    fn new(entries: &'a HashSet<Entry>) -> Self {
+        let domain = |entry: &'a Entry| match entry {
+            Entry::Destination(Destination::Below(domain, port)) => Some((domain.as_str(), *port)),
+            Entry::Other(own) => Some((own.strip_prefix('.')?, 443)),
+            _ => None,
+        };
+        Self { entries, domains: entries.iter().filter_map(domain).collect() }
+    }
+
+    fn covers(&self, entry: &Entry) -> bool {
+        let has = |entry: Entry| self.entries.contains(&entry);
+        let around = |net: &IpNet| std::iter::successors(Some(*net), IpNet::supernet);
+        let is_inside = || match entry {
+            Entry::Destination(Destination::Host(name, port) | Destination::Below(name, port)) => {
+                let name = name.as_str();
+                name.match_indices('.').any(|(dot, _)| self.domains.contains(&(&name[dot + 1..], *port)))
             }
-            (Self::Other(own), _) if own == "*" => true,
-            // Proxies write ".domain" for the names below it.
-            (Self::Other(own), Self::Destination(Destination::Host(name, 443) | Destination::Below(name, 443))) => {
-                own.starts_with('.') && name.as_str().ends_with(own)
-            }
+            Entry::Destination(Destination::Addresses(net, port)) => around(net)
+                .any(|net| has(Entry::Addresses(net)) || has(Entry::Destination(Destination::Addresses(net, *port)))),
+            Entry::Addresses(net) => around(net).any(|net| has(Entry::Addresses(net))),
             _ => false,
-        }
+        };
+        self.entries.contains(entry) || has(Entry::Other("*".to_owned())) || is_inside()
     }
 }
 
-fn widenings(before: &Value, after: &Value) -> Vec<Widening> {
+fn widenings(before: &Value, after: &Value, _: &Work) -> Vec<Widening> {
     let held: HashSet<Entry> = texts(before).iter().map(|entry| Entry::new(entry)).collect();
-    let broad: Vec<&Entry> =
-        held.iter().filter(|own| !matches!(own, Entry::Destination(Destination::Host(..)))).collect();
+    let index = Held::new(&held);
     let (mut wanted, mut new) = (HashSet::new(), Vec::new());
     for listed in texts(after) {
         let entry = Entry::new(&listed);
-        let is_held = held.contains(&entry) || broad.iter().any(|own| own.covers(&entry));
+        let is_held = index.covers(&entry);
         if wanted.insert(entry) && !is_held {
             new.push(listed);
         }

@@ -1,8 +1,9 @@
 //! OAuth scopes in OpenAPI descriptions and app manifests.
 
 use crate::attempt::Invariant;
-use crate::content::rule::{Rule, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
 use crate::content::value::{entries, items, text, texts};
+use crate::content::work::{LOOK_UP, Work};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeSet;
 
@@ -25,7 +26,7 @@ pub const RULE: Rule = Rule {
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
 
-fn subjects(documents: &[Value]) -> Vec<Subject> {
+fn subjects(source: &Source) -> Vec<Subject> {
     let subject = |document: &Value| {
         let mut scopes = manifest_scopes(document);
         let mut operations = Map::new();
@@ -38,9 +39,10 @@ fn subjects(documents: &[Value]) -> Vec<Subject> {
             scopes.extend(requirements.flat_map(required_scopes));
         }
         let is_relevant = !scopes.is_empty() || !operations.is_empty();
-        is_relevant.then(|| Subject { name: String::new(), body: json!({"scopes": scopes, "operations": operations}) })
+        let body = || json!({"scopes": scopes, "operations": operations, "default": document["security"]});
+        is_relevant.then(|| Subject::new("", body()))
     };
-    documents.iter().filter_map(subject).collect()
+    source.documents.iter().filter_map(subject).collect()
 }
 
 fn manifest_scopes(manifest: &Value) -> BTreeSet<String> {
@@ -66,11 +68,12 @@ fn scheme_scopes(api: &Value) -> impl Iterator<Item = String> {
     version_2.chain(version_3).flat_map(|(_, flow)| entries(&flow["scopes"])).map(|(scope, _)| scope.clone())
 }
 
+/// `true` stands for the API's default.
 fn security_by_operation(api: &Value) -> Map<String, Value> {
     let mut operations = Map::new();
     for (path, item) in entries(&api["paths"]) {
         for (method, operation) in entries(item).filter(|(key, _)| METHODS.contains(&key.as_str())) {
-            let security = operation.get("security").unwrap_or(&api["security"]);
+            let security = operation.get("security").unwrap_or(&Value::Bool(true));
             operations.insert(format!("{} {path}", method.to_uppercase()), security.clone());
         }
     }
@@ -81,28 +84,52 @@ fn required_scopes(requirement: &Value) -> Vec<String> {
     entries(requirement).flat_map(|(_, scopes)| texts(scopes)).collect()
 }
 
-fn widenings(before: &Value, after: &Value) -> Vec<Widening> {
+fn widenings(before: &Value, after: &Value, work: &Work) -> Vec<Widening> {
     let [held, wanted] = [before, after].map(|side| BTreeSet::from_iter(texts(&side["scopes"])));
     let new = wanted.difference(&held).filter(|scope| !broader(scope).iter().any(|own| held.contains(own)));
     let mut found: Vec<_> = new.map(|scope| Widening::new("new OAuth scope", scope)).collect();
-    for (operation, security) in entries(&after["operations"]) {
-        let old = &before["operations"][operation];
-        if is_open(old) {
-            continue;
-        }
-        // A scope that the API no longer has cannot be asked for.
-        let asks_as_much = |new: &Value, old: &Value| {
-            required_scopes(old).iter().all(|scope| required_scopes(new).contains(scope) || !wanted.contains(scope))
+    let [old_default, new_default] = [before, after].map(|side| Security::new(&side["default"], &wanted));
+    let is_default_weaker = new_default.is_weaker_than(&old_default, work);
+    for (operation, new) in entries(&after["operations"]) {
+        let own = |security: &Value| (*security != true).then(|| Security::new(security, &wanted));
+        let is_weaker = match (own(&before["operations"][operation]), own(new)) {
+            (None, None) => is_default_weaker,
+            (old, new) => {
+                new.as_ref().unwrap_or(&new_default).is_weaker_than(old.as_ref().unwrap_or(&old_default), work)
+            }
         };
-        if is_open(security) || !items(security).iter().all(|new| items(old).iter().any(|old| asks_as_much(new, old))) {
+        if is_weaker {
             found.push(Widening::new("weaker security requirement", format!("wider access to {operation}")));
         }
     }
     found
 }
 
-fn is_open(security: &Value) -> bool {
-    items(security).is_empty() || items(security).iter().any(|requirement| entries(requirement).next().is_none())
+struct Security {
+    is_open: bool,
+    /// The scopes of each way in.
+    ways: BTreeSet<BTreeSet<String>>,
+}
+
+impl Security {
+    /// A scope that the API no longer has cannot be asked for, so only those in `known` count.
+    fn new(security: &Value, known: &BTreeSet<String>) -> Self {
+        let ways = items(security);
+        let scopes = |way| required_scopes(way).into_iter().filter(|scope| known.contains(scope)).collect();
+        Self {
+            is_open: ways.is_empty() || ways.iter().any(|way| entries(way).next().is_none()),
+            ways: ways.iter().map(scopes).collect(),
+        }
+    }
+
+    fn is_weaker_than(&self, old: &Self, work: &Work) -> bool {
+        let asks_as_much = |new: &BTreeSet<String>| {
+            let is_within = |old: &BTreeSet<String>| work.spend(LOOK_UP * (1 + old.len())) && old.is_subset(new);
+            work.spend(LOOK_UP * (1 + new.len()))
+                && (old.ways.contains(new) || old.ways.iter().take_while(|_| !work.is_spent()).any(is_within))
+        };
+        !old.is_open && (self.is_open || !self.ways.iter().all(asks_as_much))
+    }
 }
 
 /// The scopes that include this one, by GitHub's levels and Google's naming.
