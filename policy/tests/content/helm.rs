@@ -30,6 +30,8 @@ fn role_templates() {
         ("---", "{{ .Files.Get \"more\" | indent 2 }}\n---", &["rules from {{ .Files.Get \"more\" }}"]),
         ("  kind: Role\n  name: {{ include \"shop.fullname\" . }}-reader", "  kind: ClusterRole\n  name: admin", &["ClusterRole admin for ServiceAccount {{ include \"shop.serviceAccountName\" . }}"]),
         ("---", "  {{- with .Values.rbac.extraRules }}\n  {{- toYaml . | nindent 2 }}\n  {{- end }}\n---", &[]),
+        ("---", "  {{ .Files.Get \"more\" }}\n---", &["rules from {{ .Files.Get \"more\" }}"]),
+        ("---", "  {{- else }}\n  []\n---", &[]),
         (", \"list\"", "", &[]),
         ("{{ include \"shop.fullname\" . }}-reader", "{{ .Release.Name }}-reader\n  namespace: {{ .Release.Namespace }}", &[]),
         ("{{ include \"shop.serviceAccountName\" . }}", "{{include \"shop.serviceAccountName\" $|quote}}", &[]),

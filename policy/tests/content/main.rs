@@ -7,6 +7,7 @@ mod helm;
 mod kubernetes;
 mod network;
 mod permissions;
+mod properties;
 mod reading;
 mod workflows;
 

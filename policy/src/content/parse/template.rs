@@ -54,6 +54,10 @@ impl Blanked {
                 Piece::End => line.close(true)?,
                 Piece::Output { action, indent } => {
                     let marker = format!("{MARK}{}{MARK}", self.actions.len());
+                    // A named template may bring its own indentation. Anything else prints where it stands.
+                    let stands_alone = !has_text && !action.contains("include ") && !action.contains("template ");
+                    let follows_key = self.parents.last().is_some_and(|parent| parent.open_key.is_some());
+                    let indent = indent.or((stands_alone && !follows_key).then(|| line.current[0].len()));
                     self.actions.push(action);
                     if has_text && indent.is_none() { line.push(&marker) } else { blocks.push((marker, indent)) }
                 }
@@ -62,7 +66,8 @@ impl Blanked {
         if has_text {
             for (number, text) in line.finish()?.iter().enumerate() {
                 match text.trim() {
-                    "" => {}
+                    // An empty list that one branch gives would clash with the items of another.
+                    "" | "[]" => {}
                     "-" if number > 0 => {}
                     // The branches of an item's first key belong to one item.
                     item if number > 0 && item.strip_prefix("- ").and_then(key_of).is_some() => {
