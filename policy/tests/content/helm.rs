@@ -77,6 +77,18 @@ fn network_policy_templates() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn egress_in_values() {
+    let dns = "{ports: [{port: 53}]}";
+    table("shop/values/a.yaml", |rules| format!("networkPolicy: {{extraEgress: [{rules}], ingress: [{{}}]}}"), &[
+        (dns, "{}", &["*"]),
+        ("", dns, &["*:53"]),
+        ("{}", dns, &[]),
+        (dns, "", &[]),
+    ]);
+}
+
+#[test]
 fn named_templates() {
     let helpers = |context: &str, rules: &str| {
         format!(

@@ -2,6 +2,7 @@
 
 mod egress;
 mod held;
+mod values;
 
 use crate::attempt::Invariant;
 use crate::content::cover::Selector;
@@ -18,7 +19,7 @@ pub const RULE: Rule = Rule {
     name: "network-policy",
     invariant: Invariant::Network,
     clean: "no new NetworkPolicy egress",
-    watches: Watches::Words(&["NetworkPolicy"]),
+    watches: Watches::Words(&["NetworkPolicy", "networkPolicy", "ipBlock", "podSelector", "namespaceSelector"]),
     subjects,
     widenings,
 };
@@ -37,7 +38,9 @@ fn subjects(source: &Source) -> Vec<Subject> {
             json!({"namespace": kubernetes::namespace(object), "spec": object["spec"]}),
         )
     };
-    kubernetes::objects(source).iter().filter(|object| is_policy(object)).map(|object| subject(object)).collect()
+    let objects = kubernetes::objects(source);
+    let policies = objects.iter().filter(|object| is_policy(object)).map(|object| subject(object));
+    policies.chain(kubernetes::values(source).iter().flat_map(values::subjects)).collect()
 }
 
 fn limits_egress(spec: &Value) -> bool {
@@ -48,6 +51,8 @@ fn limits_egress(spec: &Value) -> bool {
 fn widenings(before: &Value, after: &Value, work: &Work) -> Vec<Widening> {
     let (old, new) = (&before["spec"], &after["spec"]);
     match (limits_egress(old), limits_egress(new)) {
+        // The chart's policy stays when its values drop some rules.
+        (true, false) if before.get("place").is_some() => return Vec::new(),
         (true, false) => return vec![Widening::new("egress is no longer limited", "unrestricted egress")],
         (true, true) => {}
         // Policies add up, so a new one can open what another one closes.
