@@ -16,6 +16,7 @@ const STACK: &str = "Resources:
     Properties: {Action: 'lambda:InvokeFunction', FunctionName: f, Principal: s3.amazonaws.com}
 ";
 const POLICY: &str = r#"{"Statement": [{"Effect": "Allow", "Action": "a", "Resource": {"Fn::Sub": "${B}/logs/*"}}]}"#;
+const BUCKETS: &str = r#"{"Statement": [{"Effect": "Allow", "Action": "a", "Resource": "arn:aws:s3:::*"}]}"#;
 const BINDINGS: &str = "apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBindingList
 items: [{metadata: {name: b}, roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: User, name: ada}]}]
@@ -49,7 +50,7 @@ const ROWS: &[Row] = &[
     ("stack.yaml", STACK, "s3.amazonaws.com", "'*'", Some("lambda:invokefunction on f for *")),
     ("stack.yaml", STACK, "s3.amazonaws.com", "s3.amazonaws.com, SourceAccount: '1'", None),
     ("stack.yaml", STACK, "!Sub '${Bucket.Arn}/*'", "{'Fn::Sub': '${Bucket.Arn}/logs/*'}", None),
-    ("policy.json", POLICY, "logs/*", "logs/app/*", None),
+    ("policy.json", BUCKETS, r#""arn:aws:s3:::*""#, r#"{"Fn::Sub": "arn:aws:s3:::${B}/*"}"#, None),
     ("policy.json", POLICY, "logs/*", "*", Some("a on ${B}/*")),
     ("bindings.yaml", BINDINGS, "view", "cluster-admin", Some("ClusterRole cluster-admin for User ada")),
     ("bindings.yaml", BINDINGS, "{kind: User, name: ada}", "", None),
