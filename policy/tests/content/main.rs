@@ -1,8 +1,15 @@
 //! The content rules, from tables of files before and after.
 
+mod aws;
+mod cost;
 mod engine;
+mod helm;
+mod kubernetes;
 mod network;
 mod permissions;
+mod properties;
+mod reading;
+mod workflows;
 
 use policy::content::Review;
 use policy::plan::IntendedWidening;
