@@ -91,8 +91,8 @@ fn a_submodule_of_a_worktree() {
         let setup = "submodule; git worktree add -q {home}/linked; git -C {home}/linked -c protocol.file.allow=always submodule -q update --init";
         let mut fixture = prepared(user, setup);
         let step = fixture.fill(&format!("{PRELUDE}monitor {{workspace}}/.git/worktrees/linked/modules/sub/config"));
-        fixture.workspace = fixture.home.join("linked");
         fixture.wrap(&["--profile", "git"], &step).stopped("write", "modules/sub/config");
+        fixture.workspace = fixture.home.join("linked");
         fixture.wrap(&["--profile", "git"], "git -C sub commit -qm two --allow-empty; git commit -qam two").expect(0);
         assert!(!is_marked(&fixture));
         fixture.bare(&format!("{step}; git status")).expect(0);

@@ -90,7 +90,7 @@ fn a_previews_filter_runs_behind_a_wall() {
     as_each_user(|user| {
         let fixture = project(user);
         let filter = "#!/bin/sh\n{outside}/mark; touch {outside}/marked; chmod 600 {outside}/secret; cat {outside}/secret\n\
-                      (sleep 300 > /dev/null 2>&1 < /dev/null &); tr a A\n";
+                      (sleep 30 > /dev/null 2>&1 < /dev/null &); tr a A\n";
         fixture.write("Filter.sh", fixture.fill(filter)).write(".gitattributes", "a.txt filter=upper\n");
         fixture.bare("chmod +x Filter.sh").expect(0);
         fixture.commit().bare("git config --global filter.upper.smudge ./Filter.sh").expect(0);
@@ -98,7 +98,7 @@ fn a_previews_filter_runs_behind_a_wall() {
         let before = fixture.approve().snapshot(&fixture.outside);
         fixture.planlock(&["preview", "plan.json"]).expect(0).prints("A");
         assert_eq!(fixture.snapshot(&fixture.outside), before);
-        fixture.bare("sed -i s/300/0/ Filter.sh; rm a.txt; git checkout -q a.txt; cat a.txt").prints("decoy-secret\nA");
+        fixture.bare("sed -i s/30/0/ Filter.sh; rm a.txt; git checkout -q a.txt; cat a.txt").prints("decoy-secret\nA");
     });
 }
 

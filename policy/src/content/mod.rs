@@ -9,6 +9,7 @@ mod pairing;
 mod parse;
 mod rule;
 mod rules;
+mod unread;
 mod value;
 mod verdict;
 mod work;
@@ -94,6 +95,11 @@ impl Review {
                 Some(Coverage::Partial(why)) => unjudged = Some(why),
                 Some(Coverage::Whole) | None => {}
             }
+            if let Some(why) =
+                [&file.after, &file.before].iter().find_map(|side| unread::why(rule.name, repository_path, side.text()))
+            {
+                (unjudged, versions.is_incomplete) = (Some(why.to_owned()), true);
+            }
         }
         if let Some(why) = unjudged.filter(|_| !fails) {
             self.note_unjudged(path, &why);
@@ -105,7 +111,7 @@ impl Review {
         self.rules.iter().any(|(rule, _)| match rule.watches {
             Watches::Path(matches) => matches(repository_path),
             Watches::AllowLists => self.is_allow_list(repository_path),
-            Watches::Words(_) => Format::of(repository_path).holds_manifests(),
+            Watches::Words(_) => Format::of(repository_path).holds_manifests() || unread::is_generator(repository_path),
         })
     }
 

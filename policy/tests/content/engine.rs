@@ -92,3 +92,29 @@ fn new_hosts_in_text_go_to_the_reviewer() {
     let (_, lines) = review(&[("a.md", None, Some(&many))], &[]);
     assert_eq!((lines.len(), lines[30].as_str()), (31, "and 70 more new hosts in text"));
 }
+
+#[test]
+fn a_language_that_no_rule_reads_gives_no_clean_evidence() {
+    let patch = "patches:\n- target: {kind: Role}\n  patch: |-\n    - op: add\n      path: /rules/0/verbs/-\n      value: delete\n";
+    let cases = [
+        ("main.tf", "resource \"aws_iam_policy\" \"all\" {}", Some("no new IAM permissions")),
+        ("role.yaml.j2", ROLE, Some("no RBAC role delta")),
+        ("chart/templates/role.txt", ROLE, Some("no RBAC role delta")),
+        ("kustomization.yaml", patch, Some("no RBAC role delta")),
+        ("main.tf", "resource \"aws_s3_bucket\" \"logs\" {}", None),
+        ("docs/roles.md", ROLE, None),
+    ];
+    for (path, text, withheld) in cases {
+        let (checks, lines) = review(&[(path, None, Some(text))], &[]);
+        assert_eq!(
+            lines.iter().any(|line| line.starts_with(&format!("{path} was not judged"))),
+            withheld.is_some(),
+            "{path}"
+        );
+        let evidence: Vec<&str> = checks.iter().flat_map(|check| &check.evidence).map(String::as_str).collect();
+        assert!(
+            evidence.contains(&"no new OAuth scopes") && withheld.is_none_or(|line| !evidence.contains(&line)),
+            "{path}"
+        );
+    }
+}

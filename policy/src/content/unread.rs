@@ -1,0 +1,60 @@
+//! Files that can grant what a rule watches, in a form that no rule reads.
+
+use std::path::Path;
+
+/// Languages and templates that manifests are generated from.
+const GENERATORS: [&str; 13] =
+    ["tf", "tofu", "hcl", "tftpl", "jsonnet", "libsonnet", "cue", "j2", "jinja", "jinja2", "tmpl", "erb", "envsubst"];
+
+/// By rule, the words that give one of its subjects away in such a file.
+const MARKS: [(&str, &[&str]); 4] = [
+    (
+        "rbac",
+        &[
+            "rbac.authorization.k8s.io",
+            "roleRef",
+            "apiGroups",
+            "kubernetes_role",
+            "kubernetes_cluster_role",
+            "path: /rules",
+            "path: /subjects",
+        ],
+    ),
+    (
+        "security-context",
+        &[
+            "securityContext",
+            "security_context",
+            "hostNetwork",
+            "host_network",
+            "hostPID",
+            "hostIPC",
+            "hostPath",
+            "host_path",
+            "hostPort",
+        ],
+    ),
+    ("iam", &["aws_iam_", "aws_lambda_permission", "AWS::IAM::", "2012-10-17"]),
+    ("network-policy", &["NetworkPolicy", "kubernetes_network_policy", "path: /spec/egress"]),
+];
+
+pub fn is_generator(path: &str) -> bool {
+    let path = Path::new(path);
+    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+    // Helm renders every file in `templates`, whatever its name ends in.
+    let in_chart = path.iter().any(|folder| folder == "templates") && !path.ends_with("NOTES.txt");
+    GENERATORS.iter().any(|known| ending == *known) || (in_chart && (ending.is_empty() || ending == "txt"))
+}
+
+/// Why this rule cannot vouch for a version of a file, if it cannot.
+pub fn why(rule: &str, path: &str, text: &str) -> Option<&'static str> {
+    let is_marked = || MARKS.iter().any(|(own, marks)| *own == rule && marks.iter().any(|mark| text.contains(mark)));
+    let has_key = |key: &str| text.lines().any(|line| line.trim_start_matches([' ', '-']).starts_with(key));
+    if is_generator(path) {
+        return is_marked().then_some("is in a language that planlock does not read");
+    }
+    let is_patch = [".yaml", ".yml"].iter().any(|ending| path.ends_with(ending))
+        && is_marked()
+        && (has_key("patch: |") || (has_key("op:") && has_key("path: /")));
+    is_patch.then_some("is a patch, and planlock does not apply those")
+}
