@@ -96,18 +96,31 @@ pub fn references(repository: &Repository) -> Result<References> {
     Ok(found)
 }
 
-/// What `tip` changes since its first-parent line left the `known` commits, or else what was `fetched` since.
+/// What is new in `tip`: its versions that differ from every commit that its new ones build on. Those are the `known`
+/// commits, and perhaps those that were `fetched`.
 pub fn new_on(repository: &Repository, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<Vec<Difference>> {
-    let git = repository.git(["rev-list", "--ignore-missing", "--first-parent", "--parents", "--stdin", tip])?;
+    let git = repository.git(["rev-list", "--ignore-missing", "--boundary", "--stdin", tip])?;
     let git = git.args(["--not", "--remotes"].into_iter().filter(|_| fetched)).args(["--"]);
     let rows = git.input(list(known.iter().map(|id| format!("^{id}")), b'\n')).output(&[0])?;
-    match String::from_utf8_lossy(&rows).lines().last() {
-        Some(oldest) => between(repository, oldest.split(' ').nth(1), Some(tip)),
-        None => Ok(Vec::new()),
+    if rows.is_empty() {
+        return Ok(Vec::new());
     }
+    let rows = String::from_utf8_lossy(&rows);
+    let mut bases = rows.lines().filter_map(|row| row.strip_prefix('-'));
+    let mut found = between(repository, bases.next(), Some(tip))?;
+    for base in bases {
+        let paths: HashSet<PathBuf> =
+            between(repository, Some(base), Some(tip))?.into_iter().map(|other| other.path).collect();
+        found.retain(|difference| paths.contains(&difference.path));
+    }
+    Ok(found)
 }
 
-/// Each blob's content, by id. One of over `most` bytes is given as that many zeros, and one more.
+pub fn is_sparse(repository: &Repository) -> Result<bool> {
+    Ok(repository.git(["config", "--type=bool", "core.sparseCheckout"])?.output(&[0, 1])?.starts_with(b"true"))
+}
+
+/// Each blob's content, by id. One that is missing, or of over `most` bytes, is given as zeros, which are no text.
 pub fn contents<'a>(
     repository: &Repository,
     ids: impl Iterator<Item = &'a str>,
@@ -124,9 +137,9 @@ pub fn contents<'a>(
         .output(&[0])?;
     let (mut found, mut small) = (HashMap::new(), Vec::new());
     for (id, size) in String::from_utf8_lossy(&sizes).lines().filter_map(|row| row.split_once(' ')) {
-        match size.parse::<usize>().map_err(|_| unreadable(id))? {
-            size if size > most => drop(found.insert(id.to_owned(), vec![0; most + 1])),
-            size => small.push((id.to_owned(), size)),
+        match size.parse::<usize>() {
+            Ok(size) if size <= most => small.push((id.to_owned(), size)),
+            size => drop(found.insert(id.to_owned(), vec![0; size.map_or(1, |_| most + 1)])),
         }
     }
     let output =

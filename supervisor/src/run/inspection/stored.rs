@@ -11,7 +11,7 @@ use crate::undo::Changed;
 use policy::attempt::{Breach, Grant, Operation};
 use policy::case::fold;
 use policy::content::MAX_BYTES;
-use policy::files::protected;
+use policy::files::{FileRules, protected};
 use policy::git::{commits_in, names_commits};
 use policy::plan::Action;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -25,89 +25,75 @@ impl Run<'_> {
         before: &Before,
         changes: &[Changed],
     ) -> Result<(Option<Breach>, Vec<PathBuf>)> {
-        let (files, mut untracked) = (&self.grants.rules(&self.document.plan.scope)?.files, Vec::new());
         let head = repository.head()?;
-        let on_disk = |difference: &Difference| repository.root.join(&difference.path);
-        let is_dropped =
-            |difference: &&Difference| difference.after.is_none() && on_disk(difference).symlink_metadata().is_ok();
-        untracked.extend(
-            stored::between(repository, before.head.as_deref(), head.as_deref())?
-                .iter()
-                .filter(is_dropped)
-                .map(on_disk),
-        );
-
+        let dropped = |differences: &[Difference]| -> Vec<PathBuf> {
+            let paths = differences.iter().filter(|one| one.after.is_none()).map(|one| repository.root.join(&one.path));
+            paths.filter(|path| path.symlink_metadata().is_ok()).collect()
+        };
+        let mut untracked = dropped(&stored::between(repository, before.head.as_deref(), head.as_deref())?);
         for (place, differences) in self.stored_differences(repository, before, head.as_deref(), changes)? {
-            untracked.extend(differences.iter().filter(|_| place == INDEX).filter(is_dropped).map(on_disk));
-            let mut review = self.new_review();
-            let is_protected = |path: &Path| files.is_protected(path, false) && files.planned.actions(path).is_empty();
-            let is_module = |side: &Option<Object>| side.as_ref().is_some_and(Object::is_submodule);
-            let matters = |difference: &Difference| {
-                is_module(&difference.after)
-                    || is_protected(&on_disk(difference))
-                    || review.watches(&difference.path.to_string_lossy())
-            };
-            let differences: Vec<Difference> = differences.into_iter().filter(matters).collect();
-            let as_asked = |difference: &Difference| {
-                if is_module(&difference.after) { on_disk(difference).join("") } else { on_disk(difference) }
-            };
-            let added = differences.iter().filter(|difference| {
-                difference.before.is_none() || is_module(&difference.before) != is_module(&difference.after)
-            });
-            let ignored = ignore::matched_with(repository, &added.map(as_asked).collect::<Vec<_>>(), &BTreeMap::new())?;
-            let blobs = differences.iter().flat_map(|difference| [&difference.before, &difference.after]).flatten();
-            let contents = stored::contents(
-                repository,
-                blobs.filter(|blob| !blob.is_submodule()).map(|blob| blob.id.as_str()),
-                MAX_BYTES,
-            )?;
-            let content =
-                |side: &Option<Object>| side.as_ref().and_then(|blob| contents.get(&blob.id)).map(Vec::as_slice);
-
-            for difference in &differences {
-                let path = on_disk(difference);
-                // Nothing judged what a step wrote there, in this run or in an earlier one.
-                let was_scratch =
-                    files.scratch.contains(&path) || (ignored.contains(&path) && !has_changed(changes, &path));
-                if is_module(&difference.after) && !is_module(&difference.before) {
-                    let how = format!("{place} now leads git into");
-                    let in_scratch = || {
-                        Breach::new(
-                            Operation::Create,
-                            path.display(),
-                            format!("{how} an ignored folder, as a submodule"),
-                        )
-                    };
-                    if let Some(breach) =
-                        was_scratch.then(in_scratch).or(planted::in_work_tree(repository, &path, &how)?)
-                    {
-                        return Ok((Some(breach), untracked));
-                    }
-                }
-                if is_module(&difference.after)
-                    || (!was_scratch && stands_at(&path, difference.after.as_ref(), content(&difference.after))?)
-                {
-                    continue;
-                }
-                if difference.after.is_some() && is_protected(&path) {
-                    let action = if path.exists() { Action::Update } else { Action::Create };
-                    let rule = protected::rule(Some(&format!("the run put another version of it in {place}")));
-                    let fix = path
-                        .starts_with(&files.places.workspace)
-                        .then(|| Grant::FileStep { action, target: files.places.spell(&path) });
-                    return Ok((
-                        Some(Breach { fix, ..Breach::new(Operation::Write, path.display(), rule) }),
-                        untracked,
-                    ));
-                }
-                self.show_to(&mut review, &path, content(&difference.before), content(&difference.after));
+            if place == INDEX {
+                untracked.extend(dropped(&differences));
             }
-            self.judge_more_content(review);
-            if self.violated {
-                break;
+            let breach = self.judge_place(repository, &place, differences, changes)?;
+            if breach.is_some() || self.violated {
+                return Ok((breach, untracked));
             }
         }
         Ok((None, untracked))
+    }
+
+    fn judge_place(
+        &mut self,
+        repository: &Repository,
+        place: &str,
+        mut differences: Vec<Difference>,
+        changes: &[Changed],
+    ) -> Result<Option<Breach>> {
+        let (files, mut review) = (&self.grants.rules(&self.document.plan.scope)?.files, self.new_review());
+        let on_disk = |difference: &Difference| repository.root.join(&difference.path);
+        let is_protected = |path: &Path| files.is_protected(path, false) && files.planned.actions(path).is_empty();
+        differences.retain(|one| match is_module(&one.after) {
+            true => !is_module(&one.before),
+            false => is_protected(&on_disk(one)) || review.watches(&one.path.to_string_lossy()),
+        });
+        let added = differences.iter().filter(|one| one.before.is_none() || is_module(&one.after));
+        let added: Vec<PathBuf> =
+            added.map(|one| if is_module(&one.after) { on_disk(one).join("") } else { on_disk(one) }).collect();
+        let ignored = ignore::matched_with(repository, &added, &BTreeMap::new())?;
+        let blobs =
+            differences.iter().flat_map(|one| [&one.before, &one.after]).flatten().filter(|blob| !blob.is_submodule());
+        let contents = stored::contents(repository, blobs.map(|blob| blob.id.as_str()), MAX_BYTES)?;
+        let content = |side: &Option<Object>| side.as_ref().and_then(|blob| contents.get(&blob.id)).map(Vec::as_slice);
+
+        for one in &differences {
+            let path = on_disk(one);
+            // Nothing has judged what a step wrote there, in this run or in an earlier one.
+            let was_scratch =
+                files.scratch.contains(&path) || (ignored.contains(&path) && !has_changed(changes, &path));
+            let holds_it = |file: &Path| stands_at(file, one.after.as_ref(), content(&one.after));
+            let breach = if is_module(&one.after) && was_scratch {
+                let rule = format!("{place} now has an ignored folder as a submodule, which git would look into");
+                Some(Breach::new(Operation::Create, path.display(), rule))
+            } else if is_module(&one.after) {
+                planted::in_work_tree(repository, &path, &format!("{place} now leads git into"))?
+            } else if !was_scratch
+                && (holds_it(&path)? || self.undo().old_content(&path).map_or(Ok(false), |old| holds_it(&old))?)
+            {
+                // The working tree's version is judged there, and the one from before the run is the person's.
+                None
+            } else if one.after.is_some() && is_protected(&path) {
+                Some(protected_version(&path, place, files))
+            } else {
+                self.show_to(&mut review, &path, content(&one.before), content(&one.after));
+                None
+            };
+            if breach.is_some() {
+                return Ok(breach);
+            }
+        }
+        self.judge_more_content(review);
+        Ok(None)
     }
 
     /// For the index, `HEAD`, each branch and the stash: what the run stored there, less what the person had staged.
@@ -139,8 +125,9 @@ impl Run<'_> {
             found.push((INDEX.to_owned(), stored::staged(repository, head, None)?));
         }
         let known: HashSet<String> = before.references.all.iter().chain(&before.head).cloned().collect();
+        // A step could forge a remote branch. What it fetches into HEAD is in the working tree, unless that is sparse.
         if let Some(head) = head.filter(|head| !known.contains(*head)) {
-            found.push(("HEAD".to_owned(), stored::new_on(repository, head, &known, false)?));
+            found.push(("HEAD".to_owned(), stored::new_on(repository, head, &known, stored::is_sparse(repository)?)?));
         }
         // A person, or a run in another worktree, may move branches meanwhile.
         let folded: BTreeSet<PathBuf> = metadata()
@@ -181,7 +168,19 @@ impl Run<'_> {
 
 const INDEX: &str = "the index";
 
-/// Whether the working tree has this very version, apart from the line endings that git converts.
+fn is_module(side: &Option<Object>) -> bool {
+    side.as_ref().is_some_and(Object::is_submodule)
+}
+
+fn protected_version(path: &Path, place: &str, files: &FileRules) -> Breach {
+    let action = if path.exists() { Action::Update } else { Action::Create };
+    let rule = protected::rule(Some(&format!("the run put another version of it in {place}")));
+    let fix =
+        path.starts_with(&files.places.workspace).then(|| Grant::FileStep { action, target: files.places.spell(path) });
+    Breach { fix, ..Breach::new(Operation::Write, path.display(), rule) }
+}
+
+/// Whether a file has this very version, apart from the line endings that git converts.
 fn stands_at(path: &Path, object: Option<&Object>, content: Option<&[u8]>) -> Result<bool> {
     if object.is_some_and(Object::is_link) {
         return Ok(path.read_link().is_ok_and(|target| Some(target.as_os_str().as_encoded_bytes()) == content));
