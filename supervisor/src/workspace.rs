@@ -113,6 +113,7 @@ impl Workspace {
     /// `planlock.toml` comes from the trusted base if one is named or detected, else from `commit`. It never comes
     /// from the working tree, which a step may have changed.
     pub(crate) fn settings(&self, commit: Option<&str>) -> Result<Settings> {
+        self.require_whole_repository()?;
         let base = self.named_base()?;
         let commit = base.as_deref().or(commit);
         let mut settings = Settings::default();
@@ -135,6 +136,22 @@ impl Workspace {
             }
         }
         Ok(settings)
+    }
+
+    /// A repository that cannot be read must not pass for none, and so shed its ceiling.
+    fn require_whole_repository(&self) -> Result<()> {
+        let top = self.repository.as_ref().map(|repository| repository.root.as_path());
+        let holds = |folder: &Path, name: &str| folder.join(name).symlink_metadata().is_ok();
+        let mut passed_over = self.root.ancestors().take_while(|folder| Some(*folder) != top);
+        passed_over.find(|folder| holds(folder, ".git") && holds(folder, FILE_NAME)).map_or(Ok(()), |folder| {
+            Err(Error::usage(
+                format!(
+                    "{} is no repository that can be read, so its {FILE_NAME} cannot be",
+                    folder.join(".git").display()
+                ),
+                "mend it until `git status` works there; if it is a leftover, remove it",
+            ))
+        })
     }
 
     /// A container's user often has a home folder that it cannot enter, and so no profiles.

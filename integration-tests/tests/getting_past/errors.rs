@@ -116,3 +116,23 @@ fn openat2_keeps_its_restrictions() {
         }
     });
 }
+
+#[test]
+fn a_repository_that_cannot_be_read_does_not_shed_its_ceiling() {
+    let fixture = Fixture::new(User::Current);
+    fixture.write("planlock.toml", "[ceiling]\nenv = []\n").commit();
+    fixture.wrap(&["--env", "LANG"], "echo ran").expect(77).prints("");
+    fixture.bare("rm .git/HEAD").expect(0);
+    fixture.wrap(&["--env", "LANG"], "echo ran").expect(2).prints("").says("no repository that can be read");
+    fixture.bare("rm -r .git").expect(0);
+    fixture.wrap(&["--env", "LANG"], "echo ran").expect(0).prints("ran");
+}
+
+#[test]
+fn a_preview_that_lost_its_files_is_not_called_merged() {
+    let fixture = Fixture::new(User::Current);
+    fixture.commit().plan(json!({}), &[("create", "new"), ("exec", "touch new")]);
+    fixture.approve().planlock(&["preview", "plan.json"]).expect(0);
+    std::fs::remove_file(fixture.run_folder("run_1").join("change/list.json")).unwrap();
+    fixture.planlock(&["merge", "run_1"]).expect(1).says("list.json");
+}

@@ -46,6 +46,7 @@ impl Fold {
             Event::Changed { changes, review } => {
                 (report.changes, report.review) = (changes.clone(), [&report.warnings[..], review].concat());
             }
+            Event::Warned { warning } if report.warnings.contains(warning) => {}
             Event::Warned { warning } => {
                 [&mut report.warnings, &mut report.review].into_iter().for_each(|list| list.push(warning.clone()));
             }

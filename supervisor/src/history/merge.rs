@@ -26,7 +26,7 @@ impl Workspace {
         let top = self.top();
         let mut changes = Vec::new();
         let mut conflicts = Vec::new();
-        for previewed in run.previewed_changes()? {
+        for previewed in if journal.report().changes.is_empty() { Vec::new() } else { run.previewed_changes()? } {
             let path = top.join(&previewed.path);
             let now = FileState::of(&path).at("read", &path)?;
             let folder_is_there = now.entry() == Entry::Folder && alike(&now, &previewed.after);

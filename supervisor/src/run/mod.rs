@@ -74,8 +74,8 @@ struct Run<'a> {
     /// Attempts that a person has refused; the same one is not asked about twice.
     refused: HashSet<String>,
     violated: bool,
-    /// The witness could not judge a call, so the run cannot say what was attempted.
-    unjudged_call: bool,
+    /// A step's calls or effects could not all be judged, so its changes may not stay.
+    unjudged: bool,
     before: Option<inspection::Before>,
     /// For the report's `review`.
     for_review: Vec<String>,

@@ -4,7 +4,7 @@ use super::Run;
 use crate::error::{Context, Error, Result};
 use crate::git::{self, Git};
 use crate::paths::is_within;
-use crate::state::{RunFolder, Versioned};
+use crate::state::{RunFolder, Versioned, or_absent};
 use crate::undo::{Changed, State, remove_tree};
 use policy::files::target_path;
 use policy::report::Mode;
@@ -26,7 +26,7 @@ impl RunFolder {
     /// A preview's changes, with paths relative to the repository.
     pub fn previewed_changes(&self) -> Result<Vec<Changed>> {
         let file = self.staging().join("list.json");
-        Ok(Versioned::read(&file).at("read", &file)?.unwrap_or_default())
+        Versioned::read(&file).and_then(|list| list.ok_or(io::ErrorKind::NotFound.into())).at("read", &file)
     }
 
     pub fn previewed_content(&self, relative: &Path) -> PathBuf {
@@ -35,8 +35,9 @@ impl RunFolder {
 
     /// The patch for a report, which holds no value of a passed-in variable.
     pub fn shown_patch(&self) -> Option<String> {
-        let bytes =
-            fs::read(self.patch_file().with_extension("shown")).or_else(|_| fs::read(self.patch_file())).ok()?;
+        let bytes = or_absent(fs::read(self.patch_file().with_extension("shown")))
+            .ok()?
+            .or_else(|| fs::read(self.patch_file()).ok())?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 }
@@ -50,7 +51,7 @@ pub(super) struct Staged {
 
 /// A preview that can be merged keeps all of its change.
 pub(super) fn is_whole(run: &Run<'_>) -> bool {
-    run.mode == Mode::Preview && !run.violated && !run.unjudged_call
+    run.mode == Mode::Preview && !run.violated && !run.unjudged
 }
 
 pub(super) fn missing(error: Error) -> Option<String> {

@@ -4,6 +4,7 @@ use super::Run;
 use crate::error::{Context, Error, Result};
 use crate::git::{self, Repository};
 use crate::state::{RunFolder, make_private};
+use crate::terminal::say;
 use crate::tool;
 use crate::undo::remove_tree;
 use crate::workspace::{Workspace, scopes_of};
@@ -135,7 +136,7 @@ impl Run<'_> {
 
     pub(super) fn discard_checkout(&self) {
         for folder in [self.folder.checkout_folder(self.workspace), self.folder.path.join("preview-undo")] {
-            let _ = remove_tree(&folder);
+            let _ = remove_tree(&folder).at("remove", &folder).inspect_err(|error| say(&error.problem));
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::git::Git;
 use crate::handle::{errno, if_reachable};
 use crate::paths::real;
 use crate::sandbox::wall::existing;
+use crate::terminal::say;
 use crate::undo::remove_tree;
 use crate::workspace::Workspace;
 use policy::pattern::Pattern;
@@ -45,7 +46,7 @@ impl Private {
 
 impl Drop for Private {
     fn drop(&mut self) {
-        let _ = remove_tree(&self.root);
+        let _ = remove_tree(&self.root).at("remove", &self.root).inspect_err(|error| say(&error.problem));
     }
 }
 

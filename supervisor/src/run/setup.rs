@@ -65,7 +65,7 @@ impl<'a> Run<'a> {
             reads_unwatched: false,
             refused: Default::default(),
             violated: false,
-            unjudged_call: false,
+            unjudged: false,
             before: None,
             for_review: Vec::new(),
             learned: None,

@@ -1,7 +1,7 @@
 //! Running one step, and judging what it left behind.
 
 use super::{Run, status_of};
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, exit};
 use crate::sandbox::{self, Desk, Ending, Job, Overseer, Ruling};
 use crate::undo::{State, put};
 use policy::attempt::{Caller, Operation};
@@ -85,10 +85,11 @@ impl Run<'_> {
             locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
             progress: self.plan_file.is_some().then_some(progress),
         };
-        let finished = sandbox::run(job, console, self)?;
+        let finished =
+            sandbox::run(job, console, self).inspect_err(|error| self.unjudged |= error.exit_code == exit::FAILED)?;
         self.keeper = Some(finished.keeper);
         self.sandboxed_steps += 1;
-        self.unjudged_call |= matches!(finished.ending, Ending::Unjudged(_));
+        self.unjudged |= matches!(finished.ending, Ending::Unjudged(_));
         if !finished.notes.is_empty() {
             self.journal.record(Event::Noted { notes: finished.notes });
         }
@@ -102,10 +103,8 @@ impl Run<'_> {
         if self.violated {
             Ok(Ending::Stopped)
         } else {
-            self.judge_effects(
-                finished.ending,
-                Caller { program: program.display().to_string(), command_line: line.to_owned() },
-            )
+            let caller = Caller { program: program.display().to_string(), command_line: line.to_owned() };
+            self.judge_effects(finished.ending, caller).inspect_err(|_| self.unjudged = true)
         }
     }
 

@@ -23,7 +23,7 @@ impl Run<'_> {
             self.journal.record(Event::Blocked { reason: error.problem, action: error.fix });
             (Outcome::Fail, None)
         });
-        let undoes = self.violated || self.unjudged_call || exit_code.is_none();
+        let undoes = self.violated || self.unjudged || exit_code.is_none();
         let exit_code = if self.violated { exit::VIOLATION } else { exit_code.unwrap_or(exit::FAILED) };
         let undone = (undoes && self.mode != Mode::Preview).then(|| self.undo().undo());
         self.grants.tidy(undoes);
@@ -73,7 +73,7 @@ impl Run<'_> {
             .collect();
         self.record_sandbox_evidence();
         self.judge_content(review);
-        if !self.unjudged_call {
+        if !self.unjudged {
             self.inspect(&all)?;
         }
         if changes.len() > MOST_LISTED {
@@ -104,7 +104,7 @@ impl Run<'_> {
     }
 
     fn explain(&mut self, ending: &Ending, failure: Option<&Error>) -> (Outcome, i32) {
-        let keeps = if self.mode == Mode::Preview || self.unjudged_call || self.undo().is_empty() {
+        let keeps = if self.mode == Mode::Preview || self.unjudged || self.undo().is_empty() {
             String::new()
         } else {
             format!("; to put the files back: planlock undo {}", self.folder.id)
@@ -144,7 +144,7 @@ impl Run<'_> {
             return;
         }
         let steps = count(self.sandboxed_steps, "sandboxed command");
-        let decided = self.unjudged_call || self.journal.events().any(|event| matches!(event, Event::Attempted(_)));
+        let decided = self.unjudged || self.journal.events().any(|event| matches!(event, Event::Attempted(_)));
         let verb = if decided { "took effect" } else { "was attempted" };
         let calls =
             if self.reads_unwatched { "write, signal or privilege" } else { "read, write, signal or privilege" };
