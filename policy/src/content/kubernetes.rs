@@ -1,6 +1,6 @@
 //! Finds the Kubernetes objects and the Helm values in a file.
 
-use super::parse;
+use super::parse::{self, NAMED_TEMPLATES};
 use super::rule::Source;
 use super::value::{entries, is_templated, items, text, texts};
 use serde_json::Value;
@@ -101,9 +101,9 @@ pub struct Values<'a> {
 }
 
 pub fn values<'a>(source: &Source<'a>) -> Vec<Values<'a>> {
-    let is_certain = is_chart_file(source.path);
+    let is_certain = is_chart_file(source.path) || source.documents.iter().any(|one| one[NAMED_TEMPLATES].is_object());
     let loose = source.documents.iter().filter(|document| items(document).iter().all(|item| is_values(source, item)));
-    let mut trees: Vec<_> = loose.map(Cow::Borrowed).collect();
+    let mut trees: Vec<_> = loose.filter(|document| !is_unit_test(document)).map(Cow::Borrowed).collect();
     if source.documents.is_empty() {
         trees.push(Cow::Owned(Value::Null));
     }
@@ -117,6 +117,12 @@ pub fn values<'a>(source: &Source<'a>) -> Vec<Values<'a>> {
         found.push(Values { name: name(release), tree: Cow::Owned(trees.collect()), is_certain: true });
     }
     found
+}
+
+/// helm-unittest's suites set values only to compare what the chart prints. A chart could read any other key.
+fn is_unit_test(document: &Value) -> bool {
+    let is_its_own = |key: &str| ["suite", "tests", "templates", "release", "chart", "set"].contains(&key);
+    document["suite"].is_string() && document["tests"].is_array() && entries(document).all(|(key, _)| is_its_own(key))
 }
 
 /// Some charts have a value named `kind`.

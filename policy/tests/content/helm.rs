@@ -104,6 +104,28 @@ fn named_templates() {
 }
 
 #[test]
+fn named_templates_beside_an_object() {
+    let file = |defined: &str| {
+        format!("{{{{- define \"own\" -}}}}\n{{{{- if .a }}}}\n{defined}\n{{{{- end }}}}\n{{{{- end }}}}\n{ROLE}")
+    };
+    let cases: &[crate::Case] = &[
+        (ROLE, &file("- a\n- b"), &[]),
+        (&file("runAsUser: 1"), &file("runAsUser: 1\nprivileged: true"), &["privileged: true"]),
+        (&file("- a"), &file("- a").replacen("- pods", "- pods\n      - secrets", 1), &["get secrets", "list secrets"]),
+        (ROLE, &ROLE.replace("include ", "template "), &[]),
+    ];
+    table("shop/templates/a.yaml", str::to_owned, cases);
+}
+
+#[test]
+fn look_alikes_of_values() {
+    let suite = "suite: a\ntests: [{it: b, set: {hostNetwork: true}}]";
+    assert_eq!(adds(&[("shop/tests/a_test.yaml", None, Some(suite))]), [""; 0]);
+    assert_eq!(adds(&[("shop/values.yaml", None, Some(&format!("{suite}\nimage: a")))]), ["hostNetwork: true"]);
+    assert_eq!(adds(&[("locales/values/en.json", None, Some(r#"{"hostPort": "Host port"}"#))]), [""; 0]);
+}
+
+#[test]
 #[rustfmt::skip]
 fn values() {
     let privileged: &[&str] = &["privileged: true"];

@@ -35,6 +35,27 @@ pub fn lines(template: &str) -> Result<Vec<Vec<Piece<'_>>>, &'static str> {
     Ok(lines)
 }
 
+/// The text without its `define` blocks, which leave their lines empty, and those blocks. `None` if there are none.
+pub fn without_definitions(template: &str) -> Option<(String, String)> {
+    let (mut body, mut definitions, mut depth, mut rest) = (String::new(), String::new(), 0_usize, template);
+    while let Some((text, action)) = rest.split_once("{{") {
+        let length = action_length(action)?;
+        let (whole, next) = rest.split_at(text.len() + length + 4);
+        let word = action[..length].trim_matches('-').split_whitespace().next().unwrap_or_default();
+        if depth == 0 && word != "define" {
+            body += whole;
+        } else {
+            let (outside, inside) = whole.split_at(if depth == 0 { text.len() } else { 0 });
+            body.extend([outside].into_iter().chain(inside.matches('\n')));
+            definitions.extend([if depth == 0 { "\n" } else { "" }, inside]);
+            depth = depth + usize::from(["define", "if", "with", "range", "block"].contains(&word))
+                - usize::from(word == "end");
+        }
+        rest = next;
+    }
+    (depth == 0 && !definitions.is_empty()).then(|| (body + rest, definitions))
+}
+
 /// Braces in a comment or a string do not close an action.
 fn action_length(action: &str) -> Option<usize> {
     if action.trim_start_matches('-').trim_start().starts_with("/*") {
@@ -94,6 +115,9 @@ fn spell(words: &[&str], scope: &str) -> String {
     };
     let stages = words.split(|word| *word == "|").filter(|stage| !is_layout(stage)).map(|stage| match stage {
         ["quote" | "toYaml", field] => rooted(field),
+        ["template", rest @ ..] => {
+            ["include".to_owned()].into_iter().chain(rest.iter().map(rooted)).collect::<Vec<_>>().join(" ")
+        }
         _ => stage.iter().map(rooted).collect::<Vec<_>>().join(" "),
     });
     stages.collect::<Vec<_>>().join(" | ")

@@ -13,6 +13,9 @@ use std::cell::OnceCell;
 use std::path::Path;
 use yaml::Loader;
 
+/// The one key of the document that gathers what a manifest's `define` blocks hold.
+pub const NAMED_TEMPLATES: &str = "define";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Json,

@@ -1,9 +1,9 @@
 //! Reads as much of a file as its own tool would: by content and not by extension, one document at a time.
 
 use super::yaml::Loader;
-use super::{Broken, Parsed, template};
+use super::{Broken, NAMED_TEMPLATES, Parsed, action, template};
 use crate::content::value::combine;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub fn manifests(text: &str, loader: &mut Loader) -> Parsed {
     let (leading, json_error) = json_values(text);
@@ -17,7 +17,19 @@ pub fn manifests(text: &str, loader: &mut Loader) -> Parsed {
         return Parsed::whole(documents);
     }
     let mut parsed = Parsed::default();
-    read_documents(&text, 0, loader, &mut parsed);
+    // Braces in the strings of plain YAML define nothing, so each document is first tried as that.
+    for (line, part) in split_before(&text, is_marker) {
+        match action::without_definitions(part).filter(|_| loader.plain(part).is_err()) {
+            Some((body, definitions)) => {
+                read_documents(&body, line, loader, &mut parsed);
+                let mut named = helpers(&definitions, loader);
+                let fragments = named.documents.pop();
+                parsed.documents.extend(named.documents.into_iter().chain([json!({NAMED_TEMPLATES: fragments})]));
+                parsed.broken.extend(named.broken);
+            }
+            None => read_documents(part, line, loader, &mut parsed),
+        }
+    }
     // kubectl applies the values of a JSON stream up to the first broken one.
     if parsed.documents.is_empty() && leading.iter().any(Value::is_object) {
         return Parsed { broken: vec![Broken::syntax(&text, &json_error.to_string())], ..Parsed::whole(leading) };
@@ -66,7 +78,6 @@ fn json_with_comments(text: &str) -> Option<Vec<Value>> {
 
 /// Plain YAML comes first, so that braces in a string or a comment cannot blank out what lies between them.
 fn read_documents(text: &str, first_line: usize, loader: &mut Loader, parsed: &mut Parsed) {
-    let is_marker = |line: &str| line.strip_prefix("---").is_some_and(|rest| !rest.starts_with('-'));
     for (line, part) in split_before(text, is_marker) {
         let line = first_line + line;
         let documents = loader.plain(part).or_else(|error| {
@@ -82,6 +93,10 @@ fn read_documents(text: &str, first_line: usize, loader: &mut Loader, parsed: &m
             Err(message) => parsed.broken.push(Broken::syntax(part, &message)),
         }
     }
+}
+
+fn is_marker(line: &str) -> bool {
+    line.strip_prefix("---").is_some_and(|rest| !rest.starts_with('-'))
 }
 
 /// Each part with the number of lines before it.

@@ -95,9 +95,10 @@ impl<'a> Pod<'a> {
         posture.withhold(NO_SECCOMP_ANNOTATION, !seccomp.is_null() && !may_be_unconfined(seccomp));
 
         for port in items(&container["ports"]) {
-            posture
-                .granted
-                .extend(Setting::new("hostPort", &port["hostPort"]).grants(|port| port != "0" && port != "false"));
+            posture.granted.extend(
+                Setting::new("hostPort", &port["hostPort"])
+                    .grants(|port| port == "true" || port.parse::<f64>().is_ok_and(|number| number != 0.0)),
+            );
         }
         for handler in HANDLERS.iter().filter_map(|place| container.pointer(place)) {
             let hosts = ["httpGet", "tcpSocket"].iter().flat_map(|kind| texts(&handler[kind]["host"]));

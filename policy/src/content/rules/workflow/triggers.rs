@@ -5,16 +5,8 @@ use crate::content::value::{entries, items, texts};
 use serde_json::{Value, json};
 use std::collections::HashSet;
 
-const PRIVILEGED: [&str; 8] = [
-    "pull_request_target",
-    "workflow_run",
-    "issue_comment",
-    "issues",
-    "discussion",
-    "discussion_comment",
-    "fork",
-    "watch",
-];
+const PRIVILEGED: [&str; 7] =
+    ["pull_request_target", "workflow_run", "issue_comment", "issues", "discussion", "discussion_comment", "watch"];
 /// The filters that decide who can cause a run. One that is left out lets everything through.
 const FILTERS: [&str; 3] = ["types", "workflows", "branches"];
 
