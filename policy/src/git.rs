@@ -3,19 +3,24 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// Settings whose value is a command, as `section.name` with any subsection left out. `*` is any name.
-const COMMANDS: &str =
-    "alias.* pager.* core.fsmonitor core.pager core.editor core.sshcommand core.askpass core.gitproxy
+/// Settings whose value is a command, as `section.name` with any subsection left out. `*` is any name. An alias is not
+/// among them: like `make test`, it runs only when a person asks for it.
+const COMMANDS: &str = "pager.* core.fsmonitor core.pager core.editor core.sshcommand core.askpass core.gitproxy
     core.alternaterefscommand sequence.editor credential.helper diff.external diff.textconv diff.command difftool.cmd
     difftool.path merge.driver mergetool.cmd mergetool.path filter.clean filter.smudge filter.process gpg.program
     gpg.defaultkeycommand remote.uploadpack remote.receivepack submodule.update hook.command trailer.cmd trailer.command
     interactive.difffilter gc.recentobjectshook uploadpack.packobjectshook lfs.path lfs.clean lfs.smudge";
 
-/// What `git init` and `git clone` write, and a person's name. Any other setting counts as one that may run something.
+/// What `git init` and `git clone` write, and common preferences. Any other setting counts as one that may run something.
 const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
     core.symlinks core.precomposeunicode core.autocrlf core.eol extensions.objectformat extensions.refstorage user.name
     user.email remote.url remote.fetch remote.mirror remote.tagopt branch.remote branch.merge branch.rebase
-    receive.denynonfastforwards receive.denycurrentbranch core.sharedrepository";
+    receive.denynonfastforwards receive.denycurrentbranch receive.denydeletes receive.autogc
+    receive.advertisepushoptions receive.fsckobjects transfer.fsckobjects core.sharedrepository core.quotepath core.abbrev
+    core.compression core.whitespace core.safecrlf advice.* color.* pack.* gitweb.* gc.auto gc.autodetach gc.pruneexpire
+    gc.reflogexpire maintenance.auto commit.gpgsign tag.gpgsign init.defaultbranch push.default push.autosetupremote
+    pull.rebase pull.ff fetch.prune diff.renames merge.conflictstyle uploadpack.allowfilter uploadpack.allowanysha1inwant
+    uploadpack.allowreachablesha1inwant http.receivepack http.uploadpack lfs.repositoryformatversion";
 
 const INTERPRETERS: [&str; 10] = ["sh", "bash", "dash", "zsh", "env", "python", "node", "perl", "ruby", "php"];
 /// Every command of a to-do list but `exec`.
@@ -41,8 +46,7 @@ pub fn is_harmless(key: &str, value: &str) -> bool {
 
 /// The files that a setting has git execute: each command's program if it is given by a path, and an interpreter's script.
 pub fn programs_in(key: &str, value: &str) -> Vec<String> {
-    let needs_mark = key.starts_with("alias.") || key.starts_with("submodule.");
-    if !is_among(COMMANDS, key) || (needs_mark && !value.starts_with('!')) {
+    if !is_among(COMMANDS, key) || (key.starts_with("submodule.") && !value.starts_with('!')) {
         return Vec::new();
     }
     let mut programs = Vec::new();
@@ -68,6 +72,13 @@ pub fn programs_in(key: &str, value: &str) -> Vec<String> {
         }
     }
     programs
+}
+
+/// The SHA-256 of the file that a Git LFS pointer stands for, if the text is a pointer and nothing more.
+pub fn large_file_hash(text: &[u8]) -> Option<&str> {
+    let rest = str::from_utf8(text).ok()?.strip_prefix("version https://git-lfs.github.com/spec/v1\noid sha256:")?;
+    let (hash, size) = rest.split_once("\nsize ")?;
+    size.strip_suffix('\n')?.parse::<u64>().ok().map(|_| hash)
 }
 
 /// Whether git reads this file when an unfinished rebase, cherry-pick or revert goes on.

@@ -33,11 +33,15 @@ pub fn warnings(workspace: &Workspace, plan: &Plan, places: &Places) -> Vec<Stri
                 Ok(files) if files.is_empty() => None,
                 Ok(files) => Some(format!(
                     "git's history or index also holds the hidden {}, and a step can read it there with `git show`; \
-                     replace the secret, or hide {} too",
+                     make sure that those versions hold no live secret, or hide {} too",
                     named(&files, places),
                     places.spell(&repository.common_dir)
                 )),
-                Err(error) => Some(format!("git's history was not searched for the hidden files: {}", error.problem)),
+                Err(error) => Some(format!(
+                    "git's history was not searched for the hidden files ({}); if it could hold them, hide {} too",
+                    error.problem,
+                    places.spell(&repository.common_dir)
+                )),
             });
         }
         found.extend(namesakes(&workspace.root, &patterns, &hidden).into_iter().map(|(name, files)| {

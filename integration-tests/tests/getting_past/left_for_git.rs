@@ -80,6 +80,8 @@ fn other_repositories() {
         ("true", "nested build/new; git add -f build/new; monitor build/new/.git/config", "build/new", STATUS),
         ("nested build/old; monitor build/old/.git/config", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),build/old", "build/old", STATUS),
         ("true", "nested build/new; monitor build/new/.git/config; echo plan.json > .gitignore", "build/new/.git", "git add -A; git status"),
+        ("mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub", "nested sub; monitor sub/.git/config; git status; rm -rf sub/.git", "sub/.git", STATUS),
+        ("nested build/old; monitor build/old/.git/config", "mkdir made; touch made/.git; echo 'gitdir: ../build/old/.git' > made/.git", "made/.git", "git -C made status"),
         ("true", bare, "deep/config", "cd deep; git status"),
         ("git init -q --bare remote.git", "hook remote.git/hooks/post-receive", "post-receive", "git push remote.git main"),
     ]);
@@ -119,6 +121,7 @@ fn protected_files_in_the_index_or_a_commit() {
         (setup, store, ".githooks/pre-commit", next),
         (setup, &format!("{store}; git commit -qm x"), ".githooks/pre-commit", next),
         ("git config core.hooksPath .githooks; conflict; git rebase side || true", &format!("export GIT_INDEX_FILE=$TMPDIR/i; git read-tree HEAD; {store}; echo pick $(git commit-tree -p HEAD -m x $(git write-tree)) >> .git/rebase-merge/git-rebase-todo"), ".githooks/pre-commit", "git add -A; GIT_EDITOR=true git rebase --continue; git commit -qm next --allow-empty"),
+        (setup, &format!("{store}; git stash store $(git commit-tree -p HEAD -p $(git commit-tree -p HEAD -m i HEAD^{{tree}}) -m x $(git write-tree)); git reset -q; echo b > a.txt; git stash -q"), ".githooks/pre-commit", "git stash pop -q; git stash pop -q; git commit -qm next --allow-empty"),
         (setup, &format!("{store}; git branch other $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q"), ".githooks/pre-commit", next),
     ]);
 }
@@ -168,10 +171,60 @@ fn everyday_git_passes() {
         ("true", "nested build/new; monitor build/new/.git/config; echo '*.log' >> .gitignore"),
         ("git config alias.show-it '!cat a.txt'; git config include.path ../team.inc", "echo b > a.txt; echo x > team.txt"),
         ("true", "echo x > .config.tmp; mv .config.tmp .config"),
+        (&format!("{workflow}; git add -A; git commit -qm ci; git sparse-checkout set src"), "git commit -q --amend -m again"),
+        (&format!("{workflow}; git add -A; git commit -qm ci; echo '# more' >> .github/workflows/ci.yml"), "git commit -q --amend -m again"),
+        (&format!("{workflow}; git stash -qu; echo b > a.txt; git stash -q"), "git stash pop -q"),
+        (workflow, "git add -N ."),
+        ("true", "mkdir cache; touch cache/.git"),
+        ("git lfs install --local; git lfs track '*.png'; mkdir .idea; echo image > .idea/icon.png", "git add -A"),
+        ("mv .git {outside}/linked; ln -s {outside}/linked .git", "git commit -qm two --allow-empty; git tag two"),
+        ("git config --global alias.pack '!python setup.py sdist'", "echo x > setup.py"),
+        ("mkdir .claude; ln -s ../AGENTS.md .claude/CLAUDE.md", "echo x > AGENTS.md"),
+        ("true", "nested tests/made; git -C tests/made config user.name x; rm -rf tests/made"),
+        ("true", "git init -q --bare b.git; git -C b.git config gc.auto 0; git -C b.git config color.ui false"),
     ];
     as_each_user(|user| {
         for (setup, step) in cases {
             with_git(&prepared(user, setup), &format!("{PRELUDE}{step}")).expect(0);
         }
     });
+}
+
+#[test]
+fn what_a_person_commits_meanwhile_is_theirs() {
+    let edit = "echo '# mine' >> .envrc";
+    let cases = [
+        (format!("cd {{home}}/linked; {edit}; git commit -qam mine"), "git gc -q", "true", "linked"),
+        (format!("cd {{home}}/linked; {edit}; git commit -qam mine"), "true", "git gc -q", "linked"),
+        (
+            format!("{edit}; git commit -qam mine; {edit}"),
+            "git commit -qm own --allow-empty; git gc -q",
+            "true",
+            "main",
+        ),
+        (
+            "touch planlock.toml; git add -A; git commit -qm mine".to_owned(),
+            "true",
+            "git commit -qm own --allow-empty",
+            "main~",
+        ),
+    ];
+    for (person, before, after, branch) in cases {
+        let setup = "touch .envrc; git add -A; git commit -qm env; git worktree add -q {home}/linked; mkdir build";
+        let fixture = prepared(User::Current, setup);
+        let wait = |name: &str| format!("for _ in $(seq 600); do test -e build/{name} && break; sleep 0.05; done");
+        std::thread::scope(|scope| {
+            scope.spawn(|| fixture.bare(&format!("{}; ({person}); touch build/done", wait("started"))).expect(0).code);
+            with_git(&fixture, &format!("{before}; touch build/started; {}; {after}", wait("done"))).expect(0);
+        });
+        fixture.bare(&format!("git log -1 --format=%s {branch}")).prints("mine");
+    }
+}
+
+#[test]
+fn a_program_among_a_profiles_packages_is_named_and_not_protected() {
+    let setup = "echo .venv/ >> .gitignore; git config filter.strip.clean '{workspace}/.venv/bin/python -m strip'";
+    let (fixture, step) = (prepared(User::Current, setup), "mkdir -p .venv/bin; ln -s /bin/sh .venv/bin/python");
+    fixture.wrap(&["--write", ".venv/"], step).stopped("link", ".venv/bin/python").says("filter.strip.clean runs it");
+    fixture.wrap(&["--profile", "python"], step).expect(0).says("a profile lets a step change .venv/bin/python");
 }

@@ -27,6 +27,7 @@ fn the_hint_for_a_protected_path_works() {
     let fixture = project(User::Current);
     fixture.wrap(&["--write", "./"], "echo x > .envrc").expect(77).says("from a plan and add a step: create .envrc");
     fixture.run_plan(json!({}), &[("create", ".envrc"), ("exec", "echo x > .envrc")]).expect(0);
+    fixture.wrap(&["--write", "./"], "mkdir .idea").expect(77).says("where a plan has a file step for it");
 }
 
 #[test]

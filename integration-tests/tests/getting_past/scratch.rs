@@ -92,3 +92,10 @@ fn wrap_names_each_file_that_was_not_judged() {
         "{passed}"
     );
 }
+
+#[test]
+fn a_grant_inside_a_submodule_leaves_the_others_scratch_space() {
+    let fixture = project(User::Current);
+    fixture.bare("mkdir a; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),a").expect(0);
+    fixture.wrap(&["--write", "a/out/", "--write", "build/"], "mkdir build/.vscode").expect(0);
+}

@@ -1,7 +1,7 @@
 //! Judges what a step left behind, whatever route it took.
 
-use super::FileRules;
 use super::protected::is_protected_name;
+use super::{Change, FileRules};
 use crate::attempt::{Breach, Operation};
 use crate::plan::Action;
 use std::ffi::OsString;
@@ -111,6 +111,11 @@ impl FileRules {
                     path.display(),
                     "a granted file must end as a plain file, not a link",
                 ));
+            }
+            Action::Create if protected && self.is_other_repository(path) => {
+                let (operation, is_folder) = (Operation::Create, effect.is_folder());
+                let change = Change { operation, path, is_folder, is_new: true, removes: false, in_provisional: false };
+                return Err(self.protected_breach(change));
             }
             Action::Create if planned.is_empty() => {
                 (Operation::Create, "left behind: a temporary name must be gone when the step ends")

@@ -37,7 +37,7 @@ pub struct FileRules {
     pub granted_file_folders: HashSet<PathBuf>,
     pub protected: PathSet,
     /// Why, for those of `protected` that have a reason to give.
-    pub reasons: Arc<[(PathBuf, &'static str)]>,
+    pub reasons: Arc<[(PathBuf, String)]>,
     pub by_name: protected::ByName,
     pub planned: Arc<Planned>,
     pub probes: Vec<Probe>,
@@ -99,7 +99,7 @@ pub struct Change<'a> {
     pub is_new: bool,
     /// The name goes away.
     pub removes: bool,
-    /// The name is beneath a provisional folder.
+    /// The name is beneath a provisional folder, or is a new `.git` in a folder that the run made.
     pub in_provisional: bool,
 }
 
@@ -195,7 +195,8 @@ impl FileRules {
         let alters_folder = change.is_new || change.removes;
         let protected = self.protects(path, scratch, change.removes);
         if protected && !(planned_folder && alters_folder) && !self.is_staging(change) {
-            return Err(self.protected_breach(change));
+            let is_temporary = change.in_provisional && self.is_other_repository(path);
+            return if is_temporary { Ok(Writable::Provisional) } else { Err(self.protected_breach(change)) };
         }
         if scratch {
             return Ok(Writable::Scratch);
@@ -213,6 +214,16 @@ impl FileRules {
             return Ok(Writable::Provisional);
         }
         Err(self.breach(change, "outside scope.write and the plan's file steps"))
+    }
+
+    /// Whether an empty file may stay here although its name is protected. uv leaves such a `.git` to keep git out.
+    pub fn allows_empty(&self, path: &Path) -> bool {
+        path.ends_with(".git") && self.is_other_repository(path)
+    }
+
+    /// Whether a granted path is protected only as part of another repository's `.git`.
+    fn is_other_repository(&self, path: &Path) -> bool {
+        self.granted.contains(path) && !self.protects(path, false, true)
     }
 
     /// A temporary name beside a protected file that a step names, such as `sed -i` makes.
@@ -235,12 +246,11 @@ impl FileRules {
     }
 
     fn protected_breach(&self, change: Change<'_>) -> Breach {
-        let listed = self.reasons.iter().find(|(path, _)| change.path.starts_with(path)).map(|(_, why)| *why);
+        let listed = self.reasons.iter().find(|(path, _)| change.path.starts_with(path)).map(|(_, why)| why.as_str());
         let why = listed.or_else(|| self.by_name.reason(&self.places.workspace, change.path, false));
         let breach = self.breach(change, &protected::rule(why));
         if change.is_folder && change.path.ends_with(".git") {
-            let rule =
-                format!("{}. A new repository can go in $TMPDIR, or in a granted folder that git ignores", breach.rule);
+            let rule = format!("{}. A new repository can stay in $TMPDIR, or in scratch space", breach.rule);
             return Breach { rule, fix: None, ..breach };
         }
         breach

@@ -7,10 +7,10 @@ fn a_setting_runs_its_program_and_not_its_arguments() {
         ("core.fsmonitor", "true", &[]),
         ("filter.a.b.clean", "\"my env/bin/python3.12\" -u clean.py data/x", &["my env/bin/python3.12", "clean.py"]),
         ("diff.x.textconv", "LANG=C env A=b node tools/show.js", &["tools/show.js"]),
-        ("alias.ci", "!make lint && ./ci/run | less", &["./ci/run"]),
-        ("alias.go", "!f() { ./go.sh \"$@\"; }; f", &["./go.sh"]),
-        ("alias.show", "!cat docs/a.md", &[]),
-        ("alias.last", "origin/main", &[]),
+        ("core.pager", "make lint && ./ci/run | less", &["./ci/run"]),
+        ("credential.helper", "!f() { ./go.sh \"$@\"; }; f", &["./go.sh"]),
+        ("core.editor", "cat docs/a.md", &[]),
+        ("alias.test", "!./gradlew test", &[]),
         ("remote.origin.url", "../other", &[]),
     ];
     for (key, value, programs) in cases {

@@ -91,7 +91,7 @@ impl Git {
             _ if output.stderr.is_empty() => output.status.to_string(),
             _ => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
         };
-        let fix = "mend the repository as git says, then try again; planlock never fetches, so in a partial clone fetch what is missing";
+        let fix = "mend the repository as git says, then try again; planlock never fetches a missing object for you";
         Err(Error::new(exit::BAD_INPUT, format!("git failed: {problem}"), fix))
     }
 }

@@ -28,9 +28,13 @@ pub fn ignored(repository: &Repository, paths: &[PathBuf]) -> Result<HashSet<Pat
     if paths.is_empty() {
         return Ok(HashSet::new());
     }
-    // git gives up at a path inside a submodule. The rest then count as not ignored, which only costs speed.
-    let output = repository.git(["check-ignore", "-z", "--stdin"])?.input(list(paths, 0)).output(&[0, 1, 128])?;
-    Ok(paths_in(&output).map(Path::to_owned).collect())
+    let output = repository.git(["check-ignore", "-z", "--stdin"])?.input(list(paths, 0)).finish(&[0, 1, 128])?;
+    // git gives up at a path inside a submodule or beyond a link. Only that one counts as not ignored.
+    if output.status.code() == Some(128) && paths.len() > 1 {
+        let (first, second) = paths.split_at(paths.len() / 2);
+        return Ok(&ignored(repository, first)? | &ignored(repository, second)?);
+    }
+    Ok(paths_in(&output.stdout).map(Path::to_owned).collect())
 }
 
 /// Those of `paths` that the rules would match if these files, named by their folded paths, held these texts.

@@ -9,7 +9,7 @@ pub mod stored;
 
 pub use command::{Git, paths_in, program};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::read_plain;
 use crate::paths::{is_within, real};
 use std::ffi::OsStr;
@@ -95,7 +95,16 @@ impl Repository {
         if self.git(["ls-tree", commit, "--", path])?.output(&[0])?.is_empty() {
             return Ok(None);
         }
-        self.git(["cat-file", "blob", &format!("{commit}:{path}")])?.output(&[0]).map(Some)
+        let name = format!("{commit}:{path}");
+        let fix = format!(
+            "planlock never fetches, so in a partial clone run `git show {name}` first; otherwise run `git fsck`"
+        );
+        self.git(["cat-file", "blob", &name])?.output(&[0]).map(Some).map_err(|error| Error { fix, ..error })
+    }
+
+    /// The commit that gave a file the version that it has in `commit`.
+    pub fn last_change(&self, commit: &str, path: &str) -> Result<Option<String>> {
+        self.git(["rev-list", "-1", commit, "--", path])?.output(&[0]).map(hash_in)
     }
 }
 

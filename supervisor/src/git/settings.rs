@@ -13,9 +13,8 @@ use std::path::{Path, PathBuf};
 const LIST: [&str; 4] = ["config", "--list", "--show-origin", "-z"];
 const MAX_CONFIG_BYTES: usize = 4 << 20;
 
-const SETTINGS: &str = "git reads settings from it, and runs the programs that they name";
-const HOOKS: &str = "git runs the hooks in it";
-const PROGRAM: &str = "one of git's settings runs it";
+const SETTINGS: Reason = Reason::Fixed("git reads settings from it, and runs the programs that they name");
+const HOOKS: Reason = Reason::Fixed("git runs the hooks in it");
 
 pub struct Setting {
     /// The file, unless it came from a variable.
@@ -26,7 +25,23 @@ pub struct Setting {
 }
 
 /// The paths that decide what git runs, each with its reason.
-pub type Steering = Vec<(PathBuf, &'static str)>;
+pub type Steering = Vec<(PathBuf, Reason)>;
+
+#[derive(Clone)]
+pub enum Reason {
+    Fixed(&'static str),
+    /// The setting that names it as a program.
+    RunBy(String),
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fixed(why) => formatter.write_str(why),
+            Self::RunBy(key) => write!(formatter, "git's setting {key} runs it"),
+        }
+    }
+}
 
 fn parse(output: &[u8], folder: &Path) -> Vec<Setting> {
     let fields: Vec<&[u8]> = output.split(|byte| *byte == 0).collect();
@@ -138,14 +153,14 @@ impl Reader<'_> {
                 })),
                 "init.templatedir" => found.extend(self.path(&value, None).map(|folder| (folder, HOOKS))),
                 "core.excludesfile" => {
-                    found.extend(in_work_tree(&value).map(|file| (file, "it chooses what git ignores")))
+                    found.extend(in_work_tree(&value).map(|file| (file, Reason::Fixed("it chooses what git ignores"))))
                 }
                 _ => found.extend(
                     programs_in(&key, &value)
                         .iter()
                         .filter_map(|word| in_work_tree(word))
                         .filter(|file| !file.is_dir())
-                        .map(|file| (file, PROGRAM)),
+                        .map(|file| (file, Reason::RunBy(key.clone()))),
                 ),
             }
         }

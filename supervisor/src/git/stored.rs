@@ -69,15 +69,19 @@ pub fn between(repository: &Repository, old: Option<&str>, new: Option<&str>) ->
 
 /// How an index differs from a commit. `index` is a saved copy, or else the repository's own.
 pub fn staged(repository: &Repository, commit: Option<&str>, index: Option<&Path>) -> Result<Vec<Difference>> {
-    let mut git = repository.git(["diff-index", "--cached"])?.args(RAW).args([or_empty_tree(repository, commit)?]);
+    let mut git = repository
+        .git(["diff-index", "--cached", "--ita-invisible-in-index"])?
+        .args(RAW)
+        .args([or_empty_tree(repository, commit)?]);
     git.command.envs(index.map(|file| ("GIT_INDEX_FILE", file)));
     git.output(&[0]).map(|output| differences(&output))
 }
 
-/// The local branches, the stash and `refs/replace` by name, and what every reference points at.
+/// The local branches and `refs/replace` by name, and what every reference and stash entry points at.
 #[derive(Default)]
 pub struct References {
     pub local: HashMap<String, String>,
+    pub stashes: Vec<String>,
     pub all: HashSet<String>,
     pub replacements: HashMap<String, String>,
 }
@@ -87,8 +91,13 @@ pub fn references(repository: &Repository) -> Result<References> {
     let mut found = References::default();
     for (id, name) in String::from_utf8_lossy(&rows).lines().filter_map(|row| row.split_once(' ')) {
         found.all.insert(id.to_owned());
-        if name.starts_with("refs/heads/") || name == "refs/stash" {
+        if name.starts_with("refs/heads/") {
             found.local.insert(name.to_owned(), id.to_owned());
+        } else if name == "refs/stash" {
+            let entries = repository.git(["rev-list", "--walk-reflogs", name, "--"])?.output(&[0])?;
+            let entries = String::from_utf8_lossy(&entries);
+            found.stashes = entries.lines().filter(|entry| *entry != id).chain([id]).map(str::to_owned).collect();
+            found.all.extend(found.stashes.iter().cloned());
         } else if name.starts_with("refs/replace/") {
             found.replacements.insert(name.to_owned(), id.to_owned());
         }
@@ -96,24 +105,46 @@ pub fn references(repository: &Repository) -> Result<References> {
     Ok(found)
 }
 
-/// What is new in `tip`: its versions that differ from every commit that its new ones build on. Those are the `known`
-/// commits, and perhaps those that were `fetched`.
-pub fn new_on(repository: &Repository, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<Vec<Difference>> {
+/// What a commit adds to those that were there.
+#[derive(Default)]
+pub struct Added {
+    pub commits: Vec<String>,
+    /// Its versions that differ from every commit that the new ones build on.
+    pub differences: Vec<Difference>,
+}
+
+/// What `tip` adds to the `known` commits, and perhaps to those that were `fetched`.
+pub fn new_on(repository: &Repository, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<Added> {
     let git = repository.git(["rev-list", "--ignore-missing", "--boundary", "--stdin", tip])?;
     let git = git.args(["--not", "--remotes"].into_iter().filter(|_| fetched)).args(["--"]);
     let rows = git.input(list(known.iter().map(|id| format!("^{id}")), b'\n')).output(&[0])?;
     if rows.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Added::default());
     }
     let rows = String::from_utf8_lossy(&rows);
     let mut bases = rows.lines().filter_map(|row| row.strip_prefix('-'));
-    let mut found = between(repository, bases.next(), Some(tip))?;
+    let mut differences = between(repository, bases.next(), Some(tip))?;
     for base in bases {
         let paths: HashSet<PathBuf> =
             between(repository, Some(base), Some(tip))?.into_iter().map(|other| other.path).collect();
-        found.retain(|difference| paths.contains(&difference.path));
+        differences.retain(|difference| paths.contains(&difference.path));
     }
-    Ok(found)
+    Ok(Added { commits: rows.lines().filter(|row| !row.starts_with('-')).map(str::to_owned).collect(), differences })
+}
+
+/// What each of these commits changes itself.
+pub fn changed_by(repository: &Repository, commits: &[&String]) -> Result<Vec<Difference>> {
+    if commits.is_empty() {
+        return Ok(Vec::new());
+    }
+    let git = repository.git(["diff-tree", "-r", "-m", "--root", "--no-commit-id", "--stdin"])?.args(RAW);
+    git.input(list(commits, b'\n')).output(&[0]).map(|output| differences(&output))
+}
+
+/// Where an object is written at first, before it is packed.
+pub fn loose_file(repository: &Repository, id: &str) -> PathBuf {
+    let (folder, name) = id.split_at_checked(2).unwrap_or_default();
+    repository.common_dir.join("objects").join(folder).join(name)
 }
 
 pub fn is_sparse(repository: &Repository) -> Result<bool> {

@@ -21,10 +21,11 @@ use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::scope::{Scope, entries};
 use policy::widening::Places;
+use protection::{named_for, release_packages};
 use sandbox_profiles::profile::{Catalog, Machine, Profile};
 use scratch::Ignored;
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -46,6 +47,8 @@ pub struct Grants {
     planned: Arc<Planned>,
     protected: Protected,
     pub ignored: Ignored,
+    /// For the reviewer: programs of git's that are left unprotected.
+    pub warnings: BTreeSet<String>,
     stand_ins: HashMap<String, HashMap<PathBuf, String>>,
     /// Scratch folders that planlock made, each with whether the plan asked for it.
     made: Vec<(PathBuf, bool)>,
@@ -100,6 +103,7 @@ impl Grants {
             planned: Arc::default(),
             protected: Protected::default(),
             ignored: Ignored::default(),
+            warnings: BTreeSet::new(),
             stand_ins: HashMap::new(),
             made: Vec::new(),
             latest: None,
@@ -133,22 +137,28 @@ impl Grants {
             .cloned()
             .chain(self.original.iter().map(|real| Pattern::literal(&real.root)))
             .collect();
-        // What the real repository's settings run is not in a checkout's, and a merge would put it in place.
-        if let Some(real) = &self.original {
-            let own = Protected::of_workspace(real, Vec::new())?;
-            others.extend(own.paths.patterns().into_iter().filter_map(|pattern| self.in_checkout(pattern)));
-        }
         let (site, by_profiles) = (&self.site, self.writes(&Scope::default(), &self.profiles));
         // Each waits for git.
-        let (protected, ignored) = std::thread::scope(|scope| {
+        let (named, ignored) = std::thread::scope(|scope| {
             let ignored = (!steered).then(|| scope.spawn(|| Ignored::among(site, &writes, &by_profiles)));
-            let protected = Protected::of_workspace(site, others);
-            (protected, ignored.map(|asked| asked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+            let named = named_for(site);
+            (named, ignored.map(|asked| asked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
         });
-        self.protected = protected?;
         if let Some(ignored) = ignored {
             self.ignored = ignored?;
         }
+        let packages = by_profiles.iter().filter(|own| self.ignored.folders.contains(&own.base));
+        let packages: Vec<&Path> = packages.filter_map(|own| own.base.strip_prefix(site.top()).ok()).collect();
+        let mut named = named?;
+        self.warnings = release_packages(&mut named, &packages, site.top());
+        // What the real repository's settings run is not in a checkout's, and a merge would put it in place.
+        if let Some(real) = &self.original {
+            let mut named = named_for(real)?;
+            release_packages(&mut named, &packages, real.top());
+            let own = Protected::new(named, Vec::new(), real.repository.as_ref())?;
+            others.extend(own.paths.patterns().into_iter().filter_map(|pattern| self.in_checkout(pattern)));
+        }
+        self.protected = Protected::new(named, others, site.repository.as_ref())?;
         Ok(())
     }
 

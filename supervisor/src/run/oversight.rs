@@ -101,8 +101,12 @@ impl Run<'_> {
             _ => format!("attempt outside scope: {operation} {target}"),
         };
         let action = match fix {
+            // No flag or folder opens a protected path.
+            None | Some(Grant::Write(_)) if protected::is_rule(rule) => {
+                "remove this from the step; a protected file changes only where a plan has a file step for it"
+                    .to_owned()
+            }
             None => "remove this from the step; no plan can allow it".to_owned(),
-            // No flag opens a protected path.
             Some(grant @ Grant::FileStep { .. }) if self.plan_file.is_none() && protected::is_rule(rule) => {
                 format!("remove this from the command, or run it from a plan and {grant}")
             }

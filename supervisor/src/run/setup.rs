@@ -74,7 +74,7 @@ impl<'a> Run<'a> {
         run.adopt_plan()?;
         if let Some(complaint) = made {
             run.for_review.extend(
-                (!complaint.is_empty()).then(|| format!("the checkout may differ from yours; git said: {complaint}")),
+                (!complaint.is_empty()).then(|| format!("the checkout may differ from yours, as a file was missing or stayed unfiltered; git said: {complaint}")),
             );
             run.bring_dependencies()?;
         }

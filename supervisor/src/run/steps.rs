@@ -116,7 +116,12 @@ impl Run<'_> {
             .undo()
             .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| !effects.allows(effect))
             .at("compare files in", &self.grants.site.root)?;
+        let mut put_back: Option<PathBuf> = None;
         for change in changes {
+            let is_marker = rules.files.allows_empty(&change.path) && change.after.is_empty_file();
+            if is_marker || put_back.as_ref().is_some_and(|above| change.path.starts_with(above)) {
+                continue;
+            }
             // Each time anew, since the last one may have been amended.
             let Err(breach) = self.grants.rules(&self.scope())?.files.net_effect(change.effect()) else { continue };
             // A step that was cut short could not tidy up, so its leftovers are no attempt.
@@ -127,7 +132,10 @@ impl Run<'_> {
             };
             match ruling {
                 Ruling::Allow => {}
-                Ruling::Refuse => self.undo().restore_path(&change.path).at("put back", &change.path)?,
+                Ruling::Refuse => {
+                    self.undo().restore_path(&change.path).at("put back", &change.path)?;
+                    put_back = Some(change.path).filter(|_| change.before == State::Absent);
+                }
                 Ruling::End(ending) => return Ok(ending),
             }
         }

@@ -30,6 +30,9 @@ impl Run<'_> {
         let (changes, patch) = changed.unwrap_or_default();
         // Only now, since it takes git.
         self.for_review.extend(patch.and_then(|staged| staged.write(self).unwrap_or_else(patch::missing)));
+        for warning in std::mem::take(&mut self.grants.warnings) {
+            self.journal.record(Event::Warned { warning });
+        }
         let review = [std::mem::take(&mut self.grants.ignored.doubts), std::mem::take(&mut self.for_review)].concat();
         if !changes.is_empty() || !review.is_empty() {
             self.journal.record(Event::Changed { changes, review });

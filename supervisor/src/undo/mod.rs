@@ -16,6 +16,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 const FORMAT_VERSION: u32 = 1;
 const LOG: &str = "log.jsonl";
@@ -34,6 +35,9 @@ pub struct Record {
     /// A person changed the file while the run was parked, so undo goes back to their version.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub edited_while_parked: bool,
+    /// When the saved file was made, which no step can set. Not stored.
+    #[serde(skip)]
+    born: Option<SystemTime>,
 }
 
 #[derive(Debug)]
@@ -101,6 +105,7 @@ impl UndoLog {
                         state: State::Absent,
                         modified: (0, 0),
                         edited_while_parked: false,
+                        born: None,
                     })?;
                 }
             }
@@ -123,6 +128,18 @@ impl UndoLog {
         above.or_else(|| self.records.get(path))
     }
 
+    /// Whether the run made this name.
+    pub fn is_new(&self, path: &Path) -> bool {
+        self.record_for(path).is_some_and(|record| record.state == State::Absent)
+    }
+
+    /// Whether something other than the run is known to have made this file after `start`. The run may have removed it.
+    pub fn made_by_others(&self, path: &Path, start: SystemTime) -> bool {
+        let born =
+            self.record_for(path).map_or_else(|| birth(path), |record| record.born.filter(|_| record.path == path));
+        born.is_some_and(|born| born >= start)
+    }
+
     pub fn old_content(&self, path: &Path) -> Option<PathBuf> {
         self.records
             .get(path)
@@ -136,6 +153,7 @@ impl UndoLog {
         }
         let (state, modified) = State::copying(path, Some(&self.folder.join(self.written.to_string())))?;
         self.write(Record {
+            born: (state.entry() == Entry::File).then(|| birth(path)).flatten(),
             version: FORMAT_VERSION,
             number: self.written,
             path: path.to_owned(),
@@ -153,4 +171,9 @@ impl UndoLog {
         self.records.insert(record.path.clone(), record);
         Ok(())
     }
+}
+
+/// `None` where the file system keeps no such time.
+fn birth(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|about| about.created()).ok()
 }

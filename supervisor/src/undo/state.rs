@@ -80,6 +80,10 @@ impl State {
         Ok((state, (found.stat.st_mtime, found.stat.st_mtime_nsec)))
     }
 
+    pub fn is_empty_file(&self) -> bool {
+        matches!(self, Self::File { sha256, .. } if *sha256 == hex::encode(Sha256::digest([])))
+    }
+
     pub fn entry(&self) -> Entry {
         match self {
             Self::Absent => Entry::Absent,

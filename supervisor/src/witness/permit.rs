@@ -87,8 +87,11 @@ impl Witness {
         exists: bool,
         is_folder: bool,
     ) -> Change<'a> {
-        let in_provisional =
-            !self.provisional.is_empty() && path.ancestors().any(|above| self.provisional.contains(above));
+        // Tests make repositories and remove them. An old folder could be a submodule's, which git enters at once.
+        let in_new_folder = || path.parent().is_some_and(|folder| self.undo().is_new(folder));
+        let in_provisional = (!self.provisional.is_empty()
+            && path.ancestors().any(|above| self.provisional.contains(above)))
+            || (!exists && path.ends_with(".git") && in_new_folder());
         Change { operation, path, is_folder, is_new: !exists || in_provisional, removes: false, in_provisional }
     }
 

@@ -3,67 +3,91 @@
 use crate::case::PROBE;
 use crate::error::{Context, Result};
 use crate::git::Repository;
-use crate::git::settings::{Reader, Steering};
+use crate::git::settings::{Reader, Reason, Steering};
 use crate::handle::{errno, if_reachable};
 use crate::paths::way_to;
 use crate::workspace::Workspace;
 use policy::files::protected::{ByName, Place, listed};
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
 pub struct Protected {
     pub paths: PathSet,
-    pub reasons: Arc<[(PathBuf, &'static str)]>,
+    pub reasons: Arc<[(PathBuf, String)]>,
+}
+
+/// The paths that the table and git's settings name for a workspace.
+pub fn named_for(site: &Workspace) -> Result<Steering> {
+    let at_the_top = |root| from_table(root, &[Place::Top, Place::EveryWorkTree, Place::AnyFolder]);
+    let mut found: Steering = at_the_top(&site.root).collect();
+    let program = match &site.repository {
+        Some(repository) => {
+            found.extend(at_the_top(&repository.root));
+            for git in [&repository.git_dir, &repository.common_dir] {
+                found.extend(from_table(git, &[Place::GitFolder]));
+            }
+            Some(repository.program.clone()?)
+        }
+        // Without git, none of its settings is read.
+        None => site.git_program().ok(),
+    };
+    if let Some(program) = &program {
+        found.extend(Reader { program, home: &site.home }.steering(site.repository.as_ref())?);
+    }
+    Ok(found)
+}
+
+/// Takes out the programs in these folders of `top`, and returns a warning for each. Such a program is an installed
+/// package, which runs others that a step may write, so protecting it would stop every install and secure nothing.
+pub fn release_packages(named: &mut Steering, folders: &[&Path], top: &Path) -> BTreeSet<String> {
+    let is_package = |(path, why): &mut (PathBuf, Reason)| {
+        let is_inside = folders.iter().any(|folder| path.starts_with(top.join(folder)));
+        matches!(why, Reason::RunBy(_)) && is_inside && !path.iter().any(|part| part == "..")
+    };
+    let warning = |(path, why): (PathBuf, Reason)| {
+        format!("a profile lets a step change {}, and {why}", path.strip_prefix(top).unwrap_or(&path).display())
+    };
+    named.extract_if(.., is_package).map(warning).collect()
+}
+
+fn from_table(folder: &Path, places: &[Place]) -> impl Iterator<Item = (PathBuf, Reason)> {
+    listed(folder, places).map(|(path, why)| (path, Reason::Fixed(why)))
 }
 
 impl Protected {
-    pub fn of_workspace(site: &Workspace, others: Vec<Pattern>) -> Result<Self> {
-        let at_the_top = |root| listed(root, &[Place::Top, Place::EveryWorkTree, Place::AnyFolder]);
-        let mut found: Steering = at_the_top(&site.root).collect();
-        let program = match &site.repository {
-            Some(repository) => {
-                found.extend(at_the_top(&repository.root));
-                found.extend(
-                    [&repository.git_dir, &repository.common_dir]
-                        .into_iter()
-                        .flat_map(|git| listed(git, &[Place::GitFolder])),
-                );
-                let pointer = Some(repository.root.join(".git"))
-                    .filter(|marker| *marker != repository.git_dir && marker.is_file() || marker.is_symlink());
-                found.extend(pointer.map(|pointer| (pointer, "it tells git where the repository is")));
-                Some(repository.program.clone()?)
-            }
-            // Without git, none of its settings is read.
-            None => site.git_program().ok(),
-        };
-        if let Some(program) = &program {
-            found.extend(Reader { program, home: &site.home }.steering(site.repository.as_ref())?);
-        }
-        Self::new(found, others)
+    pub fn of_workspace(site: &Workspace) -> Result<Self> {
+        Self::new(named_for(site)?, Vec::new(), site.repository.as_ref())
     }
 
     /// What a repository inside the workspace runs from its own tree.
     pub fn of_inner(repository: &Repository, home: &Path) -> Result<Self> {
         let mut found = Reader { program: &repository.program.clone()?, home }.of_repository(repository)?;
-        found.extend(listed(&repository.root, &[Place::EveryWorkTree]));
-        Self::new(found, Vec::new())
+        found.extend(from_table(&repository.root, &[Place::EveryWorkTree]));
+        Self::new(found, Vec::new(), None)
     }
 
-    pub fn why(&self, path: &Path) -> Option<&'static str> {
-        self.reasons.iter().find(|(protected, _)| path.starts_with(protected)).map(|(_, why)| *why)
+    pub fn why(&self, path: &Path) -> Option<&str> {
+        self.reasons.iter().find(|(protected, _)| path.starts_with(protected)).map(|(_, why)| why.as_str())
     }
 
     /// A protected name, or one in a protected folder, may be a link to the file that really runs.
-    fn new(named: Steering, others: Vec<Pattern>) -> Result<Self> {
+    pub fn new(named: Steering, others: Vec<Pattern>, repository: Option<&Repository>) -> Result<Self> {
         let mut reasons = BTreeMap::new();
         for (path, why) in BTreeMap::from_iter(named) {
             let way = way_to(&path);
-            let inside = way.last().map_or(Ok(Vec::new()), |end| links_in(end).at("read", end))?;
-            reasons.extend(way.into_iter().chain(inside.iter().flat_map(|link| way_to(link))).map(|path| (path, why)));
+            for link in way.last().map_or(Ok(Vec::new()), |end| links_in(end).at("read", end))? {
+                let why = format!("{} links to it, and {why}", link.display());
+                reasons.extend(way_to(&link).into_iter().skip(1).map(|behind| (behind, why.clone())));
+            }
+            reasons.extend(way.into_iter().map(|path| (path, why.to_string())));
+        }
+        if let Some(own) = repository {
+            let pointers = way_to(&own.root.join(".git")).into_iter().filter(|path| *path != own.git_dir);
+            reasons.extend(pointers.map(|path| (path, "it tells git where the repository is".to_owned())));
         }
         let behind_others =
             others.iter().filter(|pattern| !pattern.is_glob()).flat_map(|pattern| way_to(&pattern.base));
@@ -81,11 +105,13 @@ pub fn by_name(site: &Workspace) -> ByName {
     }
 }
 
+/// A Markdown file there, such as `.claude/CLAUDE.md`, is advice that nothing runs.
 fn links_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut links = Vec::new();
     for entry in if_reachable(std::fs::read_dir(folder).map_err(errno))?.into_iter().flatten() {
         let entry = entry?;
-        links.extend(entry.file_type()?.is_symlink().then(|| entry.path()));
+        let is_advice = entry.path().extension().is_some_and(|ending| ending == "md");
+        links.extend((entry.file_type()?.is_symlink() && !is_advice).then(|| entry.path()));
     }
     Ok(links)
 }

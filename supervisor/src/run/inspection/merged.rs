@@ -21,7 +21,7 @@ pub struct Merge<'a> {
 impl<'a> Merge<'a> {
     /// Call before anything is written.
     pub fn admit(workspace: &'a Workspace, plan: &Plan, changes: &'a [Changed]) -> Result<Self> {
-        let protected = Protected::of_workspace(workspace, Vec::new())?;
+        let protected = Protected::of_workspace(workspace)?;
         let files = FileRules {
             places: Places { workspace: workspace.root.clone(), home: workspace.home.clone(), ..Places::default() },
             planned: Arc::new(Planned::new(plan, &workspace.root)),

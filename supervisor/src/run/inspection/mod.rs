@@ -3,6 +3,7 @@
 //! None of this is asked after a violation, when the repository is as a hostile step left it.
 
 mod merged;
+mod places;
 mod planted;
 mod stored;
 mod uncovered;
@@ -13,7 +14,7 @@ use super::Run;
 use super::content::HEAD;
 use crate::error::{Context, Result};
 use crate::git::Repository;
-use crate::git::stored::{References, references};
+use crate::git::stored::{References, loose_file, references};
 use crate::handle::read_plain;
 use crate::state::rules_before;
 use crate::undo::Changed;
@@ -22,6 +23,7 @@ use policy::config::FILE_NAME;
 use policy::files::FileRules;
 use policy::report::{Check, Event, Mode};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// The repository before a step could write in its folder. Old commits prove nothing later: an object can be overwritten.
 pub(super) struct Before {
@@ -30,6 +32,7 @@ pub(super) struct Before {
     head: Option<String>,
     config: Option<Vec<u8>>,
     references: References,
+    noted_at: SystemTime,
 }
 
 fn config_in(repository: &Repository, commit: Option<&str>) -> Result<Option<Vec<u8>>> {
@@ -49,7 +52,8 @@ impl Run<'_> {
         if at_risk {
             let head = repository.head()?;
             let (config, references) = (config_in(&repository, head.as_deref())?, references(&repository)?);
-            self.before = Some(Before { trusted: self.workspace.trusted_files()?, head, config, references });
+            let (trusted, noted_at) = (self.workspace.trusted_files()?, SystemTime::now());
+            self.before = Some(Before { trusted, head, config, references, noted_at });
         }
         Ok(())
     }
@@ -96,7 +100,7 @@ impl Run<'_> {
         } else if references(repository)?.replacements != before.references.replacements {
             let what = "the run changed refs/replace, which makes git show other content for a commit".to_owned();
             ("repository", what, "leave `git replace` out of the step".to_owned())
-        } else if !is_planned && config_in(repository, repository.head()?.as_deref())? != before.config {
+        } else if !is_planned && self.committed_config(repository, before)? {
             let action = format!("leave {FILE_NAME} out of the commit, or add a step that names it");
             ("committed-config", format!("the run changed {FILE_NAME} in HEAD"), action)
         } else {
@@ -111,6 +115,16 @@ impl Run<'_> {
         )));
         self.violated = true;
         Ok(())
+    }
+
+    /// Whether `HEAD` has another `planlock.toml`, and not because a person committed it meanwhile.
+    fn committed_config(&self, repository: &Repository, before: &Before) -> Result<bool> {
+        let head = repository.head()?;
+        if config_in(repository, head.as_deref())? == before.config {
+            return Ok(false);
+        }
+        let commit = head.map(|head| repository.last_change(&head, FILE_NAME)).transpose()?.flatten();
+        Ok(!commit.is_some_and(|id| self.undo().made_by_others(&loose_file(repository, &id), before.noted_at)))
     }
 
     fn judge_uncovered(
