@@ -169,3 +169,24 @@ impl Referee {
         let _ = (self.requests.send(request), self.wake.write(1));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // No input is known to crash the real binary, so this is tested from inside.
+    #[test]
+    fn only_a_thread_that_panics_ends_the_run() {
+        for panics in [false, true] {
+            let (referee, inbox) = Referee::new("step", Arc::default(), false).unwrap();
+            let alarm = referee.alarm();
+            let judge = std::thread::spawn(move || {
+                let _alarm = alarm;
+                assert!(!panics);
+            });
+            assert_eq!(judge.join().is_err(), panics);
+            assert_eq!(matches!(inbox.try_recv(), Ok(Request::End(Ending::Unjudged(_)))), panics);
+            assert_eq!(referee.is_over(), panics);
+        }
+    }
+}
