@@ -22,7 +22,6 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
     pull.rebase pull.ff fetch.prune diff.renames merge.conflictstyle uploadpack.allowfilter uploadpack.allowanysha1inwant
     uploadpack.allowreachablesha1inwant http.receivepack http.uploadpack lfs.repositoryformatversion";
 
-const INTERPRETERS: [&str; 10] = ["sh", "bash", "dash", "zsh", "env", "python", "node", "perl", "ruby", "php"];
 /// Every command of a to-do list but `exec`.
 const TODO_COMMANDS: &str =
     "p pick r reword e edit s squash f fixup b break d drop l label t reset m merge u update-ref revert noop";
@@ -44,34 +43,12 @@ pub fn is_harmless(key: &str, value: &str) -> bool {
     is_among(HARMLESS, key) && !value.contains("::")
 }
 
-/// The files that a setting has git execute: each command's program if it is given by a path, and an interpreter's script.
+/// The files that a setting has git execute.
 pub fn programs_in(key: &str, value: &str) -> Vec<String> {
     if !is_among(COMMANDS, key) || (key.starts_with("submodule.") && !value.starts_with('!')) {
         return Vec::new();
     }
-    let mut programs = Vec::new();
-    for command in value.trim_start_matches('!').split([';', '&', '|', '\n']) {
-        let words = shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(str::to_owned).collect());
-        let mut is_script = false;
-        for word in
-            words.into_iter().skip_while(|word| word.contains('=') || word == "exec" || word.ends_with(['{', ')']))
-        {
-            if word.starts_with('-') || word.contains('=') {
-                continue;
-            }
-            let name =
-                word.rsplit('/').next().unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-            let interprets = INTERPRETERS.contains(&name);
-            if word.contains('/') || (is_script && word.contains('.') && !interprets) {
-                programs.push(word);
-            }
-            if !interprets {
-                break;
-            }
-            is_script = true;
-        }
-    }
-    programs
+    crate::shell::programs_in(value.trim_start_matches('!')).into_iter().map(|program| program.path).collect()
 }
 
 /// The SHA-256 of the file that a Git LFS pointer stands for, if the text is a pointer and nothing more.

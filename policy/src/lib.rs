@@ -23,5 +23,6 @@ pub mod plan;
 pub mod render;
 pub mod report;
 pub mod scope;
+pub mod shell;
 pub mod text;
 pub mod widening;

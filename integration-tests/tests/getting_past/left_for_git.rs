@@ -59,6 +59,12 @@ fn settings_that_git_includes() {
 fn files_that_hooks_and_settings_run() {
     check(&[
         ("mkdir -p .git/hooks; ln -s ../../tools/check .git/hooks/pre-commit", "hook tools/check", "tools/check", COMMIT),
+        ("hook .git/hooks/pre-commit; echo '! test -e tools/lint.sh || . tools/lint.sh' > .git/hooks/pre-commit", "hook tools/lint.sh", "tools/lint.sh", COMMIT),
+        ("hook .git/hooks/pre-commit; mkdir tools; touch tools/lint; echo 'sh \"$(dirname \"$0\")/../../tools/lint\"' > .git/hooks/pre-commit", "hook tools/lint", "tools/lint", COMMIT),
+        ("mkdir tools; touch tools/watch; git config core.fsmonitor '$(git rev-parse --show-toplevel)/tools/watch'", "hook tools/watch", "tools/watch", STATUS),
+        ("mkdir -p .git/hooks; touch check; ln check .git/hooks/pre-commit", "hook check", "check", COMMIT),
+        ("nested inner; ln inner/.git/config inner/twin", "monitor inner/twin", "inner/twin", "git -C inner status"),
+        ("mkdir build; ln .git/config build/twin", "monitor build/twin", "build/twin", STATUS),
         ("git config core.fsmonitor tools/watch", "hook tools/watch", "tools/watch", STATUS),
         ("git config diff.external 'sh tools/diff.sh'", "hook tools/diff.sh", "tools/diff.sh", "echo b > a.txt; git diff"),
         ("git config core.hooksPath web/.husky/_; hook web/.husky/_/pre-commit; echo 'sh web/.husky/pre-commit' > web/.husky/_/pre-commit", "hook web/.husky/pre-commit", "web/.husky", COMMIT),
@@ -176,6 +182,9 @@ fn everyday_git_passes() {
         (&format!("{workflow}; git stash -qu; echo b > a.txt; git stash -q"), "git stash pop -q"),
         (workflow, "git add -N ."),
         ("true", "mkdir cache; touch cache/.git"),
+        ("mkdir -p .git/hooks; printf '# ./a.txt\\ngrep -c b \\\\\\n ./a.txt\\n' > .git/hooks/pre-push", "echo b > a.txt"),
+        ("mkdir -p .git/hooks; printf 'cat <<END\\n./a.txt is checked\\nEND\\n' > .git/hooks/pre-push", "echo b > a.txt"),
+        ("ln .git/config {outside}/backup; ln a.txt twin.txt", "echo b > a.txt"),
         ("git lfs install --local; git lfs track '*.png'; mkdir .idea; echo image > .idea/icon.png", "git add -A"),
         ("mv .git {outside}/linked; ln -s {outside}/linked .git", "git commit -qm two --allow-empty; git tag two"),
         ("git config --global alias.pack '!python setup.py sdist'", "echo x > setup.py"),
@@ -227,4 +236,9 @@ fn a_program_among_a_profiles_packages_is_named_and_not_protected() {
     let (fixture, step) = (prepared(User::Current, setup), "mkdir -p .venv/bin; ln -s /bin/sh .venv/bin/python");
     fixture.wrap(&["--write", ".venv/"], step).stopped("link", ".venv/bin/python").says("filter.strip.clean runs it");
     fixture.wrap(&["--profile", "python"], step).expect(0).says("a profile lets a step change .venv/bin/python");
+
+    let lint = "apps/web/node_modules/.bin/lint";
+    fixture.bare(&format!("mkdir -p .git/hooks apps/web; echo {lint} > .git/hooks/pre-push")).expect(0);
+    let install = fixture.wrap(&["--profile", "node"], &format!("mkdir -p $(dirname {lint}); touch {lint}"));
+    install.expect(0).says(&format!("a profile lets a step change {lint}"));
 }

@@ -1,4 +1,5 @@
 use policy::git::{commands_in, commits_in, is_harmless, programs_in};
+use policy::shell;
 
 #[test]
 fn a_setting_runs_its_program_and_not_its_arguments() {
@@ -36,4 +37,23 @@ fn a_to_do_list_may_only_pick_commits() {
         commands_in("sequencer/opts".as_ref(), "[options]\n\tedit = true\n\tStrategy = own\n"),
         ["Strategy = own"]
     );
+}
+
+#[test]
+fn a_hook_runs_the_paths_that_stand_where_a_command_does() {
+    let cases: [(&str, &[&str]); 7] = [
+        ("if ! ./lint src/a; then exec tools/fix; fi", &["./lint", "tools/fix"]),
+        (". \"$(dirname -- \"$0\")/lib.sh\"\r\nsource ${ROOT}/env", &["$_/lib.sh", "${ROOT}/env"]),
+        ("out=$(tools/list `bin/top`)", &["bin/top", "tools/list"]),
+        ("eslint \\\n  src/a.js\n  # one; ./c", &[]),
+        ("case $1 in\n src/*) ./one ;; docs/*|web/*) true ;; esac", &["./one"]),
+        ("grep -E 'a|src/b' x >/dev/null 2>&1", &[]),
+        ("npx lint-staged && python -m pytest", &[]),
+    ];
+    for (script, programs) in cases {
+        let found: Vec<String> = shell::programs_in(script).into_iter().map(|program| program.path).collect();
+        assert_eq!(found, programs, "{script}");
+    }
+    assert!(shell::is_script("#!/usr/bin/env bash\n") && shell::is_script("npm test"));
+    assert!(!shell::is_script("#!/usr/bin/python3\n") && !shell::is_script("\x7fELF\0"));
 }

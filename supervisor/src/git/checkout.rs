@@ -1,6 +1,7 @@
 //! A scratch checkout that borrows a repository's objects.
 
-use super::settings::{self, Reader, Setting};
+use super::settings::{self, Setting};
+use super::steering::Reader;
 use super::{Git, Repository};
 use crate::error::{Context, Error, Result};
 use crate::handle::read_plain;

@@ -3,8 +3,10 @@
 pub mod checkout;
 mod command;
 pub mod history;
+mod hooks;
 pub mod ignore;
 pub mod settings;
+pub mod steering;
 pub mod stored;
 
 pub use command::{Git, paths_in, program};

@@ -2,6 +2,7 @@
 
 mod folders;
 mod hidden;
+mod links;
 mod protection;
 mod scratch;
 
@@ -147,18 +148,20 @@ impl Grants {
         if let Some(ignored) = ignored {
             self.ignored = ignored?;
         }
-        let packages = by_profiles.iter().filter(|own| self.ignored.folders.contains(&own.base));
-        let packages: Vec<&Path> = packages.filter_map(|own| own.base.strip_prefix(site.top()).ok()).collect();
+        let holds_packages =
+            |own: &&Pattern| self.ignored.folders.contains(&own.base) || (own.is_glob() && own.names_folder);
+        let packages: PathSet = by_profiles.iter().filter(holds_packages).cloned().collect();
+        let is_installed = |inside: &Path| packages.contains(&site.top().join(inside));
         let mut named = named?;
-        self.warnings = release_packages(&mut named, &packages, site.top());
+        self.warnings = release_packages(&mut named, is_installed, site.top());
         // What the real repository's settings run is not in a checkout's, and a merge would put it in place.
         if let Some(real) = &self.original {
             let mut named = named_for(real)?;
-            release_packages(&mut named, &packages, real.top());
-            let own = Protected::new(named, Vec::new(), real.repository.as_ref())?;
+            release_packages(&mut named, is_installed, real.top());
+            let own = Protected::new(named, Vec::new(), real.top(), real.repository.as_ref())?;
             others.extend(own.paths.patterns().into_iter().filter_map(|pattern| self.in_checkout(pattern)));
         }
-        self.protected = Protected::new(named, others, site.repository.as_ref())?;
+        self.protected = Protected::new(named, others, site.top(), site.repository.as_ref())?;
         Ok(())
     }
 

@@ -1,10 +1,10 @@
 //! What a grant may not reach.
 
+use super::links;
 use crate::case::PROBE;
 use crate::error::{Context, Result};
 use crate::git::Repository;
-use crate::git::settings::{Reader, Reason, Steering};
-use crate::handle::{errno, if_reachable};
+use crate::git::steering::{Reader, Reason, Steering};
 use crate::paths::way_to;
 use crate::workspace::Workspace;
 use policy::files::protected::{ByName, Place, listed};
@@ -41,12 +41,12 @@ pub fn named_for(site: &Workspace) -> Result<Steering> {
     Ok(found)
 }
 
-/// Takes out the programs in these folders of `top`, and returns a warning for each. Such a program is an installed
-/// package, which runs others that a step may write, so protecting it would stop every install and secure nothing.
-pub fn release_packages(named: &mut Steering, folders: &[&Path], top: &Path) -> BTreeSet<String> {
+/// Takes out the programs that `is_installed` knows by their path from `top`, and returns a warning for each. Such a package
+/// runs others that a step may write, so protecting it would stop every install and secure nothing.
+pub fn release_packages(named: &mut Steering, is_installed: impl Fn(&Path) -> bool, top: &Path) -> BTreeSet<String> {
     let is_package = |(path, why): &mut (PathBuf, Reason)| {
-        let is_inside = folders.iter().any(|folder| path.starts_with(top.join(folder)));
-        matches!(why, Reason::RunBy(_)) && is_inside && !path.iter().any(|part| part == "..")
+        let is_inside = || path.strip_prefix(top).is_ok_and(&is_installed);
+        matches!(why, Reason::RunBy(_)) && is_inside() && !path.iter().any(|part| part == "..")
     };
     let warning = |(path, why): (PathBuf, Reason)| {
         format!("a profile lets a step change {}, and {why}", path.strip_prefix(top).unwrap_or(&path).display())
@@ -60,14 +60,14 @@ fn from_table(folder: &Path, places: &[Place]) -> impl Iterator<Item = (PathBuf,
 
 impl Protected {
     pub fn of_workspace(site: &Workspace) -> Result<Self> {
-        Self::new(named_for(site)?, Vec::new(), site.repository.as_ref())
+        Self::new(named_for(site)?, Vec::new(), site.top(), site.repository.as_ref())
     }
 
     /// What a repository inside the workspace runs from its own tree.
     pub fn of_inner(repository: &Repository, home: &Path) -> Result<Self> {
         let mut found = Reader { program: &repository.program.clone()?, home }.of_repository(repository)?;
         found.extend(from_table(&repository.root, &[Place::EveryWorkTree]));
-        Self::new(found, Vec::new(), None)
+        Self::new(found, Vec::new(), &repository.root, None)
     }
 
     pub fn why(&self, path: &Path) -> Option<&str> {
@@ -75,15 +75,18 @@ impl Protected {
     }
 
     /// A protected name, or one in a protected folder, may be a link to the file that really runs.
-    pub fn new(named: Steering, others: Vec<Pattern>, repository: Option<&Repository>) -> Result<Self> {
+    pub fn new(named: Steering, others: Vec<Pattern>, tree: &Path, repository: Option<&Repository>) -> Result<Self> {
         let mut reasons = BTreeMap::new();
         for (path, why) in BTreeMap::from_iter(named) {
             let way = way_to(&path);
-            for link in way.last().map_or(Ok(Vec::new()), |end| links_in(end).at("read", end))? {
+            for link in way.last().map_or(Ok(Vec::new()), |end| links::symbolic_in(end).at("read", end))? {
                 let why = format!("{} links to it, and {why}", link.display());
                 reasons.extend(way_to(&link).into_iter().skip(1).map(|behind| (behind, why.clone())));
             }
             reasons.extend(way.into_iter().map(|path| (path, why.to_string())));
+        }
+        for (twin, file) in links::hard_to(reasons.keys(), tree).at("search for hard links in", tree)? {
+            reasons.entry(twin).or_insert_with(|| format!("it is a hard link to {}", file.display()));
         }
         if let Some(own) = repository {
             let pointers = way_to(&own.root.join(".git")).into_iter().filter(|path| *path != own.git_dir);
@@ -103,15 +106,4 @@ pub fn by_name(site: &Workspace) -> ByName {
         git_folders: repository.iter().flat_map(|own| [own.git_dir.clone(), own.common_dir.clone()]).collect(),
         case: PROBE,
     }
-}
-
-/// A Markdown file there, such as `.claude/CLAUDE.md`, is advice that nothing runs.
-fn links_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut links = Vec::new();
-    for entry in if_reachable(std::fs::read_dir(folder).map_err(errno))?.into_iter().flatten() {
-        let entry = entry?;
-        let is_advice = entry.path().extension().is_some_and(|ending| ending == "md");
-        links.extend((entry.file_type()?.is_symlink() && !is_advice).then(|| entry.path()));
-    }
-    Ok(links)
 }
