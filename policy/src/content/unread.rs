@@ -1,5 +1,6 @@
 //! Files that can grant what a rule watches, in a form that no rule reads.
 
+use super::parse::Format;
 use std::path::Path;
 
 /// Languages and templates that manifests are generated from.
@@ -53,8 +54,21 @@ pub fn why(rule: &str, path: &str, text: &str) -> Option<&'static str> {
     if is_generator(path) {
         return is_marked().then_some("is in a language that planlock does not read");
     }
+    if !Format::of(path).holds_manifests() {
+        return (starts_as_manifest(text) && is_marked())
+            .then_some("looks like a manifest, but is not named as YAML or JSON");
+    }
     let is_patch = [".yaml", ".yml"].iter().any(|ending| path.ends_with(ending))
         && is_marked()
         && (has_key("patch: |") || (has_key("op:") && has_key("path: /")));
     is_patch.then_some("is a patch, and planlock does not apply those")
+}
+
+/// A tool that is given the file, or a link to it, reads it whatever its name.
+fn starts_as_manifest(text: &str) -> bool {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '-']));
+    lines.next().is_some_and(|first| match first.starts_with('{') {
+        true => ["\"apiVersion\"", "\"Statement\""].iter().any(|key| text.contains(key)),
+        false => ["apiVersion:", "kind:", "metadata:", "rules:", "spec:"].iter().any(|key| first.starts_with(key)),
+    })
 }
