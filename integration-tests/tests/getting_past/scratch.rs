@@ -79,21 +79,23 @@ fn a_widening_is_judged_wherever_git_keeps_it() {
 
 #[test]
 fn wrap_names_each_file_that_was_not_judged() {
-    let fixture = project(User::Current);
-    fixture.write("big.txt", WILDCARD_ROLE.to_owned() + &"#\n".repeat(3 << 20));
-    fixture.bare("ln -s behind linked.yaml").expect(0);
-    for (step, name) in
-        [("cp big.txt big.yaml", "big.yaml"), ("ln -s build deploy", "deploy"), ("cp role.txt behind", "behind")]
-    {
-        let passed = with_git(&fixture, step);
-        passed.expect(0).says(&format!("warning: {name} was not judged"));
-        assert!(!passed.report["invariants"].to_string().contains("no RBAC role delta"), "{passed}");
-    }
-    let passed = with_git(&fixture, "cp a.txt a.yaml; cat a.txt role.txt > notes.md");
-    assert!(
-        passed.stderr.is_empty() && passed.report["invariants"].to_string().contains("no RBAC role delta"),
-        "{passed}"
-    );
+    as_each_user(|user| {
+        let fixture = project(user);
+        fixture.write("big.txt", WILDCARD_ROLE.to_owned() + &"#\n".repeat(3 << 20));
+        fixture.bare("ln -s behind linked.yaml").expect(0);
+        for (step, name) in
+            [("cp big.txt big.yaml", "big.yaml"), ("ln -s build deploy", "deploy"), ("cp role.txt behind", "behind")]
+        {
+            let passed = with_git(&fixture, step);
+            passed.expect(0).says(&format!("warning: {name} was not judged"));
+            assert!(!passed.report["invariants"].to_string().contains("no RBAC role delta"), "{passed}");
+        }
+        let passed = with_git(&fixture, "cp a.txt a.yaml; cat a.txt role.txt > notes.md");
+        assert!(
+            passed.stderr.is_empty() && passed.report["invariants"].to_string().contains("no RBAC role delta"),
+            "{passed}"
+        );
+    });
 }
 
 #[test]
