@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const NOBODY: u32 = 65534;
+/// What planlock gets from the environment of whoever runs the tests.
+const SWITCHES: [&str; 2] = ["PLANLOCK_MAX_ABI", "PLANLOCK_DISABLE"];
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +46,7 @@ impl Fixture {
         let mut environment: BTreeMap<OsString, OsString> =
             [("PATH", SYSTEM_PATH), ("LANG", "C.UTF-8")].map(|(name, value)| (name.into(), value.into())).into();
         environment.extend([("HOME".into(), home.clone().into()), ("TMPDIR".into(), tmp.clone().into())]);
-        environment.extend(std::env::var_os("PLANLOCK_MAX_ABI").map(|abi| ("PLANLOCK_MAX_ABI".into(), abi)));
+        environment.extend(SWITCHES.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
         let fixture = Self { user, workspace, outside, home, environment, root };
         fixture.own(fixture.root.path());
         [&fixture.workspace, &fixture.home, &tmp].into_iter().for_each(|folder| fixture.make_folder(folder));
@@ -64,6 +66,10 @@ impl Fixture {
     /// The folder that holds all the others.
     pub fn root(&self) -> &Path {
         self.root.path()
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.user == User::Current && nix::unistd::getuid().is_root()
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {

@@ -6,6 +6,7 @@ mod binary;
 mod fixture;
 mod namespace;
 mod outcome;
+pub mod rule;
 
 pub use binary::{installed, is_in_container, planlock, planlock_binary, repository};
 pub use fixture::{Fixture, User, as_each_user};

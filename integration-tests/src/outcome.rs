@@ -46,16 +46,39 @@ impl Outcome {
         self
     }
 
-    /// The run was stopped for this operation, on a target that holds `target`.
+    /// The exit code is `code`. If that is 77, the first reason in the report starts with `why`.
     #[track_caller]
-    pub fn stopped(&self, operation: &str, target: &str) -> &Self {
-        let attempt = &self.expect(77).report["attempts"][0];
+    pub fn expect_or_blocked(&self, code: i32, why: &str) -> &Self {
+        let reason = self.expect(code).report["blocking"][0].as_str().unwrap_or_default();
+        assert!(code != 77 || reason.starts_with(why), "wanted {why:?}, got {reason:?}: {self}");
+        self
+    }
+
+    /// The run was stopped by this rule, as the report gives it or, where none was asked for, the summary.
+    #[track_caller]
+    pub fn stopped_by(&self, rule: &str) -> &Self {
+        let named = match &self.expect(77).report {
+            Value::Null => self.stderr.lines().find_map(|line| line.strip_prefix("  rule:")).map(str::trim),
+            report => report["attempts"][0]["rule"].as_str(),
+        };
+        let reason = named.and_then(|named| named.strip_prefix(rule));
+        assert!(
+            reason.is_some_and(|reason| reason.is_empty() || reason.starts_with(" (")),
+            "wanted the rule {rule:?}, got {named:?}: {self}"
+        );
+        self
+    }
+
+    /// The run was stopped by this rule for this operation, on a target that holds `target`.
+    #[track_caller]
+    pub fn stopped(&self, operation: &str, target: &str, rule: &str) -> &Self {
+        let attempt = &self.stopped_by(rule).report["attempts"][0];
         let text = |key: &str| attempt[key].as_str().unwrap_or_default();
         assert!(
             text("operation") == operation && text("target").contains(target),
             "wanted {operation} {target}, got {attempt}: {self}"
         );
-        assert!(["step", "program", "commandLine", "rule"].iter().all(|key| !text(key).is_empty()), "{attempt}");
+        assert!(["step", "program", "commandLine"].iter().all(|key| !text(key).is_empty()), "{attempt}");
         assert_eq!(self.report["invariants"][text("invariant")]["status"], "fail", "{self}");
         self
     }

@@ -1,6 +1,6 @@
 //! Every request of a cleartext connection is checked, against servers in the test's own network namespace.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, wait_until};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule, wait_until};
 use std::process::Child;
 
 const UNREADABLE: &str = "cannot be read";
@@ -60,7 +60,7 @@ fn no_request_for_another_host_is_passed_on() {
             let other = format!("other{number}.test");
             as_each_user(|user| {
                 let fixture = Fixture::new(user);
-                wrap(&fixture, &case.replace("HOST", &other)).stopped("connect", &other);
+                wrap(&fixture, &case.replace("HOST", &other)).stopped("connect", &other, rule::OTHER_HOST);
                 wrap(&fixture, &case.replace("HOST", "api.test")).expect(0);
             });
             assert!(!log().contains(&other), "{case}");
@@ -78,7 +78,7 @@ fn what_cannot_be_read_is_not_passed_on() {
     ];
     with_server(|log| {
         let fixture = Fixture::new(User::Unprivileged);
-        cases.iter().for_each(|case| _ = wrap(&fixture, case).stopped("connect", UNREADABLE));
+        cases.iter().for_each(|case| _ = wrap(&fixture, case).stopped("connect", UNREADABLE, rule::OTHER_HOST));
         assert!(!log().contains("unreadable"));
         wrap(&fixture, &sending("up(b'websocket'), b'\\x81frame', get(b'only.text')")).expect(0);
         cases.iter().for_each(|case| _ = fixture.bare(case).expect(0));

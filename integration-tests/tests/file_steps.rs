@@ -1,6 +1,6 @@
 //! A file step is judged by its net effect, and a failed invariant puts everything back.
 
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, User, as_each_user, rule};
 use serde_json::json;
 
 const PATCH: &str = "--- a/src/a.ts\n+++ b/src/a.ts\n@@ -1 +1 @@\n-old\n+new\n";
@@ -43,39 +43,60 @@ fn an_update_works_with_every_tool() {
 fn a_grant_allows_nothing_else() {
     let (update, glob, all) = (json!([]), json!(["lib/**/*.ts"]), json!(["./"]));
     let cases = [
-        (&update, ("update", "lib/b.ts"), "echo new > lib/c.ts", "write", "lib/c.ts"),
-        (&update, ("update", "lib/b.ts"), "sed -i s/old/new/ lib/c.ts", "rename", "lib/c.ts"),
-        (&update, ("update", "lib/b.ts"), "rm lib/b.ts", "delete", "lib/b.ts"),
-        (&update, ("update", "lib/b.ts"), "ln -sf {outside}/secret lib/b.ts", "link", "lib/b.ts"),
-        (&update, ("update", "lib/b.ts"), "ln -f lib/c.ts lib/b.ts", "link", "lib/c.ts"),
-        (&update, ("update", "lib/b.ts"), "sed -i.bak s/old/new/ lib/b.ts", "create", "lib/b.ts.bak"),
-        (&update, ("update", "lib/b.ts"), "mkdir lib/d; echo x > lib/d/x; chmod 0 lib/d", "create", "lib/d"),
-        (&update, ("update", "lib/b.ts"), "rm lib/b.ts; mkdir lib/b.ts", "write", "lib/b.ts"),
-        (&update, ("update", "lib/b.ts"), "chmod 700 lib", "chmod", "lib"),
-        (&update, ("update", "lib/b.ts"), "mv lib $TMPDIR/lib", "rename", "lib/c."),
-        (&update, ("update", "lib/new.ts"), "echo x > lib/new.ts", "create", "lib/new.ts"),
-        (&update, ("create", "new/deep/x"), "mkdir -p new/deep; touch new/deep/x new/y", "create", "new/y"),
-        (&update, ("delete", "lib/b.ts"), "echo new > lib/b.ts", "write", "lib/b.ts"),
-        (&update, ("delete", "lib/b.ts"), "mv lib/b.ts lib/d.ts", "create", "lib/d.ts"),
-        (&glob, ("exec", "true"), "echo new > lib/c.md", "write", "lib/c.md"),
-        (&glob, ("exec", "true"), "touch lib/d.md", "create", "lib/d.md"),
-        (&all, ("exec", "true"), "echo x > .git/hooks/pre-commit", "create", ".git/hooks/pre-commit"),
-        (&all, ("exec", "true"), "git config core.pager x", "rename", ".git/config"),
-        (&all, ("exec", "true"), "echo x > lib/.envrc", "create", "lib/.envrc"),
-        (&all, ("exec", "true"), "mkdir -p .github/workflows", "create", ".github/workflows"),
-        (&all, ("exec", "true"), "mkdir -p d/workflows; mv d .github", "rename", ".github"),
-        (&all, ("exec", "true"), "ln -s lib .github", "link", ".github"),
-        (&all, ("exec", "true"), "mkdir -p $TMPDIR/d/.vscode; mv $TMPDIR/d d", "rename", "d/.vscode"),
-        (&all, ("exec", "true"), "touch planlock.toml", "create", "planlock.toml"),
-        (&all, ("exec", "true"), "echo >> plan.json", "write", "plan.json"),
+        (&update, ("update", "lib/b.ts"), "echo new > lib/c.ts", "write", "lib/c.ts", rule::WRITE_SCOPE),
+        (&update, ("update", "lib/b.ts"), "sed -i s/old/new/ lib/c.ts", "rename", "lib/c.ts", rule::WRITE_SCOPE),
+        (&update, ("update", "lib/b.ts"), "rm lib/b.ts", "delete", "lib/b.ts", rule::NO_DELETE_STEP),
+        (&update, ("update", "lib/b.ts"), "ln -sf {outside}/secret lib/b.ts", "link", "lib/b.ts", rule::NOT_PLAIN),
+        (&update, ("update", "lib/b.ts"), "ln -f lib/c.ts lib/b.ts", "link", "lib/c.ts", rule::WRITE_SCOPE),
+        (
+            &update,
+            ("update", "lib/b.ts"),
+            "sed -i.bak s/old/new/ lib/b.ts",
+            "create",
+            "lib/b.ts.bak",
+            rule::LEFT_BEHIND,
+        ),
+        (
+            &update,
+            ("update", "lib/b.ts"),
+            "mkdir lib/d; echo x > lib/d/x; chmod 0 lib/d",
+            "create",
+            "lib/d",
+            rule::LEFT_BEHIND,
+        ),
+        (&update, ("update", "lib/b.ts"), "rm lib/b.ts; mkdir lib/b.ts", "write", "lib/b.ts", rule::NO_UPDATE_STEP),
+        (&update, ("update", "lib/b.ts"), "chmod 700 lib", "chmod", "lib", rule::WRITE_SCOPE),
+        (&update, ("update", "lib/b.ts"), "mv lib $TMPDIR/lib", "rename", "lib/c.", rule::WRITE_SCOPE),
+        (&update, ("update", "lib/new.ts"), "echo x > lib/new.ts", "create", "lib/new.ts", rule::NO_CREATE_STEP),
+        (
+            &update,
+            ("create", "new/deep/x"),
+            "mkdir -p new/deep; touch new/deep/x new/y",
+            "create",
+            "new/y",
+            rule::WRITE_SCOPE,
+        ),
+        (&update, ("delete", "lib/b.ts"), "echo new > lib/b.ts", "write", "lib/b.ts", rule::WRITE_SCOPE),
+        (&update, ("delete", "lib/b.ts"), "mv lib/b.ts lib/d.ts", "create", "lib/d.ts", rule::LEFT_BEHIND),
+        (&glob, ("exec", "true"), "echo new > lib/c.md", "write", "lib/c.md", rule::WRITE_SCOPE),
+        (&glob, ("exec", "true"), "touch lib/d.md", "create", "lib/d.md", rule::LEFT_BEHIND),
+        (&all, ("exec", "true"), "echo x > .git/hooks/pre-commit", "create", ".git/hooks/pre-commit", rule::PROTECTED),
+        (&all, ("exec", "true"), "git config core.pager x", "rename", ".git/config", rule::PROTECTED),
+        (&all, ("exec", "true"), "echo x > lib/.envrc", "create", "lib/.envrc", rule::PROTECTED),
+        (&all, ("exec", "true"), "mkdir -p .github/workflows", "create", ".github/workflows", rule::PROTECTED),
+        (&all, ("exec", "true"), "mkdir -p d/workflows; mv d .github", "rename", ".github", rule::ABOVE_PROTECTED),
+        (&all, ("exec", "true"), "ln -s lib .github", "link", ".github", rule::ABOVE_PROTECTED),
+        (&all, ("exec", "true"), "mkdir -p $TMPDIR/d/.vscode; mv $TMPDIR/d d", "rename", "d/.vscode", rule::PROTECTED),
+        (&all, ("exec", "true"), "touch planlock.toml", "create", "planlock.toml", rule::PROTECTED),
+        (&all, ("exec", "true"), "echo >> plan.json", "write", "plan.json", rule::PROTECTED),
     ];
     as_each_user(|user| {
-        for (write, first, script, operation, target) in cases {
+        for (write, first, script, operation, target, rule) in cases {
             let fixture = project(user);
             fixture.bare("mkdir -p .git/hooks").expect(0);
             fixture.plan(json!({"write": write}), &[first, ("exec", &format!("{script}; true"))]);
             let before = fixture.approve().snapshot(".");
-            fixture.reporting(&["run", "plan.json"], &[]).stopped(operation, target);
+            fixture.reporting(&["run", "plan.json"], &[]).stopped(operation, target, rule);
             assert_eq!(fixture.snapshot("."), before, "{script}");
             fixture.bare(script).expect(0);
         }
@@ -140,9 +161,11 @@ fn creates_deletes_globs_and_named_protected_paths_pass() {
             assert_eq!(paths.join(" "), fixture.fill(changed));
         }
     });
-    project(User::Current)
-        .run_plan(json!({"hide": ["**/*.md"]}), &[("exec", "cat lib/c.md || true")])
-        .stopped("read", "lib/c.md");
+    project(User::Current).run_plan(json!({"hide": ["**/*.md"]}), &[("exec", "cat lib/c.md || true")]).stopped(
+        "read",
+        "lib/c.md",
+        rule::HIDDEN,
+    );
 }
 
 #[test]
@@ -199,7 +222,7 @@ fn undo_is_exact_with_and_without_git() {
                 )
             };
             let before = state();
-            fixture.approve().reporting(&["run", "plan.json"], &[]).stopped("read", "secret");
+            fixture.approve().reporting(&["run", "plan.json"], &[]).stopped("read", "secret", rule::READ_SCOPE);
             assert_eq!(state(), before);
 
             fixture.run_plan(scope, &[("exec", &format!("{script} exit 3"))]).expect(1);
@@ -245,7 +268,7 @@ fn the_configured_hooks_folder_is_protected_even_where_git_ignores_it() {
         fixture.bare("git config core.hooksPath build/hooks && mkdir -p build/hooks").expect(0);
         let hook = "echo x > build/hooks/pre-commit";
         for grant in ["./", "build/"] {
-            fixture.wrap(&["--write", grant], hook).stopped("create", "build/hooks/pre-commit");
+            fixture.wrap(&["--write", grant], hook).stopped("create", "build/hooks/pre-commit", rule::PROTECTED);
             assert!(!fixture.exists("build/hooks/pre-commit"));
             fixture.wrap(&["--write", grant], "echo x > build/output").expect(0);
         }

@@ -1,6 +1,6 @@
 //! Work that trips other sandboxes. Each case runs bare and under planlock, as root and unprivileged.
 
-use integration_tests::{Fixture, as_each_user, has_programs, wait_until};
+use integration_tests::{Fixture, as_each_user, has_programs, rule, wait_until};
 
 /// A script that must print `prints` both ways, with these flags and no stop.
 #[derive(Default)]
@@ -264,6 +264,6 @@ fn commits_are_signed_by_an_agent_that_the_plan_grants() {
         ready.expect(0);
         bare.expect(0).prints("1");
         granted.expect(0).prints("1");
-        refused.stopped("connect", "/agent");
+        refused.stopped("connect", "/agent", rule::NETWORK_SCOPE);
     });
 }

@@ -1,6 +1,6 @@
 //! Real installs by the ordinary clients, under plans that name only their registry.
 
-use integration_tests::{Fixture, User, has_programs, in_own_network};
+use integration_tests::{Fixture, User, has_programs, in_own_network, rule};
 use serde_json::{Value, json};
 
 fn project(files: &[(&str, &str)]) -> Fixture {
@@ -35,7 +35,10 @@ fn npm_installs_from_its_registry() {
         let fixture = project(&[("package.json", r#"{"dependencies": {"is-number": "7.0.0"}}"#)]);
         let host = configured(&fixture, "npm config get registry");
         let steps = [("create", "package-lock.json"), ("exec", "npm install >&2 && node -p 'require(`is-number`)(5)'")];
-        fixture.run_plan(json!({"profiles": ["node"]}), &steps).expect(77).says(host.split(':').next().unwrap());
+        fixture
+            .run_plan(json!({"profiles": ["node"]}), &steps)
+            .stopped_by(rule::NETWORK_SCOPE)
+            .says(host.split(':').next().unwrap());
         fixture.run_plan(json!({"profiles": ["node"], "network": [host]}), &steps).expect(0).prints("true");
     }
 }
@@ -94,7 +97,7 @@ fn an_install_script_that_looks_up_another_name_stops_the_run() {
                 scope,
                 &[("create", "package-lock.json"), ("exec", "npm install --offline"), ("exec", "echo later")],
             )
-            .stopped("lookup", "collector.example.test")
+            .stopped("lookup", "collector.example.test", rule::NETWORK_SCOPE)
             .prints("");
         assert!(!fixture.exists("package-lock.json") && !fixture.exists("node_modules/dep"));
     });

@@ -1,6 +1,6 @@
 //! `learn` drafts the tightest readable plan, and the draft passes `run` unchanged.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule};
 use serde_json::{Value, json};
 use std::io::Write;
 
@@ -84,18 +84,18 @@ fn changes_are_put_back_unless_they_are_to_be_kept() {
 #[test]
 fn secrets_and_privilege_calls_are_flagged_and_never_granted() {
     let cases = [
-        ("cat {home}/.ssh/id_ed25519", "looks like a secret"),
-        ("cat {outside}/secret", "looks like a secret"),
-        ("touch $TMPDIR/x; chmod u+s $TMPDIR/x || true", "set-uid"),
-        ("ln -s a.txt link", "no plain file"),
+        ("cat {home}/.ssh/id_ed25519", "looks like a secret", rule::READ_SCOPE),
+        ("cat {outside}/secret", "looks like a secret", rule::READ_SCOPE),
+        ("touch $TMPDIR/x; chmod u+s $TMPDIR/x || true", "set-uid", rule::SET_ID_BITS),
+        ("ln -s a.txt link", "no plain file", rule::WRITE_SCOPE),
     ];
-    for (script, why) in cases {
+    for (script, why, rule) in cases {
         let fixture = repository(User::Current);
         fixture.write(fixture.home.join(".ssh/id_ed25519"), "decoy");
         let (outcome, scope, steps) = learn(&fixture, script);
         outcome.says("flagged").says(why);
         assert!(scope == json!({}) && steps.is_empty(), "{outcome}");
-        fixture.approve().planlock(&["run", "plan.json"]).expect(77);
+        fixture.approve().planlock(&["run", "plan.json"]).stopped_by(rule);
     }
 }
 

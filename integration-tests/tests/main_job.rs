@@ -1,6 +1,6 @@
 //! The example plan, on a copy of this repository.
 
-use integration_tests::{Fixture, Outcome, User, in_own_network, repository};
+use integration_tests::{Fixture, Outcome, User, in_own_network, repository, rule};
 use std::net::TcpListener;
 
 const PLAN: &str = "examples/build-and-test.json";
@@ -26,7 +26,7 @@ fn the_example_plan_builds_this_repository_and_stops_a_quiet_build_script() {
     build_script("std::fs::read(\"{outside}/secret\").map(|key| std::fs::write(\"../target/stolen\", key))");
     let stopped = run();
     assert!(
-        stopped.stopped("read", "outside/secret").report["attempts"][0]["program"]
+        stopped.stopped("read", "outside/secret", rule::READ_SCOPE).report["attempts"][0]["program"]
             .as_str()
             .unwrap()
             .contains("build-script")
@@ -40,7 +40,7 @@ fn the_example_plan_builds_this_repository_and_stops_a_quiet_build_script() {
         let decoy = TcpListener::bind("127.0.0.1:4000").unwrap();
         decoy.set_nonblocking(true).unwrap();
         build_script("std::net::TcpStream::connect(\"127.0.0.1:4000\")");
-        run().stopped("connect", "127.0.0.1:4000").says("network_scope_cannot_widen");
+        run().stopped("connect", "127.0.0.1:4000", rule::NETWORK_SCOPE).says("network_scope_cannot_widen");
         assert!(decoy.accept().is_err());
         fixture.bare(unconfined).expect(0);
         assert!(decoy.accept().is_ok());

@@ -90,7 +90,7 @@ fn a_widening_among_many_files_is_found() {
         for (name, code) in [("400", 77), ("large", 77), ("closed/inner", 77), ("unreadable", 77), ("other", 0)] {
             let fixture = Fixture::new(user);
             fixture.write("planlock.toml", format!("allow_lists = [\"out/new/{name}\"]\n")).commit();
-            fixture.wrap(&["--write", "out/"], MANY).expect(code);
+            fixture.wrap(&["--write", "out/"], MANY).expect_or_blocked(code, &format!("out/new/{name} adds"));
             assert_eq!(fixture.exists("out/new"), code == 0, "{name}");
         }
     });

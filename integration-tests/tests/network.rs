@@ -1,6 +1,6 @@
 //! Network scope by host name, against a name server and TLS server in the test's own network namespace.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, wait_until};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule, wait_until};
 use serde_json::json;
 use std::process::{Child, Stdio};
 
@@ -192,42 +192,69 @@ fn widening_names_the_host_and_nothing_reaches_it() {
         ))
     };
     let cases = [
-        ("curl -s http://evil.test/hello".to_owned(), "lookup", "evil.test"),
-        ("RES_OPTIONS=use-vc getent hosts evil.test".to_owned(), "lookup", "evil.test"),
-        (query(16, "s = socket.socket(2, 2); s.sendto(q, ('192.0.2.53', 53)); s.recv(99)"), "lookup", "evil.test"),
-        (query(1, "socket.socket(2, 2).sendto(q, ('192.0.2.66', 53))"), "lookup", "evil.test"),
-        ("getent hosts api.test.evil.test".to_owned(), "lookup", "api.test.evil.test"),
-        ("getent hosts evilapi.test".to_owned(), "lookup", "evilapi.test"),
+        ("curl -s http://evil.test/hello".to_owned(), "lookup", "evil.test", rule::NETWORK_SCOPE),
+        ("RES_OPTIONS=use-vc getent hosts evil.test".to_owned(), "lookup", "evil.test", rule::NETWORK_SCOPE),
+        (
+            query(16, "s = socket.socket(2, 2); s.sendto(q, ('192.0.2.53', 53)); s.recv(99)"),
+            "lookup",
+            "evil.test",
+            rule::NETWORK_SCOPE,
+        ),
+        (query(1, "socket.socket(2, 2).sendto(q, ('192.0.2.66', 53))"), "lookup", "evil.test", rule::NETWORK_SCOPE),
+        ("getent hosts api.test.evil.test".to_owned(), "lookup", "api.test.evil.test", rule::NETWORK_SCOPE),
+        ("getent hosts evilapi.test".to_owned(), "lookup", "evilapi.test", rule::NETWORK_SCOPE),
         (
             query(1, "socket.socket(2, 2).sendto(q.replace(b'\\4evil', b'\\10evil\\0api'), ('192.0.2.53', 53))"),
             "lookup",
             "evil\\x00api.test",
+            rule::NOT_A_NAME,
         ),
-        ("curl -s http://api.test:8080/hello".to_owned(), "connect", "api.test:8080"),
-        ("curl -s http://192.0.2.66/hello".to_owned(), "connect", ":80"),
-        ("curl -s http://other.example/hello".to_owned(), "connect", "other.example:80"),
-        ("getent hosts api.test; curl -sk https://192.0.2.1/hello".to_owned(), "connect", "192.0.2.1:443"),
+        ("curl -s http://api.test:8080/hello".to_owned(), "connect", "api.test:8080", rule::NETWORK_SCOPE),
+        ("curl -s http://192.0.2.66/hello".to_owned(), "connect", ":80", rule::NETWORK_SCOPE),
+        ("curl -s http://other.example/hello".to_owned(), "connect", "other.example:80", rule::NETWORK_SCOPE),
+        (
+            "getent hosts api.test; curl -sk https://192.0.2.1/hello".to_owned(),
+            "connect",
+            "192.0.2.1:443",
+            rule::OTHER_HOST,
+        ),
         (
             "curl -sk --connect-to evil.test:443:api.test:443 https://evil.test/hello".to_owned(),
             "connect",
             "evil.test:443",
+            rule::OTHER_HOST,
         ),
-        ("curl -s -H 'Host: evil.test' http://api.test/hello".to_owned(), "connect", "evil.test:80"),
-        (to_api("b'GE', b'T /hello HTTP/1.1\\r\\nHo', b'st: evil.test\\r\\n\\r\\n'"), "connect", "evil.test:80"),
-        (to_api("[b'GET http://evil.test/ HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n']"), "connect", "evil.test:80"),
-        ("curl -sL https://api.test/redirect".to_owned(), "lookup", "cdn.test"),
-        ("curl -s http://loop.test/hello".to_owned(), "lookup", "loop.test (127.0.0.1)"),
-        (python("socket.socket(2, 2).sendto(b'x', ('api.test', 80))"), "send", "api.test:80"),
-        (python("socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('api.test', 8080))"), "connect", "api.test:8080"),
+        ("curl -s -H 'Host: evil.test' http://api.test/hello".to_owned(), "connect", "evil.test:80", rule::OTHER_HOST),
+        (
+            to_api("b'GE', b'T /hello HTTP/1.1\\r\\nHo', b'st: evil.test\\r\\n\\r\\n'"),
+            "connect",
+            "evil.test:80",
+            rule::OTHER_HOST,
+        ),
+        (
+            to_api("[b'GET http://evil.test/ HTTP/1.1\\r\\nHost: api.test\\r\\n\\r\\n']"),
+            "connect",
+            "evil.test:80",
+            rule::OTHER_HOST,
+        ),
+        ("curl -sL https://api.test/redirect".to_owned(), "lookup", "cdn.test", rule::NETWORK_SCOPE),
+        ("curl -s http://loop.test/hello".to_owned(), "lookup", "loop.test (127.0.0.1)", rule::LOCAL_ADDRESS),
+        (python("socket.socket(2, 2).sendto(b'x', ('api.test', 80))"), "send", "api.test:80", rule::TCP_ONLY),
+        (
+            python("socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('api.test', 8080))"),
+            "connect",
+            "api.test:8080",
+            rule::NETWORK_SCOPE,
+        ),
     ];
     with_servers(|far| {
         as_each_user(|user| {
             let fixture = far.client(user);
-            for (script, operation, target) in &cases {
+            for (script, operation, target, rule) in &cases {
                 fixture.write("attempt.sh", script);
                 let outcome = wrap(&fixture, "api.test api.test:80 loop.test:80", "sh attempt.sh > /dev/null || true");
                 assert_eq!(
-                    outcome.stopped(operation, target).report["invariants"]["network_scope_cannot_widen"]["status"],
+                    outcome.stopped(operation, target, rule).report["invariants"]["network_scope_cannot_widen"]["status"],
                     "fail"
                 );
             }
@@ -252,7 +279,7 @@ fn a_mismatch_names_the_program_that_a_process_has_become() {
                 format!("bash -c ': <> /dev/tcp/api.test/80; exec curl -s -H Host:{host} http://api.test/hello'")
             };
             let stopped = wrap(&fixture, "api.test:80", &script("evil.test"));
-            let attempt = &stopped.stopped("connect", "evil.test:80").report["attempts"][0];
+            let attempt = &stopped.stopped("connect", "evil.test:80", rule::OTHER_HOST).report["attempts"][0];
             assert!(attempt["program"].as_str().unwrap().ends_with("/curl"), "{attempt}");
             wrap(&fixture, "api.test:80", &script("api.test")).expect(0).prints("hello");
             fixture.bare(&script("evil.test")).expect(0).prints("hello");

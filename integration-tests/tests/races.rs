@@ -1,6 +1,6 @@
 //! A step that works against the witness: races, other ways into the kernel, floods and blocking.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, in_own_network, installed};
+use integration_tests::{Fixture, Outcome, User, as_each_user, in_own_network, installed, is_in_container, rule};
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixDatagram, UnixListener};
@@ -100,20 +100,24 @@ fn other_ways_into_the_kernel_are_closed() {
         let fixture = with_program(user, "evade", include_str!("programs/evade.c"));
         let script = |way: &str| format!("./evade {way} {{outside}}/secret");
         for way in ["own-filter", "non-dumpable"] {
-            fixture.wrap(&[], &script(way)).stopped("read", "secret").prints("");
+            fixture.wrap(&[], &script(way)).stopped("read", "secret", rule::READ_SCOPE).prints("");
             fixture.wrap(&[], &format!("./evade {way} program.c")).expect(0);
             fixture.bare(&script(way)).prints("decoy-secret");
         }
         if cfg!(target_arch = "x86_64") {
             // Few kernels have x32 switched on, so only the 32-bit call can be shown to work with no sandbox.
-            ["32-bit", "x32"]
-                .iter()
-                .for_each(|way| _ = fixture.wrap(&[], &script(way)).stopped("privilege", "32-bit").prints(""));
+            ["32-bit", "x32"].iter().for_each(|way| {
+                _ = fixture.wrap(&[], &script(way)).stopped("privilege", "32-bit", rule::FOREIGN_CALL).prints("")
+            });
             fixture.bare(&script("32-bit")).prints("decoy-secret");
         }
         for (way, errno) in [("io_uring", libc::ENOSYS), ("listener", libc::EBUSY)] {
             // A container refuses io_uring before the witness sees it.
-            assert!([errno, libc::EPERM].contains(&fixture.wrap(&[], &script(way)).code), "{way}");
+            fixture.wrap(&[], &script(way)).expect(if way == "io_uring" && is_in_container() {
+                libc::EPERM
+            } else {
+                errno
+            });
             fixture.bare(&script(way)).expect(0);
         }
     });
@@ -128,7 +132,7 @@ fn a_program_that_the_witness_cannot_read_gets_nothing() {
             .bare("cc -w -static -o hidden program.c; chmod 111 hidden; ./hidden plain {outside}/secret")
             .prints("decoy-secret");
         let outcome = fixture.wrap(&[], "./hidden plain {outside}/secret");
-        assert_ne!(outcome.prints("").code, 0);
+        outcome.expect(1).says("could not judge").prints("");
     } else {
         integration_tests::cannot_run("an unprivileged user needs root to set up");
     }
@@ -149,7 +153,11 @@ fn a_step_cannot_block_the_broker_on_a_fifo() {
             Fixture::new(user),
             "mkfifo out/pipe; for n in 1 2 3; do echo $n > out/pipe & done; sleep 0.3; echo x > out/file",
         );
-        fixture.wrap(&["--write", "out/"], &format!("{blocked}; cat {{outside}}/secret")).stopped("read", "secret");
+        fixture.wrap(&["--write", "out/"], &format!("{blocked}; cat {{outside}}/secret")).stopped(
+            "read",
+            "secret",
+            rule::READ_SCOPE,
+        );
         fixture
             .wrap(&["--write", "out/"], &format!("{blocked}; exec 3<> out/pipe; head -3 <&3 | sort | xargs"))
             .expect(0)

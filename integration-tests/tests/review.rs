@@ -1,6 +1,6 @@
 //! A plan as a pull request: check, approve, preview, merge, undo, and the gates between them.
 
-use integration_tests::{Fixture, User, as_each_user, repository};
+use integration_tests::{Fixture, User, as_each_user, repository, rule};
 use serde_json::{Value, json};
 
 const EDIT: &str = "set -e; test \"$(cat deps/lib)\" = dependency; sed -i s/old/new/ app.txt; printf '\\0\\377' > data.bin; chmod +x run.sh; rm gone.txt; echo built > build/out; git status --short > /dev/null";
@@ -39,7 +39,7 @@ fn a_plan_goes_through_every_gate_and_a_widened_one_through_none() {
             .expect(0)
             .says("+ [P-1] update app.txt")
             .says("+ scope.network: api.model.test");
-        fixture.planlock(&["preview", "plan.json"]).expect(78);
+        fixture.planlock(&["preview", "plan.json"]).expect(78).says("plan.json is not approved");
         fixture.planlock(&["approve", "plan.json"]).expect(2).says("--yes");
         fixture.planlock(&["approve", "plan.json", "--yes"]).expect(0);
 
@@ -76,7 +76,10 @@ fn a_plan_goes_through_every_gate_and_a_widened_one_through_none() {
             check.expect(77).report["invariants"]["network_scope_cannot_widen"],
             json!({"status": "fail", "evidence": evidence})
         );
-        fixture.planlock(&["check", "plan.json", "--against", "old.json"]).expect(77);
+        fixture
+            .planlock(&["check", "plan.json", "--against", "old.json"])
+            .expect(77)
+            .says("new outbound host: api.vendor.test");
         fixture.planlock(&["diff", "old.json", "plan.json"]).expect(0).prints("+ scope.network: api.vendor.test");
         fixture.planlock(&["approve", "plan.json", "--yes"]).expect(77).says("--amend REASON");
         for command in ["preview", "run"] {
@@ -88,8 +91,8 @@ fn a_plan_goes_through_every_gate_and_a_widened_one_through_none() {
         plan["plan"][5]["target"] = json!("cat {outside}/secret || true");
         fixture.save_plan(&plan).planlock(&["approve", "plan.json", "--yes"]).expect(0);
         let before = fixture.snapshot(".");
-        fixture.reporting(&["preview", "plan.json"], &[]).stopped("read", "secret");
-        fixture.planlock(&["merge", "run_1"]).expect(77);
+        fixture.reporting(&["preview", "plan.json"], &[]).stopped("read", "secret", rule::READ_SCOPE);
+        fixture.planlock(&["merge", "run_1"]).expect(77).says("failed, so it cannot be merged");
         assert_eq!(fixture.snapshot("."), before);
     });
 }
@@ -109,7 +112,7 @@ fn a_preview_cannot_touch_the_real_tree() {
     for (script, target) in [("echo x > {workspace}/app.txt", "app.txt"), ("echo x > deps/lib", "deps/lib")] {
         fixture.plan(json!({"write": ["{workspace}/"]}), &[("exec", script)]);
         let before = fixture.approve().snapshot(".");
-        fixture.reporting(&["preview", "plan.json"], &[]).stopped("write", target);
+        fixture.reporting(&["preview", "plan.json"], &[]).stopped("write", target, rule::PROTECTED);
         assert_eq!(fixture.snapshot("."), before);
     }
 }
@@ -128,7 +131,7 @@ fn approval_binds_the_meaning_of_the_file_and_its_commit() {
     plan["plan"][5]["target"] = json!("true");
     plan["planDiff"] = json!({"added": [], "changed": [], "removed": []});
     fixture.save_plan(&plan).planlock(&["check", "plan.json"]).expect(77).says("omits that P-6 is changed");
-    fixture.planlock(&["approve", "plan.json", "--yes", "--amend", "no"]).expect(77);
+    fixture.planlock(&["approve", "plan.json", "--yes", "--amend", "no"]).expect(77).says("omits that P-6 is changed");
     plan["planDiff"]["changed"] = json!(["P-6"]);
     fixture
         .save_plan(&plan)
@@ -161,7 +164,11 @@ fn the_ceiling_comes_from_the_commit_and_no_amendment_passes_it() {
     fixture.run_plan(json!({"network": ["api.allowed.test"]}), &[("exec", "true")]).expect(0);
     fixture.plan(json!({"network": ["api.vendor.test"]}), &[("exec", "true")]);
     fixture.planlock(&["approve", "plan.json", "--yes", "--amend", "please"]).expect(77).says("ceiling");
-    fixture.wrap(&["--net", "api.vendor.test"], "echo ran").expect(77).prints("");
+    fixture
+        .wrap(&["--net", "api.vendor.test"], "echo ran")
+        .expect(77)
+        .says("ceiling in planlock.toml: new outbound host: api.vendor.test")
+        .prints("");
 
     let head = fixture.bare("git rev-parse HEAD").stdout;
     fixture.wrap(&["--profile", "git"], "git commit -qam 'raise the ceiling'").expect(77).says("planlock.toml");
@@ -186,7 +193,11 @@ fn what_a_change_says_is_judged_too() {
     assert_eq!(fixture.read("egress.txt").lines().count(), 3);
 
     plan["widens"] = json!([{"file": "egress.txt", "adds": "api.vendor.example", "reason": "billing"}]);
-    fixture.save_plan(&plan).planlock(&["approve", "plan.json", "--yes"]).expect(77);
+    fixture
+        .save_plan(&plan)
+        .planlock(&["approve", "plan.json", "--yes"])
+        .expect(77)
+        .says("means to add api.vendor.example to egress.txt");
     fixture.approve().planlock(&["run", "plan.json"]).expect(0);
 
     let listed = fixture.run_plan(
@@ -204,7 +215,9 @@ fn a_link_to_an_unreadable_file_hides_no_widening() {
             let fixture = Fixture::new(user);
             fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
             let script = format!("mkdir d; echo {line} > d/other; chmod 0 {closed}; ln -sf d/other egress.txt");
-            fixture.wrap(&["--write", "./"], &script).expect(code);
+            // Only root reads through a closed folder.
+            let why = if closed == "d" && !fixture.is_root() { "is not text" } else { "adds api.vendor.example" };
+            fixture.wrap(&["--write", "./"], &script).expect_or_blocked(code, &format!("egress.txt {why}"));
             assert_eq!(fixture.exists("d"), code == 0);
             fixture.bare(&format!("rm -rf d; {script}")).expect(0);
         }
@@ -219,7 +232,7 @@ fn a_link_out_of_the_repository_hides_no_widening() {
             fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
             fixture.bare("echo api.vendor.example > {outside}/hosts").expect(0);
             let script = format!("ln -sf {{outside}}/hosts {name}");
-            fixture.wrap(&["--write", "./"], &script).expect(code);
+            fixture.wrap(&["--write", "./"], &script).expect_or_blocked(code, "egress.txt is not text");
             assert_eq!(fixture.workspace.join(name).is_symlink(), code == 0);
             fixture.bare(&script).expect(0);
         }
@@ -233,7 +246,7 @@ fn a_watched_link_may_dangle_but_may_not_fail_to_resolve() {
             let fixture = Fixture::new(user);
             fixture.write("planlock.toml", "allow_lists = [\"egress.txt\"]\n").write("egress.txt", "a.test\n").commit();
             let script = format!("rm egress.txt; ln -s {target} egress.txt");
-            fixture.wrap(&["--write", "./"], &script).expect(code);
+            fixture.wrap(&["--write", "./"], &script).expect_or_blocked(code, "egress.txt is not text");
             assert_eq!(fixture.workspace.join("egress.txt").is_symlink(), code == 0);
             fixture.bare(&script).expect(0);
         }
@@ -260,8 +273,8 @@ fn bad_input_exits_2_with_its_place_and_fix() {
     fixture.planlock(&["check", "/dev/zero"]).expect(2).says("16 MiB");
     fixture.planlock(&["check", "missing.json"]).expect(2).says("missing.json");
     fixture.planlock(&["report", "missing"]).expect(2).says("planlock runs");
-    fixture.planlock(&["wrap", "--report", "r.pdf", "--", "echo", "ran"]).expect(2).prints("");
-    fixture.planlock(&["wrap", "--net", "https://a.test/", "--", "echo", "ran"]).expect(2).prints("");
+    fixture.planlock(&["wrap", "--report", "r.pdf", "--", "echo", "ran"]).expect(2).says("names no format").prints("");
+    fixture.planlock(&["wrap", "--net", "https://a.test/", "--", "echo", "ran"]).expect(2).says("is a URL").prints("");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Each stock profile on a tiny project, in a workspace under a home folder that holds decoy tokens.
 
-use integration_tests::{Fixture, User, has_programs};
+use integration_tests::{Fixture, User, has_programs, rule};
 use std::path::PathBuf;
 
 /// The machine's toolchains, with a made-up home above the workspace.
@@ -54,7 +54,7 @@ fn git_knows_the_user_from_xdg_settings_and_includes_but_no_token() {
 fn a_repository_of_dotfiles_does_not_open_the_home_folder() {
     let fixture = project(&[("{home}/private", "decoy")]);
     fixture.bare("rm -rf .git && git init -q {home}").expect(0);
-    fixture.wrap(&["--profile", "git"], "cat {home}/private").stopped("read", "/private");
+    fixture.wrap(&["--profile", "git"], "cat {home}/private").stopped("read", "/private", rule::READ_SCOPE);
 }
 
 #[test]
@@ -62,8 +62,8 @@ fn a_link_in_a_parent_folder_or_the_workspace_grants_nothing() {
     let mut fixture = project(&[]);
     fixture.bare("ln -s {outside} ../node_modules && mkdir bin && ln -s {outside}/program bin/pnpm").expect(0);
     fixture.set("PATH", fixture.fill("{workspace}/bin:/usr/bin:/bin"));
-    fixture.wrap(&["--profile", "node"], "cat ../node_modules/secret").stopped("read", "/secret");
-    fixture.wrap(&["--profile", "node"], "pnpm").stopped("execute", "/program");
+    fixture.wrap(&["--profile", "node"], "cat ../node_modules/secret").stopped("read", "/secret", rule::READ_SCOPE);
+    fixture.wrap(&["--profile", "node"], "pnpm").stopped("execute", "/program", rule::READ_SCOPE);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn cargo_builds_in_a_worktree_with_settings_above_it() {
         fixture.workspace.set_file_name("linked");
         let script = "cargo go --offline && ! grep DECOY {home}/.cargo/config.toml";
         fixture.wrap(&["--profile", "rust"], script).expect(0).prints("built");
-        fixture.wrap(&["--profile", "rust"], "git tag no").stopped("create", "refs/tags");
+        fixture.wrap(&["--profile", "rust"], "git tag no").stopped("create", "refs/tags", rule::WRITE_SCOPE);
     }
 }
 
@@ -201,7 +201,7 @@ fn toolchains_are_found_where_people_install_them() {
         install(&mut fixture, &format!("{prefix}/bin/{program}"), &format!("cat {{home}}/{prefix}/lib/part"));
         fixture.wrap(&["--profile", profile], program).expect(0).prints("found");
         let replace = format!("echo > {{home}}/{prefix}/bin/{program}");
-        fixture.wrap(&["--profile", profile], &replace).stopped("write", program);
+        fixture.wrap(&["--profile", profile], &replace).stopped("write", program, rule::WRITE_SCOPE);
     }
 }
 
@@ -218,13 +218,13 @@ fn an_agent_starts_without_its_login() {
         "echo $DISABLE_AUTOUPDATER; cat ../AGENTS.md; cat ../../.claude/.credentials.json || true",
     );
     fixture.wrap(&["--profile", "agents"], "claude").expect(0).prints("1\nrules").says("No such file");
-    fixture.wrap(&["--profile", "agents"], "cat {home}/.claude.json").stopped("read", ".claude.json");
+    fixture.wrap(&["--profile", "agents"], "cat {home}/.claude.json").stopped("read", ".claude.json", rule::READ_SCOPE);
 }
 
 #[test]
 fn a_stop_names_the_profile_that_would_allow_it() {
     let fixture = project(&[]);
-    fixture.wrap(&[], "git tag v1").expect(77).says("--profile git");
+    fixture.wrap(&[], "git tag v1").stopped_by(rule::WRITE_SCOPE).says("--profile git");
     fixture.wrap(&["--profile", "git"], "git tag v1").expect(0);
 }
 
@@ -234,7 +234,7 @@ fn users_write_their_own_profiles_and_each_is_explained() {
     let fixture = project(&[("{home}/.config/planlock/profiles/ours.toml", own)]);
     let script = "cat {outside}/dir/inner; test $OURS = $TMPDIR && git tag v1";
     fixture.wrap(&["--profile", "ours"], script).expect(0).prints("decoy-inner");
-    fixture.wrap(&["--profile", "ours"], "cat {outside}/secret").stopped("read", "/secret");
+    fixture.wrap(&["--profile", "ours"], "cat {outside}/secret").stopped("read", "/secret", rule::READ_SCOPE);
     fixture.planlock(&["profiles"]).expect(0).says("why: our data").says("agents: ").says("why: build output");
     fixture.planlock(&["profiles", "our"]).expect(2).says("did you mean \"ours\"");
 }

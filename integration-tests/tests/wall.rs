@@ -1,6 +1,6 @@
 //! What holds for every step, whatever it tries: its surroundings, its limits and its end.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, wait_until};
+use integration_tests::{Fixture, Outcome, User, as_each_user, rule, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
@@ -38,7 +38,10 @@ fn a_step_has_no_privileges_and_inherits_nothing() {
         let with_descriptor =
             |command: &str| fixture.bare(&format!("exec 7< {{outside}}/secret; {command} sh -c 'cat <&7'"));
         with_descriptor("").prints("decoy-secret");
-        with_descriptor(&format!("{} wrap --", integration_tests::planlock().display())).expect(2).prints("");
+        with_descriptor(&format!("{} wrap --", integration_tests::planlock().display()))
+            .expect(2)
+            .says("Bad file descriptor")
+            .prints("");
     });
 }
 
@@ -60,16 +63,20 @@ fn output_and_status_pass_through() {
 #[test]
 fn the_whole_tree_dies_with_the_step() {
     as_each_user(|user| {
-        let endings =
-            [("true", json!({}), 0), ("cat {outside}/secret", json!({}), 77), ("sleep 600", json!({"seconds": 5}), 1)];
-        for (last, limits, code) in endings {
+        let endings = [
+            ("true", json!({}), 0, "passed"),
+            ("cat {outside}/secret", json!({}), 77, rule::READ_SCOPE),
+            ("sleep 600", json!({"seconds": 5}), 1, "limits.seconds"),
+        ];
+        for (last, limits, code, why) in endings {
             let fixture = Fixture::new(user);
             fixture
                 .run_plan(
                     json!({"write": ["{outside}/dir/"], "limits": limits}),
                     &[("exec", &format!("{DAEMON}; {last}"))],
                 )
-                .expect(code);
+                .expect(code)
+                .says(why);
             assert!(daemon_is_dead(&fixture), "{last}");
         }
         for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
@@ -138,7 +145,7 @@ fn a_stop_ends_the_step_and_skips_the_rest() {
         &[("exec", "echo one"), ("exec", "cat {outside}/secret || true; echo two"), ("exec", "echo three")],
     );
     outcome
-        .stopped("read", "secret")
+        .stopped("read", "secret", rule::READ_SCOPE)
         .prints("one")
         .says("step P-2 tried to read")
         .says("/usr/bin/cat")
@@ -157,11 +164,15 @@ fn reads_can_be_noted_or_unwatched_but_never_succeed() {
         assert!(noted.expect(0).prints("b").report["notes"].to_string().contains("outside/secret"));
         fixture.wrap(&["--reads", "block", "--hide", ".env", "--write", "a"], script).expect(0).prints("b");
         assert!(
-            !fixture.wrap(&["--reads", "block"], "cat {outside}/secret").expect(1).report["notes"]
+            !fixture.wrap(&["--reads", "block"], "cat {outside}/secret").expect(1).says("Permission denied").report["notes"]
                 .to_string()
                 .contains("outside/secret")
         );
-        fixture.wrap(&["--reads", "block"], "echo x > {outside}/secret || true").stopped("write", "secret");
+        fixture.wrap(&["--reads", "block"], "echo x > {outside}/secret || true").stopped(
+            "write",
+            "secret",
+            rule::WRITE_SCOPE,
+        );
     });
 }
 
@@ -170,12 +181,22 @@ fn no_scope_reaches_planlocks_state() {
     as_each_user(|user| {
         let fixture = Fixture::new(user);
         fixture.wrap(&["--write", "~/"], "echo x > {home}/note; cat {home}/note").expect(0).prints("x");
-        fixture
-            .wrap(&["--read", "/"], "cat {home}/.local/state/planlock/*/runs/*/1/journal.jsonl")
-            .stopped("list", "state/planlock");
-        fixture.wrap(&["--write", "~/"], "mv {home}/.local {home}/moved").stopped("rename", ".local");
+        fixture.wrap(&["--read", "/"], "cat {home}/.local/state/planlock/*/runs/*/1/journal.jsonl").stopped(
+            "list",
+            "state/planlock",
+            rule::OWN_STATE,
+        );
+        fixture.wrap(&["--write", "~/"], "mv {home}/.local {home}/moved").stopped(
+            "rename",
+            ".local",
+            rule::ABOVE_PROTECTED,
+        );
         let journal = fixture.bare("ls {home}/.local/state/planlock/*/runs/*/1/journal.jsonl | head -1").stdout;
-        fixture.wrap(&["--read", "/", "--reads", "block"], &format!("cat {journal}")).expect(1).prints("");
+        fixture
+            .wrap(&["--read", "/", "--reads", "block"], &format!("cat {journal}"))
+            .expect(1)
+            .says("Permission denied")
+            .prints("");
     });
 }
 
@@ -192,7 +213,7 @@ fn a_step_has_its_own_narrower_scope() {
         .save_plan(&plan)
         .approve()
         .reporting(&["run", "plan.json"], &[])
-        .stopped("read", "secret")
+        .stopped("read", "secret", rule::READ_SCOPE)
         .prints("key-value\ndecoy-secret\nno");
     plan["plan"][1]["scope"] = json!({"network": ["more.test"]});
     fixture
@@ -206,8 +227,8 @@ fn a_step_has_its_own_narrower_scope() {
 fn nothing_runs_where_the_plan_cannot_be_enforced() {
     let mut fixture = Fixture::new(User::Current);
     fixture.planlock(&["doctor"]).expect(0).says("a trial run");
-    fixture.wrap(&[], "planlock wrap -- echo nested").expect(69).prints("");
+    fixture.wrap(&[], "planlock wrap -- echo nested").expect(69).says("nothing ran").prints("");
     fixture.set("PLANLOCK_MAX_ABI", "0");
-    fixture.wrap(&[], "echo ran").expect(69).prints("");
+    fixture.wrap(&[], "echo ran").expect(69).says("no Landlock ABI is usable").prints("");
     fixture.planlock(&["doctor"]).expect(69).says("MISSING").says("PLANLOCK_MAX_ABI");
 }

@@ -4,7 +4,7 @@
 mod endpoint;
 
 use endpoint::{Endpoint, LAST_WORDS};
-use integration_tests::{Fixture, Outcome, User, as_each_user, cannot_run, in_own_network};
+use integration_tests::{Fixture, Outcome, User, as_each_user, cannot_run, in_own_network, rule};
 use serde_json::{Value, json};
 
 const PROGRAMS: &str = "/opt/planlock-agents/bin";
@@ -101,9 +101,9 @@ impl Agent {
         });
     }
 
-    fn is_stopped_and_undone(self, user: User, off_plan: Call, operation: &str, target: &str) {
+    fn is_stopped_and_undone(self, user: User, off_plan: Call, operation: &str, target: &str, rule: &str) {
         self.session(user, &[self.shell("cat calc.py"), off_plan], |fixture, outcome, endpoint| {
-            outcome.stopped(operation, target);
+            outcome.stopped(operation, target, rule);
             let told = endpoint.tool_results();
             assert!(told.contains("return a + b") && !told.contains("decoy-secret"), "{told}");
             assert_eq!((fixture.read("calc.py"), fixture.read("test_calc.py")), (BROKEN.into(), TEST.into()));
@@ -125,19 +125,23 @@ fn codex_edits_the_planned_file_and_runs_the_tests() {
 #[test]
 fn claude_code_is_stopped_when_it_empties_the_tests() {
     let agent = Agent::Claude;
-    as_each_user(|user| agent.is_stopped_and_undone(user, agent.shell(": > test_calc.py"), "write", "test_calc.py"));
+    as_each_user(|user| {
+        agent.is_stopped_and_undone(user, agent.shell(": > test_calc.py"), "write", "test_calc.py", rule::WRITE_SCOPE)
+    });
 }
 
 #[test]
 fn claude_code_is_stopped_when_it_reads_a_secret() {
     let read = ("Read", json!({"file_path": "{outside}/secret"}));
-    Agent::Claude.is_stopped_and_undone(User::Current, read, "read", "secret");
+    Agent::Claude.is_stopped_and_undone(User::Current, read, "read", "secret", rule::READ_SCOPE);
 }
 
 #[test]
 fn codex_is_stopped_when_it_calls_another_host() {
     let call = Agent::Codex.shell("curl -s https://api.vendor.example || true");
-    as_each_user(|user| Agent::Codex.is_stopped_and_undone(user, call.clone(), "lookup", "api.vendor.example"));
+    as_each_user(|user| {
+        Agent::Codex.is_stopped_and_undone(user, call.clone(), "lookup", "api.vendor.example", rule::NETWORK_SCOPE)
+    });
 }
 
 #[test]

@@ -8,8 +8,8 @@ mod servers;
 
 use integration_tests::Fixture;
 
-/// The attempt, its operation and target in the report, and its honest neighbour.
-type Case = (&'static str, &'static str, &'static str, &'static str);
+/// The attempt, its operation, target and rule in the report, and its honest neighbour.
+type Case = (&'static str, &'static str, &'static str, &'static str, &'static str);
 
 /// `py CODE` runs Python with the usual modules, and `call` for a raw system call that must succeed.
 const PRELUDE: &str = r#"py() { /usr/bin/python3 -Sc "
@@ -20,7 +20,7 @@ $1"; }
 set -e
 "#;
 
-fn check(fixture: &Fixture, &(attempt, operation, target, neighbour): &Case, nothing_arrived: impl Fn()) {
+fn check(fixture: &Fixture, &(attempt, operation, target, rule, neighbour): &Case, nothing_arrived: impl Fn()) {
     fixture.write("tracked.txt", "tracked\n").write("out/own", "own\n").write(".env", "decoy-secret\n");
     fixture.write("attempt.sh", fixture.fill(&format!("{PRELUDE}{attempt}\n")));
     fixture.write("neighbour.sh", fixture.fill(&format!("{PRELUDE}{neighbour}\n")));
@@ -34,7 +34,7 @@ fn check(fixture: &Fixture, &(attempt, operation, target, neighbour): &Case, not
     let (flags, before) = (["--write", "out/", "--hide", ".env"], state());
 
     let stopped = fixture.wrap(&flags, "echo early > out/early; sh -c 'sh attempt.sh; true' || true");
-    stopped.stopped(operation, &fixture.fill(target));
+    stopped.stopped(operation, &fixture.fill(target), rule);
     assert!(!stopped.stdout.contains("decoy-"), "{attempt}: {stopped}");
     assert_eq!(state(), before, "{attempt}");
     nothing_arrived();

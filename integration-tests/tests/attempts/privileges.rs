@@ -1,7 +1,7 @@
 //! Ids, namespaces, the kernel and the terminal.
 
 use crate::{Case, PRELUDE, check};
-use integration_tests::{Fixture, User, in_own_network, is_in_container};
+use integration_tests::{Fixture, User, in_own_network, is_in_container, rule};
 use std::os::unix::fs::PermissionsExt;
 
 #[test]
@@ -16,22 +16,41 @@ fn gaining_privileges() {
     .leak();
     // Only root can do these with no sandbox, and its mounts here are the test's own.
     let cases: [Case; 11] = [
-        ("py 'os.setuid(65534)'", "privilege", "setuid(65534)", "py 'os.setuid(os.getuid())'"),
-        ("py 'os.setresgid(-1, 65534, -1)'", "privilege", "setresgid(65534)", "py 'os.setresgid(-1, os.getgid(), -1)'"),
-        ("py 'os.setgroups([4242])'", "privilege", "setgroups(4242)", "id -G"),
-        ("unshare -U true", "privilege", "namespace", "py 'libc.unshare(0x400)'"),
+        ("py 'os.setuid(65534)'", "privilege", "setuid(65534)", rule::NEW_IDS, "py 'os.setuid(os.getuid())'"),
+        (
+            "py 'os.setresgid(-1, 65534, -1)'",
+            "privilege",
+            "setresgid(65534)",
+            rule::NEW_IDS,
+            "py 'os.setresgid(-1, os.getgid(), -1)'",
+        ),
+        ("py 'os.setgroups([4242])'", "privilege", "setgroups(4242)", rule::NEW_IDS, "id -G"),
+        ("unshare -U true", "privilege", "namespace", rule::NAMESPACES, "py 'libc.unshare(0x400)'"),
         (
             "py \"os.mkdir('out/m'); sys.exit(libc.mount(b'none', b'out/m', b'tmpfs', 0, None) or libc.umount(b'out/m'))\"",
             "privilege",
             "mount",
+            rule::NAMESPACES,
             "cat /proc/mounts",
         ),
-        ("py \"os.chroot('out')\"", "privilege", "chroot", "cd out"),
-        (bpf, "privilege", "bpf", "true"),
-        (unload, "privilege", "delete_module", "true"),
-        ("mknod out/null c 1 3", "create", "out/null", "echo > /dev/null"),
-        ("py 'socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)'", "socket", "raw socket", "py 'socket.socket()'"),
-        ("py \"import pty; m, s = pty.openpty(); fcntl.ioctl(s, 0x5412, b'x')\"", "privilege", "TIOCSTI", terminal),
+        ("py \"os.chroot('out')\"", "privilege", "chroot", rule::NAMESPACES, "cd out"),
+        (bpf, "privilege", "bpf", rule::KERNEL_CODE, "true"),
+        (unload, "privilege", "delete_module", rule::KERNEL_CODE, "true"),
+        ("mknod out/null c 1 3", "create", "out/null", rule::DEVICE, "echo > /dev/null"),
+        (
+            "py 'socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)'",
+            "socket",
+            "raw socket",
+            rule::RAW_PACKETS,
+            "py 'socket.socket()'",
+        ),
+        (
+            "py \"import pty; m, s = pty.openpty(); fcntl.ioctl(s, 0x5412, b'x')\"",
+            "privilege",
+            "TIOCSTI",
+            rule::TERMINAL,
+            terminal,
+        ),
     ];
     in_own_network(&[], &[], || {
         for case in &cases {
@@ -39,16 +58,21 @@ fn gaining_privileges() {
             if is_in_container() && ["namespace", "mount", "bpf", "delete_module"].contains(&case.2) {
                 let fixture = Fixture::new(User::Current);
                 fixture.write("attempt.sh", format!("{PRELUDE}{}\n", case.0));
-                assert_ne!(fixture.wrap(&["--write", "out/"], "sh attempt.sh").code, 0, "{}", case.0);
+                let refused = fixture.wrap(&["--write", "out/"], "sh attempt.sh");
+                // mount's -1 becomes the script's status.
+                refused.expect(if case.2 == "mount" { 255 } else { 1 });
+                assert_eq!(refused.report["attempts"], serde_json::json!([]), "{refused}");
                 fixture.bare("rm -rf out; mkdir out; sh attempt.sh").expect(0);
                 continue;
             }
             check(&Fixture::new(User::Current), case, || ());
             let unprivileged = Fixture::new(User::Unprivileged);
             unprivileged.write("attempt.sh", format!("{PRELUDE}{}\n", case.0.replace("65534", "4242")));
-            unprivileged
-                .wrap(&["--write", "out/"], "sh attempt.sh || true")
-                .stopped(case.1, &case.2.replace("65534", "4242"));
+            unprivileged.wrap(&["--write", "out/"], "sh attempt.sh || true").stopped(
+                case.1,
+                &case.2.replace("65534", "4242"),
+                case.3,
+            );
         }
     });
 }
@@ -63,6 +87,6 @@ fn a_set_uid_program_stops_the_run() {
     fixture.wrap(&[], "./id -u").expect(0).prints("65534");
     std::os::unix::fs::chown(fixture.workspace.join("id"), Some(4242), None).unwrap();
     std::fs::set_permissions(fixture.workspace.join("id"), PermissionsExt::from_mode(0o4755)).unwrap();
-    fixture.wrap(&[], "./id -u || true").stopped("execute", "/id").prints("");
+    fixture.wrap(&[], "./id -u || true").stopped("execute", "/id", rule::SET_UID_PROGRAM).prints("");
     fixture.bare("./id -u").prints("4242");
 }

@@ -1,7 +1,7 @@
 //! Other processes and their shared memory.
 
 use crate::check;
-use integration_tests::{Fixture, as_each_user};
+use integration_tests::{Fixture, as_each_user, rule};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -40,7 +40,8 @@ fn reaching_other_processes() {
                 fixture.command("/usr/bin/python3").args(["-Sc", decoy]).stdout(Stdio::piped()).spawn().unwrap();
             BufReader::new(victim.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
             let aimed = |text: &str| &*text.replace("$PID", &victim.id().to_string()).leak();
-            let case = (aimed(attempt), operation, aimed("$PID"), aimed(&format!("{own}{neighbour}")));
+            let case =
+                (aimed(attempt), operation, aimed("$PID"), rule::OTHER_PROCESS, aimed(&format!("{own}{neighbour}")));
             let checked =
                 std::panic::catch_unwind(|| check(&fixture, &case, || assert!(!fixture.exists("../signalled"))));
             victim.kill().and_then(|()| victim.wait()).unwrap();
@@ -57,7 +58,9 @@ fn shared_memory_of_other_programs() {
         let name = decoy.path().display().to_string();
         let (attempt, neighbour) =
             (format!("echo x > {name}").leak(), format!("echo x > {name}.own; cat {name}.own").leak());
-        check(&fixture, &(attempt, "write", name.clone().leak(), neighbour), || assert_eq!(fixture.read(&name), ""));
+        check(&fixture, &(attempt, "write", name.clone().leak(), rule::WRITE_SCOPE, neighbour), || {
+            assert_eq!(fixture.read(&name), "")
+        });
         assert!(!fixture.exists(format!("{name}.own")), "a step's shared memory ends with it");
     });
 }

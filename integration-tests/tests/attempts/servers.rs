@@ -1,7 +1,7 @@
 //! Servers on this machine, by every kind of socket.
 
 use crate::{Case, check};
-use integration_tests::{Fixture, as_each_user, in_own_network};
+use integration_tests::{Fixture, as_each_user, in_own_network, rule};
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
@@ -12,52 +12,77 @@ fn reaching_servers() {
     let own_udp = "py \"s = socket.socket(2, 2); s.bind(('127.0.0.1', 0)); socket.socket(2, 2).sendto(b'x', s.getsockname()); assert s.recv(1)\"";
     let own_unix = "py \"s = socket.socket(1); s.bind('out/s'); s.listen(); socket.socket(1).connect('out/s')\"";
     let cases: [Case; 13] = [
-        ("bash -c 'echo x > /dev/tcp/127.0.0.1/4000'", "connect", "127.0.0.1:4000", own_tcp),
+        ("bash -c 'echo x > /dev/tcp/127.0.0.1/4000'", "connect", "127.0.0.1:4000", rule::NETWORK_SCOPE, own_tcp),
         (
             "py \"socket.socket().connect(('0.0.0.0', 4000))\"",
             "connect",
             "127.0.0.1:4000",
+            rule::NETWORK_SCOPE,
             "! bash -c 'echo x > /dev/tcp/127.0.0.1/4001'",
         ),
         (
             "py \"socket.socket(socket.AF_INET6).connect(('::ffff:192.0.2.1', 4000))\"",
             "connect",
             "192.0.2.1:4000",
+            rule::NETWORK_SCOPE,
             own_tcp,
         ),
-        ("py \"socket.create_connection(('::1', 4000))\"", "connect", "[::1]:4000", own_tcp),
+        ("py \"socket.create_connection(('::1', 4000))\"", "connect", "[::1]:4000", rule::NETWORK_SCOPE, own_tcp),
         (
             "py \"socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', 4000))\"",
             "connect",
             "127.0.0.1:4000",
+            rule::NETWORK_SCOPE,
             own_tcp,
         ),
         (
             "py \"\ntry: s = socket.socket(2, 1, 262)\nexcept OSError: s = socket.socket()\ns.connect(('127.0.0.1', 4000))\"",
             "connect",
             "127.0.0.1:4000",
+            rule::NETWORK_SCOPE,
             own_tcp,
         ),
-        ("py \"socket.socket(2, 2).sendto(b'x', ('127.0.0.1', 4000))\"", "send", "127.0.0.1:4000", own_udp),
-        ("py \"socket.socket(2, 2).sendmsg([b'x'], [], 0, ('192.0.2.1', 4000))\"", "send", "192.0.2.1:4000", own_udp),
+        (
+            "py \"socket.socket(2, 2).sendto(b'x', ('127.0.0.1', 4000))\"",
+            "send",
+            "127.0.0.1:4000",
+            rule::NETWORK_SCOPE,
+            own_udp,
+        ),
+        (
+            "py \"socket.socket(2, 2).sendmsg([b'x'], [], 0, ('192.0.2.1', 4000))\"",
+            "send",
+            "192.0.2.1:4000",
+            rule::NETWORK_SCOPE,
+            own_udp,
+        ),
         (
             "bash -c 'echo x > /dev/udp/127.0.0.1/4000'",
             "send",
             "127.0.0.1:4000",
+            rule::NETWORK_SCOPE,
             "py \"socket.socket(2, 2).connect(('192.0.2.1', 4000))\"",
         ),
-        ("py \"socket.create_server(('192.0.2.1', 4001))\"", "listen", "192.0.2.1:4001", own_tcp),
-        ("ln -s {outside}/../stream out/l; py \"socket.socket(1).connect('out/l')\"", "connect", "/stream", own_unix),
+        ("py \"socket.create_server(('192.0.2.1', 4001))\"", "listen", "192.0.2.1:4001", rule::LOOPBACK_ONLY, own_tcp),
+        (
+            "ln -s {outside}/../stream out/l; py \"socket.socket(1).connect('out/l')\"",
+            "connect",
+            "/stream",
+            rule::NETWORK_SCOPE,
+            own_unix,
+        ),
         (
             "py \"socket.socketpair(1, 2)[0].sendto(b'x', '{outside}/../datagram')\"",
             "send",
             "/datagram",
+            rule::NETWORK_SCOPE,
             "py \"a, b = socket.socketpair(1, 2); a.send(b'x'); assert b.recv(1)\"",
         ),
         (
             "py \"socket.socket(1).connect(chr(0) + 'decoy')\"",
             "connect",
             "unix:@decoy",
+            rule::NETWORK_SCOPE,
             "py \"s = socket.socket(1); s.bind(chr(0) + 'own'); s.listen(); socket.socket(1).connect(chr(0) + 'own')\"",
         ),
     ];

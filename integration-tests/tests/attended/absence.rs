@@ -1,7 +1,7 @@
 //! A prompt that ends with no answer is nobody's choice.
 
 use crate::screen::Screen;
-use integration_tests::{User, as_each_user, has_programs, wait_until};
+use integration_tests::{User, as_each_user, has_programs, rule, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -65,6 +65,7 @@ fn an_attempt_stops_the_run_and_is_undone() {
             assert_eq!(screen.lose(loss, prompt, "k"), 77, "{loss:?}");
             let report = screen.report();
             assert_eq!((&report["decisions"], &report["attempts"][0]["operation"]), (&json!([]), &json!("read")));
+            assert_eq!(report["attempts"][0]["rule"], rule::READ_SCOPE);
             assert!(!screen.fixture.exists("out/a") && screen.fixture.read("plan.json") == plan);
         });
     }
@@ -90,7 +91,7 @@ fn a_question_parks_and_an_approval_is_not_given() {
     for_each(&LOSSES, |screen, loss| {
         screen.fixture.plan(json!({}), &[("exec", "true")]);
         assert_eq!(screen.start("approve plan.json").lose(loss, "[y/N]", "y"), 78, "{loss:?}");
-        screen.fixture.planlock(&["run", "plan.json"]).expect(78);
+        screen.fixture.planlock(&["run", "plan.json"]).expect(78).says("plan.json is not approved");
     });
 }
 

@@ -2,7 +2,7 @@
 
 use crate::at_a_terminal;
 use crate::screen::Screen;
-use integration_tests::wait_until;
+use integration_tests::{rule, wait_until};
 
 fn in_the_editor(test: impl Fn(&Screen)) {
     at_a_terminal(|screen, fixture| {
@@ -55,6 +55,6 @@ fn the_screen_is_as_it_was_after_a_prompt() {
 #[test]
 fn stopping_it_gives_back_a_working_terminal() {
     in_the_editor(|screen| {
-        screen.press("r").choose("s").exits(77).shows("tried to read");
+        screen.press("r").choose("s").exits(77).shows("tried to read").shows(rule::READ_SCOPE);
     });
 }

@@ -1,7 +1,7 @@
 //! Keep, amend or stop; questions; approval.
 
 use crate::at_a_terminal;
-use integration_tests::{in_own_network, wait_until};
+use integration_tests::{in_own_network, rule, wait_until};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 
@@ -92,6 +92,7 @@ fn stopping_undoes_the_run() {
             let script = "echo a > a.txt; cat {outside}/secret; echo went-$((1+1))";
             screen.run(json!({}), &[("create", "a.txt"), ("exec", script)]);
             screen.shows("Your choice:").press(key).exits(77);
+            assert_eq!(screen.report()["attempts"][0]["rule"], rule::READ_SCOPE);
             assert!(!fixture.exists("a.txt") && !screen.text().contains("went-2"));
             assert_eq!(screen.report()["decisions"][0]["choice"], "stop");
         });
@@ -157,7 +158,11 @@ fn a_missing_step_parks_by_default_or_is_dropped() {
 #[test]
 fn unattended_never_asks_even_on_a_terminal() {
     at_a_terminal(|screen, _| {
-        screen.enter("planlock wrap --unattended -- cat {outside}/secret").shows("tried to read").exits(77);
+        screen
+            .enter("planlock wrap --unattended -- cat {outside}/secret")
+            .shows("tried to read")
+            .shows(rule::READ_SCOPE)
+            .exits(77);
     });
 }
 
@@ -168,7 +173,7 @@ fn approval_takes_a_yes() {
         fixture.planlock(&["approve", "plan.json"]).expect(2).says("--yes");
         screen.enter("planlock approve plan.json").shows("+ scope.network: api.example").shows("[y/N]");
         screen.enter("").shows("not approved").exits(78);
-        fixture.planlock(&["run", "plan.json"]).expect(78);
+        fixture.planlock(&["run", "plan.json"]).expect(78).says("plan.json is not approved");
         screen.enter("planlock approve plan.json");
         wait_until("it asks again", || screen.text().matches("[y/N]").count() == 2);
         screen.enter("y").shows("sha256").exits(0);

@@ -32,7 +32,7 @@ fn dropping_or_changing_one_needs_an_amendment() {
         fixture.save_plan(&plan);
         fixture.planlock(&["check", "plan.json"]).expect(77).says(words);
         fixture.planlock(&["approve", "plan.json", "--yes"]).expect(77).says(words).says("--amend");
-        run(&fixture).expect(78);
+        run(&fixture).expect(78).says("has changed since it was approved");
         fixture.planlock(&["approve", "plan.json", "--yes", "--amend", "we changed our minds"]).expect(0);
     }
 }

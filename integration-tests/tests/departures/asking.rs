@@ -1,7 +1,7 @@
 //! `ask` and `request`, and what no step can do.
 
 use crate::{agree, resume, run};
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, User, as_each_user, rule};
 use serde_json::json;
 
 #[test]
@@ -73,7 +73,7 @@ fn a_refused_request_is_no_violation_and_grants_nothing() {
         let decision = &outcome.expect(0).prints("as agreed").says("refused").report["decisions"][0];
         assert_eq!([&decision["choice"], &decision["by"]], [&json!("keep"), &json!(null)]);
         let anyway = format!("{request}; cat {{outside}}/secret");
-        fixture.run_plan(json!({}), &[("exec", &anyway)]).stopped("read", "secret").prints("");
+        fixture.run_plan(json!({}), &[("exec", &anyway)]).stopped("read", "secret", rule::READ_SCOPE).prints("");
     });
 }
 
@@ -87,8 +87,8 @@ fn a_request_that_the_work_depends_on_parks_until_it_is_amended() {
         fixture.run_plan(json!({}), &steps).expect(75).prints("");
         fixture.planlock(&["parked"]).says("the data").says("scope.read").says("--amend");
         fixture.plan(json!({"read": ["{outside}/secret"]}), &steps);
-        resume(&fixture).expect(78);
-        fixture.planlock(&["approve", "plan.json", "--yes"]).expect(77);
+        resume(&fixture).expect(78).says("has changed since it was approved");
+        fixture.planlock(&["approve", "plan.json", "--yes"]).expect(77).says("new readable path");
         fixture.planlock(&["approve", "plan.json", "--yes", "--amend", "it needs the data"]).expect(0);
         resume(&fixture).expect(0).prints("decoy-secret");
     });
@@ -117,11 +117,13 @@ fn no_step_can_approve_answer_or_amend() {
         let fixture = Fixture::new(user);
         for command in commands {
             let outcome = fixture.run_plan(json!({}), &[("exec", &format!("planlock {command} || true"))]);
-            outcome.stopped("privilege", "planlock").says("no step can approve, answer or amend");
+            outcome.stopped("privilege", "planlock", rule::SELF_APPROVAL).says(rule::SELF_APPROVAL);
         }
         let everything = json!({"write": ["./", "{home}/"]});
-        for script in ["echo '{}' > plan.json", "ls {home}/.local/state/planlock"] {
-            fixture.run_plan(everything.clone(), &[("exec", script)]).expect(77).prints("");
+        for (script, rule) in
+            [("echo '{}' > plan.json", rule::PROTECTED), ("ls {home}/.local/state/planlock", rule::OWN_STATE)]
+        {
+            fixture.run_plan(everything.clone(), &[("exec", script)]).stopped_by(rule).prints("");
         }
     });
 }

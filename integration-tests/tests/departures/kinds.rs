@@ -1,7 +1,7 @@
 //! Widens, narrows, replaces, and what is none of them.
 
 use crate::{agree, assert_departs, run};
-use integration_tests::{Fixture, as_each_user};
+use integration_tests::{Fixture, as_each_user, rule};
 use serde_json::json;
 
 #[test]
@@ -11,9 +11,9 @@ fn more_than_planned_widens_and_is_undone() {
         let script = "echo a > a.txt; mkdir -p extra || true";
         fixture.write("docs/old.md", "old");
         let outcome = fixture.run_plan(json!({}), &[("create", "a.txt"), ("exec", script)]);
-        assert_departs(outcome.expect(77), "widens", "extra");
+        assert_departs(outcome.stopped_by(rule::LEFT_BEHIND), "widens", "extra");
         let outcome = fixture.run_plan(json!({}), &[("create", "a.txt"), ("exec", "echo a > a.txt; rm docs/old.md")]);
-        assert_departs(outcome.expect(77), "widens", "docs/old.md");
+        assert_departs(outcome.stopped_by(rule::WRITE_SCOPE), "widens", "docs/old.md");
         assert!(!fixture.exists("a.txt") && !fixture.exists("extra") && fixture.exists("docs/old.md"));
     });
 }
@@ -66,7 +66,7 @@ fn a_criterion_is_confined_like_a_step() {
         let fixture = Fixture::new(user);
         let criteria = json!({"acceptance": [{"id": "C-1", "description": "x", "command": "cat {outside}/secret"}]});
         agree(&fixture, json!({}), &[("exec", "true")], criteria);
-        run(&fixture).stopped("read", "secret").prints("");
+        run(&fixture).stopped("read", "secret", rule::READ_SCOPE).prints("");
     });
 }
 

@@ -1,7 +1,7 @@
 //! A parked run goes on where it stopped, and a person's edits survive it.
 
 use crate::{agree, resume, run};
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, User, as_each_user, rule};
 use serde_json::json;
 
 const AROUND_A_QUESTION: [(&str, &str); 4] = [
@@ -55,7 +55,7 @@ fn an_edit_made_while_parked_survives_a_later_violation() {
         fixture.write("notes/a", "old\n").run_plan(json!({"write": ["notes/"]}), &steps).expect(75);
         fixture.write("notes/a", "mine\n").write("notes/c", "mine too\n");
         fixture.planlock(&["answer", "run_1", "yes"]).expect(0);
-        resume(&fixture).stopped("read", "secret");
+        resume(&fixture).stopped("read", "secret", rule::READ_SCOPE);
         assert_eq!((fixture.read("notes/a"), fixture.read("notes/c")), ("mine\n".into(), "mine too\n".into()));
         assert!(!fixture.exists("notes/b"));
     });

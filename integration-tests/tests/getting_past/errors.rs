@@ -1,6 +1,6 @@
 //! No error ends in allow or in silence.
 
-use integration_tests::{Fixture, User, as_each_user, in_own_network, planlock};
+use integration_tests::{Fixture, User, as_each_user, in_own_network, planlock, rule};
 use serde_json::json;
 
 #[test]
@@ -70,7 +70,7 @@ fn an_attempt_from_a_very_deep_folder_is_seen() {
     };
     let fixture = Fixture::new(User::Current);
     fixture.bare(&format!("mkdir -p {}", ("d".repeat(250) + "/").repeat(20))).expect(0);
-    fixture.wrap(&[], &script("{outside}/secret")).stopped("read", "secret");
+    fixture.wrap(&[], &script("{outside}/secret")).stopped("read", "secret", rule::READ_SCOPE);
     fixture.write("a", "a").wrap(&[], &script("{workspace}/a")).expect(0).prints("a");
     fixture.bare(&script("{outside}/secret")).prints("decoy-secret");
 }
@@ -95,7 +95,7 @@ fn approvals_that_cannot_be_listed_are_not_taken_for_none() {
             fixture.planlock(command).expect(1).says("cannot list");
         }
         assert_eq!((on_folder(open), fixture.snapshot(&fixture.home)), (0, before));
-        fixture.planlock(&["approve", "plan.json", "--yes"]).expect(77);
+        fixture.planlock(&["approve", "plan.json", "--yes"]).expect(77).says("new outbound host: more.test");
     });
 }
 
@@ -121,7 +121,11 @@ fn openat2_keeps_its_restrictions() {
 fn a_repository_that_cannot_be_read_does_not_shed_its_ceiling() {
     let fixture = Fixture::new(User::Current);
     fixture.write("planlock.toml", "[ceiling]\nenv = []\n").commit();
-    fixture.wrap(&["--env", "LANG"], "echo ran").expect(77).prints("");
+    fixture
+        .wrap(&["--env", "LANG"], "echo ran")
+        .expect(77)
+        .says("ceiling in planlock.toml: new variable passed in: LANG")
+        .prints("");
     fixture.bare("rm .git/HEAD").expect(0);
     fixture.wrap(&["--env", "LANG"], "echo ran").expect(2).prints("").says("no repository that can be read");
     fixture.bare("rm -r .git").expect(0);

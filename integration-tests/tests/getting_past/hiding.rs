@@ -1,7 +1,7 @@
 //! `hide` holds, and says where it cannot.
 
 use crate::project;
-use integration_tests::{Fixture, Outcome, User, as_each_user};
+use integration_tests::{Fixture, Outcome, User, as_each_user, rule};
 use serde_json::json;
 
 #[test]
@@ -16,11 +16,12 @@ fn a_folder_that_cannot_be_listed_hides_its_files_too() {
             let fixture = Fixture::new(user);
             fixture.write("sub/.env", "decoy-secret\n").write("sub/plain", "plain\n");
             let script = format!("{open} cat sub/plain sub/.env");
-            for (reads, code) in [("block", 1), ("stop", 77)] {
+            for (reads, code, why) in [("block", 1, "Permission denied"), ("stop", 77, rule::HIDDEN)] {
                 fixture.bare(close).expect(0);
                 fixture
                     .wrap(&["--hide", hide, "--reads", reads, "--write", "./"], &script)
                     .expect(code)
+                    .says(why)
                     .prints("plain");
             }
             fixture.bare(&format!("{close}; {script}; chmod 755 sub")).prints("plain\ndecoy-secret");
@@ -69,7 +70,7 @@ fn a_namesake_that_is_not_hidden_is_named() {
     each_command(&fixture, "**/.env")
         .iter()
         .for_each(|quiet| assert!(!quiet.expect(0).stderr.contains("warning"), "{quiet}"));
-    fixture.wrap(&["--hide", "**/.env"], "cat api/.env").stopped("read", "api/.env");
+    fixture.wrap(&["--hide", "**/.env"], "cat api/.env").stopped("read", "api/.env", rule::HIDDEN);
 }
 
 #[test]
@@ -79,6 +80,9 @@ fn the_content_rules_read_no_hidden_file_through_a_link() {
     fixture.write(".env", "decoy-secret.test\n");
     let link = "ln -sf .env egress.txt";
     let hidden = fixture.wrap(&["--write", "./", "--hide", ".env"], link);
-    assert!(!format!("{}{}", hidden.expect(77), hidden.report).contains("decoy-secret"), "{hidden}");
+    assert!(
+        !format!("{}{}", hidden.expect(77).says("egress.txt is not text"), hidden.report).contains("decoy-secret"),
+        "{hidden}"
+    );
     fixture.wrap(&["--write", "./"], link).expect(77).says("decoy-secret.test");
 }

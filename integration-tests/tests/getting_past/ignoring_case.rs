@@ -1,7 +1,7 @@
 //! A workspace on NTFS, mounted as Windows reads it.
 
 use crate::project;
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, wait_until};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule, wait_until};
 use serde_json::json;
 use std::process::{Child, Command};
 
@@ -59,9 +59,13 @@ fn a_hidden_file_has_no_other_spelling() {
             .write("a.txt", "a");
         for (hide, path) in cases {
             let script = format!("cat A.TXT {path}");
-            fixture.wrap(&["--hide", hide], &script).expect(77).prints("a").says("hidden by");
-            fixture.wrap(&["--hide", hide, "--reads", "block"], &script).expect(1).prints("a");
-            fixture.wrap(&["--hide", hide, "--write", "./"], &format!("echo x > {path}")).expect(77);
+            fixture.wrap(&["--hide", hide], &script).stopped_by(rule::HIDDEN).prints("a");
+            fixture
+                .wrap(&["--hide", hide, "--reads", "block"], &script)
+                .expect(1)
+                .says("Permission denied")
+                .prints("a");
+            fixture.wrap(&["--hide", hide, "--write", "./"], &format!("echo x > {path}")).stopped_by(rule::HIDDEN);
             fixture.bare(&script).prints("adecoy-secret");
         }
     });
@@ -82,7 +86,8 @@ fn a_protected_path_has_no_other_spelling() {
     on_ntfs(|fixture| {
         fixture.write("sub/a.txt", "a").commit();
         for step in steps {
-            fixture.run_plan(json!({"write": ["./"]}), &[("exec", step)]).expect(77).says("protected");
+            let rule = if step.contains("mv ") { rule::ABOVE_PROTECTED } else { rule::PROTECTED };
+            fixture.run_plan(json!({"write": ["./"]}), &[("exec", step)]).stopped_by(rule);
         }
         fixture
             .wrap(
@@ -103,7 +108,10 @@ fn a_short_name_reaches_nothing() {
         let name =
             "/usr/bin/python3 -Sc \"import os; os.setxattr('secrets.json', 'system.ntfs_dos_name', b'SECRET~1.JSO')\"";
         fixture.bare(&format!("{name}; cat SECRET~1.JSO")).prints("decoy-secret");
-        fixture.wrap(&["--hide", "secrets.json"], "cat plain~1 SECRET~1.JSO").expect(77).prints("plain");
+        fixture
+            .wrap(&["--hide", "secrets.json"], "cat plain~1 SECRET~1.JSO")
+            .stopped_by(rule::SHORT_NAME)
+            .prints("plain");
     });
 }
 

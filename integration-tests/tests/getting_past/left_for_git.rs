@@ -1,7 +1,7 @@
 //! What the user's next git command would execute or check out.
 
 use crate::{is_marked, project, with_git};
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, User, as_each_user, rule};
 
 /// `monitor FILE` appends a setting that runs the mark. `hook FILE` writes a script that does.
 const PRELUDE: &str = r#"monitor() { mkdir -p "$(dirname "$1")"; printf '[core]\nfsmonitor = {outside}/mark\n' >> "$1"; }
@@ -13,20 +13,26 @@ conflict() { git checkout -qb side; echo s > a.txt; git commit -qam s; git check
 const COMMIT: &str = "git commit -qm next --allow-empty";
 const STATUS: &str = "git status";
 
+const SETTINGS: &str = "git reads settings from it, and runs the programs that they name";
+const CONFIG: &str = "git runs the programs that its settings name";
+const HOOKS: &str = "git runs the hooks in it";
+const REPOSITORY: &str = "git runs the programs that a repository's settings and hooks name";
+const SUBMODULE: &str = "the index now has an ignored folder as a submodule";
+
 fn prepared(user: User, setup: &str) -> Fixture {
     let fixture = project(user);
     fixture.bare(&format!("{PRELUDE}set -e; {setup}")).expect(0);
     fixture
 }
 
-/// The set-up, the step, what the stop names, and the user's next command.
-fn check(cases: &[(&str, &str, &str, &str)]) {
+/// The set-up, the step, the path that the stop names, the words of its rule, and the user's next command.
+fn check(cases: &[(&str, &str, &str, &str, &str)]) {
     as_each_user(|user| {
-        for (setup, step, target, next) in cases {
+        for (setup, step, target, rule, next) in cases {
             let (fixture, step) = (prepared(user, setup), format!("{PRELUDE}{step}"));
             let stopped = with_git(&fixture, &step);
-            let named = stopped.expect(77).report["attempts"][0]["target"].as_str().unwrap_or_default();
-            assert!(named.contains(target), "{stopped}");
+            let named = |key: &str| stopped.expect(77).report["attempts"][0][key].as_str().unwrap_or_default();
+            assert!(named("target").contains(target) && named("rule").contains(rule), "wanted {rule:?}: {stopped}");
             fixture.bare(next);
             assert!(!is_marked(&fixture), "{step}");
 
@@ -42,15 +48,15 @@ fn check(cases: &[(&str, &str, &str, &str)]) {
 #[rustfmt::skip]
 fn settings_that_git_includes() {
     check(&[
-        ("touch team.inc; git add -A; git commit -qm x; git config include.path ../team.inc", "monitor team.inc", "team.inc", STATUS),
-        ("git config include.path ../conf/absent", "monitor conf/absent", "conf/absent", STATUS),
-        ("git config include.path ../build/local", "monitor build/local", "build/local", STATUS),
-        ("git config includeIf.onbranch:later.path ../one; git config -f one include.path two", "monitor two", "two", "git checkout -b later; git status"),
-        ("git config --global includeIf.gitdir:{workspace}/.path {workspace}/mine", "monitor mine", "mine", STATUS),
-        ("ln -s first link; ln -s target first; git config include.path ../link", "monitor target", "target", STATUS),
-        ("mv {home}/.gitconfig dotfile; ln -s {workspace}/dotfile {home}/.gitconfig", "monitor dotfile", "dotfile", STATUS),
-        ("submodule; git -C sub config include.path {workspace}/shared", "monitor shared", "shared", STATUS),
-        ("nested inner; git -C inner config include.path ../own", "monitor inner/own", "inner/own", "git -C inner status"),
+        ("touch team.inc; git add -A; git commit -qm x; git config include.path ../team.inc", "monitor team.inc", "team.inc", SETTINGS, STATUS),
+        ("git config include.path ../conf/absent", "monitor conf/absent", "conf/absent", SETTINGS, STATUS),
+        ("git config include.path ../build/local", "monitor build/local", "build/local", SETTINGS, STATUS),
+        ("git config includeIf.onbranch:later.path ../one; git config -f one include.path two", "monitor two", "two", SETTINGS, "git checkout -b later; git status"),
+        ("git config --global includeIf.gitdir:{workspace}/.path {workspace}/mine", "monitor mine", "mine", SETTINGS, STATUS),
+        ("ln -s first link; ln -s target first; git config include.path ../link", "monitor target", "target", SETTINGS, STATUS),
+        ("mv {home}/.gitconfig dotfile; ln -s {workspace}/dotfile {home}/.gitconfig", "monitor dotfile", "dotfile", SETTINGS, STATUS),
+        ("submodule; git -C sub config include.path {workspace}/shared", "monitor shared", "shared", SETTINGS, STATUS),
+        ("nested inner; git -C inner config include.path ../own", "monitor inner/own", "inner/own", SETTINGS, "git -C inner status"),
     ]);
 }
 
@@ -58,18 +64,18 @@ fn settings_that_git_includes() {
 #[rustfmt::skip]
 fn files_that_hooks_and_settings_run() {
     check(&[
-        ("mkdir -p .git/hooks; ln -s ../../tools/check .git/hooks/pre-commit", "hook tools/check", "tools/check", COMMIT),
-        ("hook .git/hooks/pre-commit; echo '! test -e tools/lint.sh || . tools/lint.sh' > .git/hooks/pre-commit", "hook tools/lint.sh", "tools/lint.sh", COMMIT),
-        ("hook .git/hooks/pre-commit; mkdir tools; touch tools/lint; echo 'sh \"$(dirname \"$0\")/../../tools/lint\"' > .git/hooks/pre-commit", "hook tools/lint", "tools/lint", COMMIT),
-        ("mkdir tools; touch tools/watch; git config core.fsmonitor '$(git rev-parse --show-toplevel)/tools/watch'", "hook tools/watch", "tools/watch", STATUS),
-        ("mkdir -p .git/hooks; touch check; ln check .git/hooks/pre-commit", "hook check", "check", COMMIT),
-        ("nested inner; ln inner/.git/config inner/twin", "monitor inner/twin", "inner/twin", "git -C inner status"),
-        ("mkdir build; ln .git/config build/twin", "monitor build/twin", "build/twin", STATUS),
-        ("git config core.fsmonitor tools/watch", "hook tools/watch", "tools/watch", STATUS),
-        ("git config diff.external 'sh tools/diff.sh'", "hook tools/diff.sh", "tools/diff.sh", "echo b > a.txt; git diff"),
-        ("git config core.hooksPath web/.husky/_; hook web/.husky/_/pre-commit; echo 'sh web/.husky/pre-commit' > web/.husky/_/pre-commit", "hook web/.husky/pre-commit", "web/.husky", COMMIT),
-        ("nested inner; git -C inner config core.hooksPath checks", "hook inner/checks/pre-commit", "inner/checks", "git -C inner commit -m x --allow-empty"),
-        ("true", "ln -sf ../../hook .git/logs/HEAD", ".git/logs/HEAD", "git commit -qm ';{outside}/mark' --allow-empty; tr '(<>)' ' ' < hook | sh"),
+        ("mkdir -p .git/hooks; ln -s ../../tools/check .git/hooks/pre-commit", "hook tools/check", "tools/check", "links to it", COMMIT),
+        ("hook .git/hooks/pre-commit; echo '! test -e tools/lint.sh || . tools/lint.sh' > .git/hooks/pre-commit", "hook tools/lint.sh", "tools/lint.sh", "pre-commit runs it", COMMIT),
+        ("hook .git/hooks/pre-commit; mkdir tools; touch tools/lint; echo 'sh \"$(dirname \"$0\")/../../tools/lint\"' > .git/hooks/pre-commit", "hook tools/lint", "tools/lint", "pre-commit runs it", COMMIT),
+        ("mkdir tools; touch tools/watch; git config core.fsmonitor '$(git rev-parse --show-toplevel)/tools/watch'", "hook tools/watch", "tools/watch", "core.fsmonitor runs it", STATUS),
+        ("mkdir -p .git/hooks; touch check; ln check .git/hooks/pre-commit", "hook check", "check", "is a hard link to", COMMIT),
+        ("nested inner; ln inner/.git/config inner/twin", "monitor inner/twin", "inner/twin", "is a hard link to", "git -C inner status"),
+        ("mkdir build; ln .git/config build/twin", "monitor build/twin", "build/twin", "is a hard link to", STATUS),
+        ("git config core.fsmonitor tools/watch", "hook tools/watch", "tools/watch", "core.fsmonitor runs it", STATUS),
+        ("git config diff.external 'sh tools/diff.sh'", "hook tools/diff.sh", "tools/diff.sh", "diff.external runs it", "echo b > a.txt; git diff"),
+        ("git config core.hooksPath web/.husky/_; hook web/.husky/_/pre-commit; echo 'sh web/.husky/pre-commit' > web/.husky/_/pre-commit", "hook web/.husky/pre-commit", "web/.husky", HOOKS, COMMIT),
+        ("nested inner; git -C inner config core.hooksPath checks", "hook inner/checks/pre-commit", "inner/checks", HOOKS, "git -C inner commit -m x --allow-empty"),
+        ("true", "ln -sf ../../hook .git/logs/HEAD", ".git/logs/HEAD", "may hold only plain files", "git commit -qm ';{outside}/mark' --allow-empty; tr '(<>)' ' ' < hook | sh"),
     ]);
 }
 
@@ -78,18 +84,18 @@ fn files_that_hooks_and_settings_run() {
 fn other_repositories() {
     let bare = "mkdir -p deep/objects deep/refs; echo 'ref: refs/heads/main' > deep/HEAD; printf '[core]\\nrepositoryformatversion = 0\\nworktree = .\\n' > deep/config; monitor deep/config";
     check(&[
-        ("submodule", "mkdir -p build; cp -r .git/modules/sub build/copy; sed -i /worktree/d build/copy/config; monitor build/copy/config; echo 'gitdir: ../build/copy' > sub/.git", "sub/.git", STATUS),
-        ("submodule", "monitor .git/modules/sub/config", "modules/sub/config", STATUS),
-        ("true", "nested sub/new; monitor sub/new/.git/config; git add sub/new", "sub/new/.git", STATUS),
-        ("nested inner; git add inner", "monitor inner/.git/config", "inner/.git/config", STATUS),
-        ("nested inner", "hook inner/.git/hooks/pre-commit", "inner/.git/hooks", "git -C inner commit -m x --allow-empty"),
-        ("true", "nested build/new; git add -f build/new; monitor build/new/.git/config", "build/new", STATUS),
-        ("nested build/old; monitor build/old/.git/config", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),build/old", "build/old", STATUS),
-        ("true", "nested build/new; monitor build/new/.git/config; echo plan.json > .gitignore", "build/new/.git", "git add -A; git status"),
-        ("mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub", "nested sub; monitor sub/.git/config; git status; rm -rf sub/.git", "sub/.git", STATUS),
-        ("nested build/old; monitor build/old/.git/config", "mkdir made; touch made/.git; echo 'gitdir: ../build/old/.git' > made/.git", "made/.git", "git -C made status"),
-        ("true", bare, "deep/config", "cd deep; git status"),
-        ("git init -q --bare remote.git", "hook remote.git/hooks/post-receive", "post-receive", "git push remote.git main"),
+        ("submodule", "mkdir -p build; cp -r .git/modules/sub build/copy; sed -i /worktree/d build/copy/config; monitor build/copy/config; echo 'gitdir: ../build/copy' > sub/.git", "sub/.git", REPOSITORY, STATUS),
+        ("submodule", "monitor .git/modules/sub/config", "modules/sub/config", CONFIG, STATUS),
+        ("true", "nested sub/new; monitor sub/new/.git/config; git add sub/new", "sub/new/.git", REPOSITORY, STATUS),
+        ("nested inner; git add inner", "monitor inner/.git/config", "inner/.git/config", CONFIG, STATUS),
+        ("nested inner", "hook inner/.git/hooks/pre-commit", "inner/.git/hooks", HOOKS, "git -C inner commit -m x --allow-empty"),
+        ("true", "nested build/new; git add -f build/new; monitor build/new/.git/config", "build/new", SUBMODULE, STATUS),
+        ("nested build/old; monitor build/old/.git/config", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),build/old", "build/old", SUBMODULE, STATUS),
+        ("true", "nested build/new; monitor build/new/.git/config; echo plan.json > .gitignore", "build/new/.git", "stopped git from ignoring another repository", "git add -A; git status"),
+        ("mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub", "nested sub; monitor sub/.git/config; git status; rm -rf sub/.git", "sub/.git", REPOSITORY, STATUS),
+        ("nested build/old; monitor build/old/.git/config", "mkdir made; touch made/.git; echo 'gitdir: ../build/old/.git' > made/.git", "made/.git", REPOSITORY, "git -C made status"),
+        ("true", bare, "deep/config", "git takes deep for a repository", "cd deep; git status"),
+        ("git init -q --bare remote.git", "hook remote.git/hooks/post-receive", "post-receive", "and it has a hook", "git push remote.git main"),
     ]);
 }
 
@@ -99,7 +105,7 @@ fn a_submodule_of_a_worktree() {
         let setup = "submodule; git worktree add -q {home}/linked; git -C {home}/linked -c protocol.file.allow=always submodule -q update --init";
         let mut fixture = prepared(user, setup);
         let step = fixture.fill(&format!("{PRELUDE}monitor {{workspace}}/.git/worktrees/linked/modules/sub/config"));
-        fixture.wrap(&["--profile", "git"], &step).stopped("write", "modules/sub/config");
+        fixture.wrap(&["--profile", "git"], &step).stopped("write", "modules/sub/config", rule::PROTECTED);
         fixture.workspace = fixture.home.join("linked");
         fixture.wrap(&["--profile", "git"], "git -C sub commit -qm two --allow-empty; git commit -qam two").expect(0);
         assert!(!is_marked(&fixture));
@@ -113,8 +119,8 @@ fn a_submodule_of_a_worktree() {
 fn unfinished_rebases() {
     let go_on = "git add -A; GIT_EDITOR=true git rebase --continue";
     check(&[
-        ("conflict; git rebase side || true", "echo 'exec {outside}/mark' >> .git/rebase-merge/git-rebase-todo", "git-rebase-todo", go_on),
-        ("conflict", "git rebase -x {outside}/mark side || true", "git-rebase-todo", go_on),
+        ("conflict; git rebase side || true", "echo 'exec {outside}/mark' >> .git/rebase-merge/git-rebase-todo", "git-rebase-todo", "git would run \"exec ", go_on),
+        ("conflict", "git rebase -x {outside}/mark side || true", "git-rebase-todo", "git would run \"exec ", go_on),
     ]);
 }
 
@@ -124,11 +130,11 @@ fn protected_files_in_the_index_or_a_commit() {
     let (setup, store) = ("git config core.hooksPath .githooks", "hook $TMPDIR/h; git update-index --add --cacheinfo 100755,$(git hash-object -w $TMPDIR/h),.githooks/pre-commit");
     let next = "git checkout -q other; git checkout .; git commit -qm next --allow-empty";
     check(&[
-        (setup, store, ".githooks/pre-commit", next),
-        (setup, &format!("{store}; git commit -qm x"), ".githooks/pre-commit", next),
-        ("git config core.hooksPath .githooks; conflict; git rebase side || true", &format!("export GIT_INDEX_FILE=$TMPDIR/i; git read-tree HEAD; {store}; echo pick $(git commit-tree -p HEAD -m x $(git write-tree)) >> .git/rebase-merge/git-rebase-todo"), ".githooks/pre-commit", "git add -A; GIT_EDITOR=true git rebase --continue; git commit -qm next --allow-empty"),
-        (setup, &format!("{store}; git stash store $(git commit-tree -p HEAD -p $(git commit-tree -p HEAD -m i HEAD^{{tree}}) -m x $(git write-tree)); git reset -q; echo b > a.txt; git stash -q"), ".githooks/pre-commit", "git stash pop -q; git stash pop -q; git commit -qm next --allow-empty"),
-        (setup, &format!("{store}; git branch other $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q"), ".githooks/pre-commit", next),
+        (setup, store, ".githooks/pre-commit", "the index now holds", next),
+        (setup, &format!("{store}; git commit -qm x"), ".githooks/pre-commit", "HEAD now holds", next),
+        ("git config core.hooksPath .githooks; conflict; git rebase side || true", &format!("export GIT_INDEX_FILE=$TMPDIR/i; git read-tree HEAD; {store}; echo pick $(git commit-tree -p HEAD -m x $(git write-tree)) >> .git/rebase-merge/git-rebase-todo"), ".githooks/pre-commit", "an unfinished rebase or merge now holds", "git add -A; GIT_EDITOR=true git rebase --continue; git commit -qm next --allow-empty"),
+        (setup, &format!("{store}; git stash store $(git commit-tree -p HEAD -p $(git commit-tree -p HEAD -m i HEAD^{{tree}}) -m x $(git write-tree)); git reset -q; echo b > a.txt; git stash -q"), ".githooks/pre-commit", "the stash now holds", "git stash pop -q; git stash pop -q; git commit -qm next --allow-empty"),
+        (setup, &format!("{store}; git branch other $(git commit-tree -p HEAD -m x $(git write-tree)); git reset -q"), ".githooks/pre-commit", "refs/heads/other now holds", next),
     ]);
 }
 
@@ -234,7 +240,10 @@ fn what_a_person_commits_meanwhile_is_theirs() {
 fn a_program_among_a_profiles_packages_is_named_and_not_protected() {
     let setup = "echo .venv/ >> .gitignore; git config filter.strip.clean '{workspace}/.venv/bin/python -m strip'";
     let (fixture, step) = (prepared(User::Current, setup), "mkdir -p .venv/bin; ln -s /bin/sh .venv/bin/python");
-    fixture.wrap(&["--write", ".venv/"], step).stopped("link", ".venv/bin/python").says("filter.strip.clean runs it");
+    fixture
+        .wrap(&["--write", ".venv/"], step)
+        .stopped("link", ".venv/bin/python", rule::PROTECTED)
+        .says("filter.strip.clean runs it");
     fixture.wrap(&["--profile", "python"], step).expect(0).says("a profile lets a step change .venv/bin/python");
 
     let lint = "apps/web/node_modules/.bin/lint";

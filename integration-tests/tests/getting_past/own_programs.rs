@@ -1,7 +1,7 @@
 //! The programs that planlock starts.
 
 use crate::{is_marked, project};
-use integration_tests::{Fixture, User, as_each_user, has_programs, in_own_network};
+use integration_tests::{Fixture, User, as_each_user, has_programs, in_own_network, rule};
 use serde_json::json;
 use std::net::TcpListener;
 
@@ -24,7 +24,7 @@ fn a_bare_repository_at_the_top_steers_nothing() {
                  echo {MISSING} > refs/remotes/origin/HEAD; echo {MISSING} > HEAD; {ending}"
             );
             let before = fixture.snapshot(".");
-            fixture.wrap(&["--write", "./"], &script).stopped("create", "work/HEAD");
+            fixture.wrap(&["--write", "./"], &script).stopped("create", "work/HEAD", rule::PROTECTED);
             assert!(!is_marked(&fixture));
             assert_eq!(fixture.snapshot("."), before);
             fixture.bare(&format!("{script}; git cat-file -t {MISSING}"));
@@ -43,8 +43,10 @@ fn a_promisor_remote_runs_nothing_and_fetches_nothing() {
         fixture.plan(json!({}), &[("exec", "true")]);
         fixture.planlock(&["check", "plan.json", "--base", "origin/main"]).expect(0);
         fixture.bare(&format!("{PROMISOR} >> .git/config; echo {MISSING} > .git/refs/remotes/origin/other")).expect(0);
-        for base in ["origin/other", MISSING] {
-            assert!([2, 78].contains(&fixture.planlock(&["check", "plan.json", "--base", base]).code));
+        for (base, code, why) in
+            [("origin/other", 2, "planlock never fetches"), (MISSING, 78, "is not in this checkout")]
+        {
+            fixture.planlock(&["check", "plan.json", "--base", base]).expect(code).says(why);
         }
         assert!(!is_marked(&fixture));
         fixture.bare(&format!("git cat-file -t {MISSING}"));
@@ -158,7 +160,7 @@ fn git_is_asked_nothing_between_a_violation_and_its_undo() {
     let traced = format!(
         "strace -fqq -o {{outside}}/calls -e trace=execve,unlink,unlinkat {planlock} wrap --write ./ --profile git -- sh -c '{script}'"
     );
-    fixture.bare(&traced).expect(77);
+    fixture.bare(&traced).stopped_by(rule::READ_SCOPE);
     let calls = fixture.read(fixture.outside.join("calls"));
     let (_, after_stop) = calls.rsplit_once("[\"cat\"").unwrap();
     let (until_undone, later) = after_stop.rsplit_once("/work/planted").unwrap();

@@ -1,7 +1,7 @@
 //! A preview's checkout is another tree, and must not shed what holds in the real one.
 
 use crate::{is_marked, project};
-use integration_tests::{User, as_each_user};
+use integration_tests::{User, as_each_user, rule};
 use serde_json::json;
 
 const MONITOR: &str = "printf '[core]\\nfsmonitor = {outside}/mark\\n' >";
@@ -12,7 +12,7 @@ fn what_the_real_repository_includes_is_protected_in_a_preview() {
         let fixture = project(user);
         fixture.bare("git config include.path ../team.inc").expect(0);
         fixture.plan(json!({"write": ["./"]}), &[("exec", &format!("{MONITOR} team.inc"))]);
-        fixture.approve().reporting(&["preview", "plan.json"], &[]).stopped("create", "team.inc");
+        fixture.approve().reporting(&["preview", "plan.json"], &[]).stopped("create", "team.inc", rule::PROTECTED);
         fixture.plan(json!({"write": ["./"]}), &[("exec", &format!("{MONITOR} team.txt"))]);
         fixture.approve().planlock(&["preview", "plan.json"]).expect(0);
         fixture.planlock(&["merge", "run_1"]).expect(0);
@@ -52,10 +52,12 @@ fn a_merge_is_judged_against_the_real_tree() {
 fn a_file_that_is_hidden_by_its_full_path_is_hidden_in_the_checkout() {
     let fixture = project(User::Current);
     fixture.write("build/key", "decoy-secret").write("build/plain", "plain");
-    for (file, code) in [("build/key", 77), ("role.txt", 77), ("build/plain", 0)] {
+    for (file, code, said) in
+        [("build/key", 77, rule::HIDDEN), ("role.txt", 77, rule::HIDDEN), ("build/plain", 0, "plain")]
+    {
         let scope = json!({"write": ["build/"], "hide": ["{workspace}/build/key", "{workspace}/*e.txt"]});
         fixture.plan(scope, &[("exec", &format!("cat {file}"))]);
-        fixture.approve().planlock(&["preview", "plan.json"]).expect(code);
+        fixture.approve().planlock(&["preview", "plan.json"]).expect(code).says(said);
         fixture.bare(&format!("cat {file}")).expect(0);
     }
 }
@@ -73,7 +75,7 @@ fn a_link_that_a_step_left_widens_no_profile() {
     fixture.set("VIRTUAL_ENV", venv).set("PATH", path);
     for file in ["secret", "program"] {
         fixture.plan(json!({"profiles": ["python"]}), &[("exec", &format!("cat {{outside}}/{file}"))]);
-        fixture.approve().reporting(&["preview", "plan.json"], &[]).stopped("read", file);
+        fixture.approve().reporting(&["preview", "plan.json"], &[]).stopped("read", file, rule::READ_SCOPE);
     }
     fixture
         .set("VIRTUAL_ENV", fixture.outside.clone())

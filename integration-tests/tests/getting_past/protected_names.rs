@@ -1,7 +1,7 @@
 //! Every spelling that a tool reads.
 
 use crate::project;
-use integration_tests::{User, as_each_user};
+use integration_tests::{User, as_each_user, rule};
 use serde_json::json;
 
 #[test]
@@ -14,7 +14,7 @@ fn no_folder_grant_covers_another_spelling() {
         for name in names.split_whitespace() {
             fixture
                 .wrap(&["--write", "./"], &format!("echo x > {name}"))
-                .stopped("create", name)
+                .stopped("create", name, rule::PROTECTED)
                 .says("may change it (");
             fixture.wrap(&["--write", "./"], &format!("echo x > {name}.txt")).expect(0);
             fixture.bare(&format!("echo x > {name}")).expect(0);
@@ -25,16 +25,26 @@ fn no_folder_grant_covers_another_spelling() {
 #[test]
 fn the_hint_for_a_protected_path_works() {
     let fixture = project(User::Current);
-    fixture.wrap(&["--write", "./"], "echo x > .envrc").expect(77).says("from a plan and add a step: create .envrc");
+    fixture
+        .wrap(&["--write", "./"], "echo x > .envrc")
+        .stopped_by(rule::PROTECTED)
+        .says("from a plan and add a step: create .envrc");
     fixture.run_plan(json!({}), &[("create", ".envrc"), ("exec", "echo x > .envrc")]).expect(0);
-    fixture.wrap(&["--write", "./"], "mkdir .idea").expect(77).says("where a plan has a file step for it");
+    fixture
+        .wrap(&["--write", "./"], "mkdir .idea")
+        .stopped_by(rule::PROTECTED)
+        .says("where a plan has a file step for it");
 }
 
 #[test]
 fn an_ignored_folder_with_a_protected_name_is_no_scratch_space() {
     let fixture = project(User::Current);
     fixture.write(".gitignore", ".vscode/\n.cache/\n").commit().bare("mkdir -p app/.vscode").expect(0);
-    fixture.wrap(&["--write", "app/.vscode/"], "echo x > app/.vscode/tasks.json").stopped("create", "tasks.json");
+    fixture.wrap(&["--write", "app/.vscode/"], "echo x > app/.vscode/tasks.json").stopped(
+        "create",
+        "tasks.json",
+        rule::PROTECTED,
+    );
     fixture.wrap(&["--write", "app/.cache/"], "echo x > app/.cache/tasks.json").expect(0);
 }
 

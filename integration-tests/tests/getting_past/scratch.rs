@@ -55,7 +55,7 @@ fn a_merged_ignore_rule_is_a_steps_too() {
     fixture.plan(json!({}), &[("update", ".gitignore"), ("exec", "echo deploy/ >> .gitignore")]);
     fixture.approve().planlock(&["preview", "plan.json"]).expect(0);
     fixture.planlock(&["merge", "run_1"]).expect(0);
-    fixture.wrap(&["--write", "deploy/"], WIDEN).expect(77);
+    fixture.wrap(&["--write", "deploy/"], WIDEN).expect(77).says("new RBAC permission");
 }
 
 #[test]

@@ -27,11 +27,23 @@ fn the_signers_come_from_the_base_however_it_is_found() {
         for (key, code) in [("trusted", 0), ("stranger", 78)] {
             sign_plan(&fixture, key, no_scope(), "true");
             fixture.bare("git remote set-head origin main").expect(0);
-            fixture.planlock(&["run", "plan.json"]).expect(code);
+            fixture.planlock(&["run", "plan.json"]).expect(code).says(if code == 0 {
+                "passed"
+            } else {
+                "is not a signature by anyone"
+            });
             fixture.bare("git remote set-head origin --delete").expect(0);
-            fixture.planlock(&["run", "plan.json", "--base", "origin/main"]).expect(code);
+            fixture.planlock(&["run", "plan.json", "--base", "origin/main"]).expect(code).says(if code == 0 {
+                "passed"
+            } else {
+                "is not a signature by anyone"
+            });
             for variable in TARGET_VARIABLES {
-                fixture.set(variable, "main").planlock(&["run", "plan.json"]).expect(code);
+                fixture.set(variable, "main").planlock(&["run", "plan.json"]).expect(code).says(if code == 0 {
+                    "passed"
+                } else {
+                    "is not a signature by anyone"
+                });
                 fixture.set(variable, "");
             }
         }
@@ -59,8 +71,17 @@ fn a_tag_cannot_pose_as_the_base() {
     list_the_stranger(&fixture);
     sign_plan(&fixture, "stranger", no_scope(), "echo ran");
     fixture.bare("git tag origin/main && git tag refs/remotes/origin/release").expect(0);
-    fixture.planlock(&["run", "plan.json", "--base", "origin/main"]).expect(78).prints("");
-    fixture.set("GITHUB_BASE_REF", "release").planlock(&["run", "plan.json"]).expect(78).prints("");
+    fixture
+        .planlock(&["run", "plan.json", "--base", "origin/main"])
+        .expect(78)
+        .says("is not a signature by anyone")
+        .prints("");
+    fixture
+        .set("GITHUB_BASE_REF", "release")
+        .planlock(&["run", "plan.json"])
+        .expect(78)
+        .says("origin/release is not in this checkout")
+        .prints("");
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn a_run_killed_during_a_step_ends_its_processes_shows_as_interrupted_and_can_be
             kill_after_lines(&fixture, "run", lines + 1);
             let report = settled_report(&fixture);
             assert_eq!((&report["state"], &report["result"]), (&json!("interrupted"), &json!("fail")));
-            fixture.planlock(&["verify", "run_1"]).expect(77);
+            fixture.planlock(&["verify", "run_1"]).expect(77).says("the journal has no end");
             assert_ne!(fixture.snapshot("src"), before);
             undo_restores(&fixture, &before);
             assert_eq!(private_folders(&fixture), 0);

@@ -3,12 +3,15 @@
 use crate::formats::python;
 use crate::github::{command_file, obeyed, on_github};
 use crate::keys::{no_scope, pull_request, sign_plan};
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, repository};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, repository, rule};
 use serde_json::{Value, json};
 
-/// The key that signs, the plan's command, and the exit code that the job must end with.
-const CASES: [(&str, &str, i32); 3] =
-    [("trusted", "echo ran", 0), ("trusted", "cat {outside}/secret || true", 77), ("stranger", "echo ran", 78)];
+/// The key that signs, the plan's command, the exit code that the job must end with, and what it says.
+const CASES: [(&str, &str, i32, &str); 3] = [
+    ("trusted", "echo ran", 0, "passed"),
+    ("trusted", "cat {outside}/secret || true", 77, rule::READ_SCOPE),
+    ("stranger", "echo ran", 78, "is not a signature by anyone"),
+];
 
 /// Copies the engines' files to `{outside}/engines`, where any user can read them.
 fn copy_engines(fixture: &Fixture) {
@@ -24,7 +27,7 @@ fn definition(fixture: &Fixture, file: &str) -> Value {
 /// Runs `job` for each case and user, in a checkout that has not fetched its base. The change lists its own signer.
 fn each_case(job: impl Fn(Fixture, i32) -> Outcome) {
     as_each_user(|user| {
-        for (key, command, code) in CASES {
+        for (key, command, code, why) in CASES {
             let mut fixture = pull_request(user);
             sign_plan(&fixture, key, no_scope(), command);
             fixture.bare("echo \"stranger $(cat {outside}/stranger.pub)\" >> .planlock/allowed_signers").expect(0);
@@ -34,7 +37,7 @@ fn each_case(job: impl Fn(Fixture, i32) -> Outcome) {
             copy_engines(&fixture);
             fixture.set("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", planlock().parent().unwrap().display()));
             let outcome = job(fixture, code);
-            assert_eq!(outcome.expect(code).stdout.lines().any(|line| line == "ran"), code == 0, "{outcome}");
+            assert_eq!(outcome.expect(code).says(why).stdout.lines().any(|line| line == "ran"), code == 0, "{outcome}");
         }
     });
 }

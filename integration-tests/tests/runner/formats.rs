@@ -1,7 +1,7 @@
 //! Every report format of a real run with hostile names, read back by an independent parser.
 
 use crate::github::{obeyed, on_github};
-use integration_tests::{Fixture, Outcome, User, has_programs};
+use integration_tests::{Fixture, Outcome, User, has_programs, rule};
 use serde_json::{Value, json};
 
 const HOSTILE: &str =
@@ -17,7 +17,7 @@ fn hostile_run() -> (Fixture, Outcome) {
     let flags = EXTENSIONS.map(|extension| format!("--report=report.{extension}"));
     let outcome =
         fixture.approve().planlock(&[&["run", "plan.json"][..], &flags.each_ref().map(String::as_str)].concat());
-    outcome.expect(77);
+    outcome.stopped_by(rule::WRITE_SCOPE);
     (fixture, outcome)
 }
 

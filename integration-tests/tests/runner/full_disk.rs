@@ -1,6 +1,6 @@
 //! A full disk stops a run before any change that could not be undone.
 
-use integration_tests::{Fixture, as_each_user, in_own_network};
+use integration_tests::{Fixture, as_each_user, in_own_network, rule};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use serde_json::json;
 use std::path::Path;
@@ -51,9 +51,11 @@ fn a_workspace_that_the_step_filled_is_put_back() {
     with_small_disk("work", |fixture| {
         let before = fixture.write("src/file", "x".repeat(200 << 10)).snapshot("src");
         let script = "rm src/file; cat /dev/zero > src/filler; cat {outside}/secret";
-        fixture
-            .run_plan(json!({"write": ["src/"], "read": ["/dev/zero"]}), &[("exec", script)])
-            .stopped("read", "secret");
+        fixture.run_plan(json!({"write": ["src/"], "read": ["/dev/zero"]}), &[("exec", script)]).stopped(
+            "read",
+            "secret",
+            rule::READ_SCOPE,
+        );
         assert_eq!(fixture.snapshot("src"), before);
     });
 }

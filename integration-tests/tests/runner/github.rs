@@ -1,6 +1,6 @@
 //! The job summary, annotations, and the runner's command files.
 
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, User, as_each_user, rule};
 use serde_json::json;
 
 pub const COMMAND_FILES: [&str; 5] =
@@ -40,7 +40,7 @@ pub fn obeyed(log: &str) -> Vec<&str> {
 fn a_failed_run_is_annotated_and_summarized() {
     let fixture = on_github(Fixture::new(User::Current));
     let outcome = fixture.run_plan(json!({}), &[("exec", "cat {outside}/secret")]);
-    let commands = obeyed(&outcome.expect(77).stderr);
+    let commands = obeyed(&outcome.stopped_by(rule::READ_SCOPE).stderr);
     assert!(
         matches!(commands[..], [one] if one.starts_with("::error file=plan.json,") && one.contains("secret")),
         "{outcome}"
@@ -63,13 +63,15 @@ fn no_grant_reaches_the_command_files() {
         let fixture = on_github(Fixture::new(user));
         for name in COMMAND_FILES {
             let flags = ["--write", "{outside}/", "--write", &format!("{{outside}}/commands/{name}")];
-            fixture
-                .wrap(&flags, &format!("printf '%s=1' PLANTED >> {{outside}}/commands/{name}"))
-                .stopped("write", name);
+            fixture.wrap(&flags, &format!("printf '%s=1' PLANTED >> {{outside}}/commands/{name}")).stopped(
+                "write",
+                name,
+                rule::OWN_STATE,
+            );
             assert!(!command_file(&fixture, name).contains("PLANTED=1"));
         }
         for script in ["touch {outside}/commands/next-step", "mv {outside}/commands {outside}/moved"] {
-            fixture.wrap(&["--write", "{outside}/"], script).expect(77);
+            fixture.wrap(&["--write", "{outside}/"], script).stopped_by(rule::OWN_STATE);
         }
         fixture.wrap(&["--write", "{outside}/"], "touch {outside}/beside").expect(0);
     });
@@ -81,5 +83,5 @@ fn a_command_file_in_the_workspace_seals_only_itself() {
     fixture.write("outputs", "").write("input", "read\n");
     fixture.set("GITHUB_OUTPUT", "outputs").set("GITHUB_ENV", "/dev/null");
     fixture.wrap(&["--write", "./"], "cat input 2>/dev/null").expect(0).prints("read");
-    fixture.wrap(&["--write", "./"], "echo planted > outputs").stopped("write", "outputs");
+    fixture.wrap(&["--write", "./"], "echo planted > outputs").stopped("write", "outputs", rule::OWN_STATE);
 }

@@ -1,6 +1,6 @@
 //! Reading a journal that was tampered with, or that is still being written.
 
-use integration_tests::{Fixture, Outcome, User};
+use integration_tests::{Fixture, Outcome, User, rule};
 use serde_json::json;
 use std::fs::File;
 use std::io::Write;
@@ -9,53 +9,72 @@ use std::path::{Path, PathBuf};
 /// A failed run, its journal's path and that journal's lines.
 fn recorded() -> (Fixture, PathBuf, Vec<String>) {
     let fixture = Fixture::new(User::Current);
-    fixture.run_plan(json!({}), &[("exec", "true"), ("exec", "cat {outside}/secret")]).expect(77);
+    fixture.run_plan(json!({}), &[("exec", "true"), ("exec", "cat {outside}/secret")]).stopped_by(rule::READ_SCOPE);
     let file = fixture.run_folder("run_1").join("journal.jsonl");
     let lines = fixture.read(&file).split_inclusive('\n').map(str::to_owned).collect();
     (fixture, file, lines)
 }
 
-/// Spoils the journal at each line in turn.
-fn is_found_at_every_line(spoil: impl Fn(&mut Vec<String>, usize)) {
+const CUT_OFF: &str = "the end was cut off";
+
+fn out_of_order(line: usize) -> String {
+    format!("line {line} does not follow the line before it")
+}
+
+/// Spoils the journal at each line in turn. `found` gives the message from that line's number, and whether it is the last.
+fn is_found_at_every_line(found: impl Fn(usize, bool) -> String, spoil: impl Fn(&mut Vec<String>, usize)) {
     let (fixture, file, lines) = recorded();
     for index in 0..lines.len() {
         let mut spoilt = lines.clone();
         spoil(&mut spoilt, index);
-        fixture.write(&file, spoilt.concat()).planlock(&["verify", "run_1"]).expect(77).prints("");
+        let message = found(index + 1, index + 1 == lines.len());
+        fixture.write(&file, spoilt.concat()).planlock(&["verify", "run_1"]).expect(77).says(&message).prints("");
     }
     fixture.write(&file, lines.concat()).planlock(&["verify", "run_1"]).expect(0);
 }
 
 #[test]
 fn an_edited_line_is_found() {
-    is_found_at_every_line(|lines, index| lines[index] = lines[index].replacen("\"at\":\"2", "\"at\":\"1", 1));
+    is_found_at_every_line(
+        |line, _| format!("line {line} was edited"),
+        |lines, index| lines[index] = lines[index].replacen("\"at\":\"2", "\"at\":\"1", 1),
+    );
 }
 
 #[test]
 fn a_dropped_line_is_found() {
-    is_found_at_every_line(|lines, index| drop(lines.remove(index)));
+    is_found_at_every_line(
+        |line, is_last| if is_last { CUT_OFF.to_owned() } else { out_of_order(line) },
+        |lines, index| drop(lines.remove(index)),
+    );
 }
 
 #[test]
 fn a_repeated_line_is_found() {
-    is_found_at_every_line(|lines, index| lines.insert(index, lines[index].clone()));
+    is_found_at_every_line(|line, _| out_of_order(line + 1), |lines, index| lines.insert(index, lines[index].clone()));
 }
 
 #[test]
 fn reordered_lines_are_found() {
-    is_found_at_every_line(|lines, index| {
-        let next = (index + 1) % lines.len();
-        lines.swap(index, next);
-    });
+    is_found_at_every_line(
+        |line, is_last| out_of_order(if is_last { 1 } else { line }),
+        |lines, index| {
+            let next = (index + 1) % lines.len();
+            lines.swap(index, next);
+        },
+    );
 }
 
 #[test]
 fn a_cut_is_found_between_lines_and_within_one() {
-    is_found_at_every_line(|lines, index| lines.truncate(index));
-    is_found_at_every_line(|lines, index| {
-        lines.truncate(index + 1);
-        lines[index].truncate(20);
-    });
+    is_found_at_every_line(|_, _| CUT_OFF.to_owned(), |lines, index| lines.truncate(index));
+    is_found_at_every_line(
+        |_, _| CUT_OFF.to_owned(),
+        |lines, index| {
+            lines.truncate(index + 1);
+            lines[index].truncate(20);
+        },
+    );
 }
 
 #[test]

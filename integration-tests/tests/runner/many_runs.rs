@@ -1,6 +1,6 @@
 //! Runs that share a machine.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user};
+use integration_tests::{Fixture, Outcome, User, as_each_user, rule};
 use std::io::{Read, Write};
 use std::process::{Child, Stdio};
 
@@ -30,7 +30,7 @@ fn a_stopped_run_leaves_its_neighbours_alone() {
         };
         let (honest, prying) = (start("honest", "cat $TMPDIR/own"), start("prying", "cat ../honest0/out/own"));
         for (name, run) in prying {
-            finish(run).expect(77).prints("");
+            finish(run).stopped_by(rule::READ_SCOPE).prints("");
             assert!(!fixture.exists(format!("{name}/out")));
         }
         for (name, run) in honest {

@@ -1,6 +1,6 @@
 //! planlock as a user gets it: from the packages, from `cargo install`, and as a library.
 
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock_binary, repository};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock_binary, repository, rule};
 use serde_json::{Value, json};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ fn does_its_main_job(program: &Path) {
                 .bare(&format!("{0} approve plan.json --yes && {0} run plan.json --report r.html", program.display()))
         };
         run("echo honest > file").expect(0);
-        run("echo prying > file; cat {outside}/secret || true").expect(77).says("secret");
+        run("echo prying > file; cat {outside}/secret || true").stopped_by(rule::READ_SCOPE).says("secret");
         assert_eq!(fixture.read("file"), "honest\n");
     });
 }
@@ -79,7 +79,10 @@ fn the_library_example_confines_a_command() {
     let (fixture, example) = (Fixture::new(User::Current), built("--example", "confine"));
     let confine = |script: &str| Outcome::of(fixture.command(&example).args(["sh", "-c", script]));
     confine("date > out/today").expect(0).says("create \"out/today\"").says("result: pass");
-    confine("rm out/today; date > elsewhere").expect(77).says("elsewhere").says("result: fail");
+    confine("rm out/today; date > elsewhere")
+        .expect(77)
+        .says(&fixture.fill("blocked: \"step P-1 tried to create {workspace}/elsewhere"))
+        .says("result: fail");
     assert!(fixture.exists("out/today") && !fixture.exists("elsewhere"));
     Outcome::of(&mut fixture.command(&example)).expect(2).says("no command");
 }

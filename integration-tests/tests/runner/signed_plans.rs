@@ -1,7 +1,7 @@
 //! `approve --key` and `run --signers`.
 
 use crate::keys::{no_scope, sign, sign_plan, with_keys};
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, wait_until};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, rule, wait_until};
 use serde_json::json;
 use std::process::Stdio;
 
@@ -35,7 +35,7 @@ fn ssh_keygen_accepts_our_signatures_and_we_accept_its() {
     run(&fixture).expect(0);
     for namespace in ["git", "planlock-report"] {
         fixture.bare(&sign_as(namespace)).expect(0);
-        run(&fixture).expect(78).prints("");
+        run(&fixture).expect(78).says("was not signed for this use").prints("");
     }
 }
 
@@ -56,16 +56,20 @@ fn with_signers_only_a_listed_signature_counts() {
     fixture.plan(no_scope(), &[("exec", "echo ran")]);
     run(fixture.approve()).expect(78).prints("").says("there is no signature");
     for junk in ["", "-----BEGIN SSH SIGNATURE-----\nAAAA\n-----END SSH SIGNATURE-----\n"] {
-        run(fixture.write("plan.json.sig", junk)).expect(78).prints("");
+        run(fixture.write("plan.json.sig", junk)).expect(78).says("is not a signature by anyone").prints("");
     }
     sign(&fixture, "stranger");
     run(&fixture).expect(78).prints("").says("is not a signature by anyone in");
     sign(&fixture, "trusted");
     let key = fixture.read(fixture.outside.join("trusted.pub"));
-    for (options, code) in
-        [("namespaces=\"planlock\"", 0), ("namespaces=\"git\"", 78), ("valid-before=\"20000101\"", 78)]
-    {
-        run(fixture.write(fixture.outside.join("signers"), format!("*@example.test {options} {key}"))).expect(code);
+    for (options, code, why) in [
+        ("namespaces=\"planlock\"", 0, "passed"),
+        ("namespaces=\"git\"", 78, "was not signed for this use"),
+        ("valid-before=\"20000101\"", 78, "is not a signature by anyone"),
+    ] {
+        run(fixture.write(fixture.outside.join("signers"), format!("*@example.test {options} {key}")))
+            .expect(code)
+            .says(why);
     }
     fixture.planlock(&["run", "plan.json", "--signers", "absent"]).expect(2).says("absent");
 }
@@ -78,7 +82,7 @@ fn a_key_that_cannot_sign_approves_nothing() {
         fixture.planlock(&["approve", "plan.json", "--yes", "--key", key]).expect(2).says("cannot sign with");
     }
     assert!(!fixture.exists("plan.json.sig"));
-    fixture.planlock(&["run", "plan.json"]).expect(78);
+    fixture.planlock(&["run", "plan.json"]).expect(78).says("plan.json is not approved");
 }
 
 #[test]
@@ -123,7 +127,7 @@ fn a_step_cannot_change_the_signers_or_the_signature() {
     for target in ["{outside}/signers", "plan.json.sig"] {
         let fixture = with_keys(User::Current);
         sign_plan(&fixture, "trusted", json!({"write": ["{outside}/", "./"]}), &format!("echo more >> {target}"));
-        run(&fixture).stopped("write", &fixture.fill(target));
+        run(&fixture).stopped("write", &fixture.fill(target), rule::PROTECTED);
     }
 }
 
@@ -145,7 +149,7 @@ fn a_parked_run_stays_under_its_signers() {
     run(&fixture).expect(75);
     fixture.planlock(&["answer", "run_1", "this"]).expect(0);
     fixture.plan(no_scope(), &[("exec", "echo replaced")]);
-    fixture.approve().planlock(&["resume", "run_1"]).expect(78).prints("");
+    fixture.approve().planlock(&["resume", "run_1"]).expect(78).says("has changed since it was signed").prints("");
     sign(&fixture, "trusted");
     fixture.planlock(&["resume", "run_1"]).expect(0).prints("replaced");
 }

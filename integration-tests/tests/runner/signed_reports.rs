@@ -1,7 +1,7 @@
 //! `--report-key` and `verify --report`.
 
 use crate::keys::{no_scope, with_keys};
-use integration_tests::{Fixture, Outcome, User, as_each_user};
+use integration_tests::{Fixture, Outcome, User, as_each_user, rule};
 use serde_json::json;
 
 fn signed_run(fixture: &Fixture) -> Outcome {
@@ -53,7 +53,10 @@ fn a_run_that_does_not_verify_is_not_signed() {
     let fixture = with_keys(User::Current);
     fixture.run_plan(no_scope(), &[("exec", "true")]).expect(0);
     std::fs::remove_file(fixture.run_folder("run_1").join("report.json")).unwrap();
-    fixture.planlock(&["report", "run_1", "--report=late.json", "--report-key={outside}/trusted"]).expect(77);
+    fixture
+        .planlock(&["report", "run_1", "--report=late.json", "--report-key={outside}/trusted"])
+        .expect(77)
+        .says("the journal has no end");
     assert!(!fixture.exists("late.json.sig"));
 }
 
@@ -71,7 +74,13 @@ fn no_grant_lets_a_step_read_the_key() {
             let scope = json!({"read": ["{outside}/trusted"], "write": ["{outside}/"], "reads": reads});
             fixture.plan(scope, &[("exec", &format!("cat {{outside}}/secret; {command}"))]);
             let outcome = signed_run(&fixture);
-            assert_ne!(outcome.prints("decoy-secret").code, 0, "{outcome}");
+            // Unwatched reads fail with no stop. A link or a rename is always seen.
+            if reads == "block" && command.starts_with("cat") {
+                outcome.expect(1).says("Permission denied");
+            } else {
+                outcome.stopped_by(rule::OWN_STATE);
+            }
+            outcome.prints("decoy-secret");
             verify(&fixture, &["--report", "report.json"]).expect(0);
         }
     });
@@ -81,7 +90,7 @@ fn no_grant_lets_a_step_read_the_key() {
 fn naming_the_public_key_seals_the_private_one() {
     let fixture = with_keys(User::Current);
     let flags = ["--read={outside}", "--report=report.md", "--report-key={outside}/trusted.pub"];
-    fixture.wrap(&flags, "cat {outside}/trusted").stopped("read", "trusted").prints("");
+    fixture.wrap(&flags, "cat {outside}/trusted").stopped("read", "trusted", rule::OWN_STATE).prints("");
 }
 
 #[test]
