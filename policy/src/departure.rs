@@ -1,8 +1,8 @@
 //! Where a run, or a later version of a plan, departs from what was agreed.
 
 use crate::attempt::Attempt;
+use crate::changed_path::ChangedPath;
 use crate::plan::{Plan, Step};
-use crate::report::ChangedPath;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

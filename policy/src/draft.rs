@@ -81,20 +81,15 @@ pub fn from(mut plan: Plan, observed: &Observed<'_>) -> Draft {
                 secrets.push(path);
             }
             // A name that was only looked up is drafted below, unless a connection gives its port.
-            Some(Grant::Network(_)) if breach.operation == Operation::Lookup && !breach.target.contains(' ') => {}
+            Some(Grant::Network(_)) if looked_up_unlisted_name(breach) => {}
             Some(Grant::Network(entry)) => _ = network.insert(entry.clone()),
             Some(Grant::Read(entry)) => _ = read.insert(path, entry.ends_with('/') || path.parent().is_none()),
             Some(Grant::Write(entry)) => *touched.entry(path).or_default() |= entry.ends_with('/'),
             Some(_) => _ = touched.entry(path).or_default(),
         }
     }
-    for name in observed
-        .breaches
-        .iter()
-        .filter(|breach| breach.operation == Operation::Lookup && breach.fix.is_some())
-        .map(|breach| &breach.target)
-    {
-        if !name.contains(' ') && !network.iter().any(|entry| entry.starts_with(&format!("{name}:"))) {
+    for name in observed.breaches.iter().filter(|breach| looked_up_unlisted_name(breach)).map(|breach| &breach.target) {
+        if !network.iter().any(|entry| entry.starts_with(&format!("{name}:"))) {
             network.insert(name.clone());
         }
     }
@@ -248,4 +243,9 @@ fn gathered<'a>(mut paths: Paths<'a>, too_wide: &dyn Fn(&Path) -> bool) -> Paths
         }
     }
     paths
+}
+
+/// The fix for a listed name that points at a local address is that address, and not the name.
+fn looked_up_unlisted_name(breach: &Breach) -> bool {
+    breach.operation == Operation::Lookup && matches!(&breach.fix, Some(Grant::Network(host)) if *host == breach.target)
 }

@@ -4,8 +4,10 @@
 
 #![forbid(unsafe_code)]
 
+pub mod admission;
 pub mod attempt;
 pub mod case;
+mod changed_path;
 pub mod config;
 pub mod content;
 pub mod departure;
@@ -13,7 +15,6 @@ pub mod diff;
 pub mod draft;
 pub mod error;
 pub mod files;
-pub mod gate;
 pub mod git;
 pub mod host;
 pub mod network;
@@ -26,3 +27,6 @@ pub mod scope;
 pub mod shell;
 pub mod text;
 pub mod widening;
+
+/// The earlier name of [`admission`].
+pub use admission as gate;

@@ -36,6 +36,42 @@ pub struct Scope {
     pub limits: Option<Limits>,
 }
 
+/// A key of [`Scope`], in the order of the names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Key {
+    Env,
+    Hide,
+    Limits,
+    Network,
+    Profiles,
+    Read,
+    Reads,
+    Write,
+}
+
+impl Key {
+    /// As a plan spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Env => "env",
+            Self::Hide => "hide",
+            Self::Limits => "limits",
+            Self::Network => "network",
+            Self::Profiles => "profiles",
+            Self::Read => "read",
+            Self::Reads => "reads",
+            Self::Write => "write",
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 /// What a read outside scope does. It is refused in every mode. Ordered from strict to lax.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -96,13 +132,17 @@ impl Scope {
     }
 
     pub fn lists(&self) -> [(&'static str, &[String]); 6] {
+        self.keyed_lists().map(|(key, list)| (key.name(), list))
+    }
+
+    fn keyed_lists(&self) -> [(Key, &[String]); 6] {
         [
-            ("profiles", entries(&self.profiles)),
-            ("read", entries(&self.read)),
-            ("write", entries(&self.write)),
-            ("hide", entries(&self.hide)),
-            ("network", entries(&self.network)),
-            ("env", entries(&self.env)),
+            (Key::Profiles, entries(&self.profiles)),
+            (Key::Read, entries(&self.read)),
+            (Key::Write, entries(&self.write)),
+            (Key::Hide, entries(&self.hide)),
+            (Key::Network, entries(&self.network)),
+            (Key::Env, entries(&self.env)),
         ]
     }
 
@@ -122,20 +162,20 @@ impl Scope {
     }
 
     pub fn validate(&self, place: &str) -> Result<(), InputError> {
-        for (key, list) in self.lists() {
+        for (key, list) in self.keyed_lists() {
             for (index, entry) in list.iter().enumerate() {
                 let (checked, fix) = match key {
-                    "network" => (entry.parse::<Destination>().map(drop), Destination::FORMS),
-                    "env" => (
+                    Key::Network => (entry.parse::<Destination>().map(drop), Destination::FORMS),
+                    Key::Env => (
                         variable_name(entry),
                         "give the name alone, such as \"API_KEY\"; its value comes from planlock's environment",
                     ),
-                    "profiles" => (Ok(()), ""),
+                    Key::Profiles => (Ok(()), ""),
                     _ => (Pattern::check(entry), "use a folder (\"out/\"), a file or a glob (\"src/**/*.ts\")"),
                 };
                 checked.map_err(|problem| {
                     // What follows `=` may be a secret.
-                    let shown: String = entry.chars().take_while(|c| key != "env" || *c != '=').take(200).collect();
+                    let shown: String = entry.chars().take_while(|c| key != Key::Env || *c != '=').take(200).collect();
                     InputError::new(format!("{place}.{key}[{index}]"), format!("{shown:?} {problem}"), fix)
                 })?;
             }

@@ -4,7 +4,7 @@ use crate::attempt::Invariant;
 use crate::host::Destination;
 use crate::pathset::PathSet;
 use crate::pattern::Pattern;
-use crate::scope::{Scope, entries};
+use crate::scope::{Key, Scope, entries};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -57,7 +57,7 @@ pub struct Widening {
 
 impl Widening {
     pub fn invariant(&self) -> Invariant {
-        if self.key == "network" { Invariant::Network } else { Invariant::Permissions }
+        if self.key == Key::Network.name() { Invariant::Network } else { Invariant::Permissions }
     }
 }
 
@@ -93,34 +93,35 @@ impl<'a> Bound<'a> {
     /// All that `inner` allows and this scope does not.
     pub fn widenings(&self, inner: &Scope, places: &Places) -> Vec<Widening> {
         let mut found = Vec::new();
-        let mut each =
-            |key: &'static str, what: &str, list: &Option<Vec<String>>, covered: &dyn Fn(&String) -> bool| {
-                let new = entries(list).iter().filter(|entry| !covered(entry));
-                found.extend(new.map(|entry| Widening { key, evidence: format!("{what}: {entry}") }));
-            };
+        let mut each = |key: Key, what: &str, list: &Option<Vec<String>>, covered: &dyn Fn(&String) -> bool| {
+            let new = entries(list).iter().filter(|entry| !covered(entry));
+            found.extend(new.map(|entry| Widening { key: key.name(), evidence: format!("{what}: {entry}") }));
+        };
         let outer = self.scope;
-        each("profiles", "new profile", &inner.profiles, &|name| {
+        each(Key::Profiles, "new profile", &inner.profiles, &|name| {
             name == "base" || entries(&outer.profiles).contains(name)
         });
-        each("read", "new readable path", &inner.read, &|entry| {
+        each(Key::Read, "new readable path", &inner.read, &|entry| {
             covers_whole(&self.readable, &places.pattern(entry).with_contents())
         });
-        each("write", "new writable path", &inner.write, &|entry| covers_whole(&self.writable, &places.pattern(entry)));
+        each(Key::Write, "new writable path", &inner.write, &|entry| {
+            covers_whole(&self.writable, &places.pattern(entry))
+        });
         let hidden: PathSet = places.trees(&inner.hide).collect();
-        each("hide", "no longer hidden", &outer.hide, &|entry| {
+        each(Key::Hide, "no longer hidden", &outer.hide, &|entry| {
             hidden.covers(&self.places.pattern(entry).with_contents())
         });
-        each("network", "new outbound host", &inner.network, &|entry| {
+        each(Key::Network, "new outbound host", &inner.network, &|entry| {
             places
                 .destination(entry)
                 .is_some_and(|new| self.network.contains(&new) || self.ranges.iter().any(|old| old.covers(&new)))
         });
-        each("env", "new variable passed in", &inner.env, &|name| entries(&outer.env).contains(name));
+        each(Key::Env, "new variable passed in", &inner.env, &|name| entries(&outer.env).contains(name));
 
         let (before, after) = (outer.reads.unwrap_or_default(), inner.reads.unwrap_or_default());
         if after > before {
             found.push(Widening {
-                key: "reads",
+                key: Key::Reads.name(),
                 evidence: format!("reads outside scope are watched less: {before} -> {after}"),
             });
         }
@@ -128,7 +129,10 @@ impl<'a> Bound<'a> {
         for ((name, before), (_, after)) in limits {
             if let Some(before) = before.filter(|before| after.is_none_or(|after| after > *before)) {
                 let after = after.map_or("none".to_owned(), |limit| limit.to_string());
-                found.push(Widening { key: "limits", evidence: format!("limit raised: {name} {before} -> {after}") });
+                found.push(Widening {
+                    key: Key::Limits.name(),
+                    evidence: format!("limit raised: {name} {before} -> {after}"),
+                });
             }
         }
         found

@@ -83,7 +83,7 @@ impl Patterns {
 
     pub fn new(positions: Index<String>) -> Self {
         let mut wildcards: Vec<String> = positions.0.keys().filter(|key| key.contains(['*', '?'])).cloned().collect();
-        // The work spent, and so the verdict, must not depend on a hash's seed.
+        // The work spent, and so the result, must not depend on a hash's seed.
         wildcards.sort_unstable();
         let (mut by_part, mut unfiled) = (Index::default(), Vec::new());
         let rarity = Rarity::new(wildcards.iter().flat_map(|pattern| literal_parts(pattern)));

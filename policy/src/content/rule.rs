@@ -1,5 +1,6 @@
 //! What a rule gives the engine.
 
+use super::widening::Widening;
 use super::work::Work;
 use crate::attempt::Invariant;
 use serde_json::Value;
@@ -10,6 +11,8 @@ pub struct Rule {
     /// The evidence when nothing widened.
     pub clean: &'static str,
     pub watches: Watches,
+    /// The words that give one of its subjects away in a file that it cannot read.
+    pub marks: &'static [&'static str],
     /// Picks what the rule judges out of one file's documents.
     pub subjects: fn(&Source) -> Vec<Subject>,
     /// Compares two bodies of one subject. The side on which it does not exist is `Null`.
@@ -47,29 +50,6 @@ pub struct Subject {
 impl Subject {
     pub fn new(name: impl Into<String>, body: Value) -> Self {
         Self { name: name.into(), body, is_empty: false }
-    }
-}
-
-pub struct Widening {
-    /// What a plan must declare: short, and the same on every run.
-    pub adds: String,
-    /// Other spellings that a plan may declare.
-    pub aliases: Vec<String>,
-    pub evidence: Vec<String>,
-}
-
-impl Widening {
-    /// With the evidence "`heading`: `adds`".
-    pub fn new(heading: &str, adds: impl Into<String>) -> Self {
-        let adds = adds.into();
-        Self { evidence: vec![format!("{heading}: {adds}")], adds, aliases: Vec::new() }
-    }
-
-    /// A new way out, in a list whose length went from `before` to `after`.
-    pub fn outbound(host: &str, before: usize, after: usize) -> Self {
-        let mut widening = Self::new("new outbound host", host);
-        widening.evidence.push(format!("egress policy updated from allowlist[{before}] -> allowlist[{after}]"));
-        widening
     }
 }
 

@@ -7,38 +7,6 @@ use std::path::Path;
 const GENERATORS: [&str; 13] =
     ["tf", "tofu", "hcl", "tftpl", "jsonnet", "libsonnet", "cue", "j2", "jinja", "jinja2", "tmpl", "erb", "envsubst"];
 
-/// By rule, the words that give one of its subjects away in such a file.
-const MARKS: [(&str, &[&str]); 4] = [
-    (
-        "rbac",
-        &[
-            "rbac.authorization.k8s.io",
-            "roleRef",
-            "apiGroups",
-            "kubernetes_role",
-            "kubernetes_cluster_role",
-            "path: /rules",
-            "path: /subjects",
-        ],
-    ),
-    (
-        "security-context",
-        &[
-            "securityContext",
-            "security_context",
-            "hostNetwork",
-            "host_network",
-            "hostPID",
-            "hostIPC",
-            "hostPath",
-            "host_path",
-            "hostPort",
-        ],
-    ),
-    ("iam", &["aws_iam_", "aws_lambda_permission", "AWS::IAM::", "2012-10-17"]),
-    ("network-policy", &["NetworkPolicy", "kubernetes_network_policy", "path: /spec/egress"]),
-];
-
 pub fn is_generator(path: &str) -> bool {
     let path = Path::new(path);
     let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
@@ -47,9 +15,9 @@ pub fn is_generator(path: &str) -> bool {
     GENERATORS.iter().any(|known| ending == *known) || (in_chart && (ending.is_empty() || ending == "txt"))
 }
 
-/// Why this rule cannot vouch for a version of a file, if it cannot.
-pub fn why(rule: &str, path: &str, text: &str) -> Option<&'static str> {
-    let is_marked = || MARKS.iter().any(|(own, marks)| *own == rule && marks.iter().any(|mark| text.contains(mark)));
+/// Why the rule with these `marks` cannot vouch for a version of a file, if it cannot.
+pub fn why(marks: &[&str], path: &str, text: &str) -> Option<&'static str> {
+    let is_marked = || marks.iter().any(|mark| text.contains(mark));
     let has_key = |key: &str| text.lines().any(|line| line.trim_start_matches([' ', '-']).starts_with(key));
     if is_generator(path) {
         return is_marked().then_some("is in a language that planlock does not read");

@@ -1,6 +1,6 @@
 //! Bounds the comparisons that no index can make cheap. A file that uses up its share fails.
 
-use super::rule::Widening;
+use super::widening::Widening;
 use std::cell::Cell;
 
 /// A step is about one byte compared.

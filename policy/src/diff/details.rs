@@ -1,6 +1,7 @@
 //! What a reviewer approves that the diff's own lines leave out.
 
-use super::{answer_line, content, criterion_line, roadmap_line, widening_line};
+use super::content;
+use super::lines::{answer_line, criterion_line, roadmap_line, widening_line};
 use crate::plan::{Action, Plan, Step, StepIds};
 use crate::scope::entries;
 use serde::Serialize;

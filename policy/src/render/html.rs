@@ -24,7 +24,7 @@ pub fn render(report: &Report, options: Options<'_>) -> String {
     let mut page = json!({
         "report": report,
         "subject": words::subject(report),
-        "verdict": words::verdict(report),
+        "resultWord": words::result(report),
         "totals": words::totals(report),
         "fate": words::fate_of_files(report),
         "started": format!("{:.0}", report.started_at),

@@ -1,4 +1,4 @@
-//! JUnit XML: a case for each invariant, step and criterion, and one for the verdict.
+//! JUnit XML: a case for each invariant, step and criterion, and one for the result.
 
 use super::words::{self, inert};
 use crate::report::{Mode, Outcome, Report, Status};
@@ -24,11 +24,11 @@ pub fn render(report: &Report) -> String {
     // Without this case a parked run, which fails no other, would show as green.
     let status = if report.result == Outcome::Pass { Status::Pass } else { Status::Fail };
     let reasons = [&report.blocking[..], &[words::headline(report)], &report.required_actions].concat();
-    let verdict = case("run", "verdict", status, &reasons);
+    let result_case = case("run", "verdict", status, &reasons);
 
     let mut suite = TestSuite::new(inert(&report.run_id));
     suite.add_property(("planDigest", inert(&report.plan_digest).as_str()));
-    suite.add_test_cases(invariants.into_iter().chain(steps).chain(criteria).chain([verdict]));
+    suite.add_test_cases(invariants.into_iter().chain(steps).chain(criteria).chain([result_case]));
     let mut junit = quick_junit::Report::new("planlock");
     junit.add_test_suite(suite);
     junit.to_string().expect("XML can be written to a string")

@@ -15,7 +15,7 @@ pub fn render(report: &Report) -> String {
         Outcome::Fail => "❌",
         Outcome::Parked => "⏸️",
     };
-    let (subject, verdict) = (words::subject(report), words::verdict(report));
+    let (subject, result) = (words::subject(report), words::result(report));
     let fate = words::fate_of_files(report).map(|fate| format!("; {fate}")).unwrap_or_default();
     let attempts = report.attempts.iter().map(|attempt| {
         let by = words::caller(&attempt.caller, MOST_CHARACTERS / 2);
@@ -25,7 +25,7 @@ pub fn render(report: &Report) -> String {
     let evidence = evidence.map(|(kind, status, what)| format!("- {} {kind}: {}\n", mark(status), code(&what)));
     let decided = report.decisions.iter().map(words::decision).chain(report.questions.iter().map(words::question));
     [
-        format!("## {icon} planlock: {subject} {} {verdict}\n\n", code(&report.run_id)),
+        format!("## {icon} planlock: {subject} {} {result}\n\n", code(&report.run_id)),
         format!("**{}**: {}{fate}.\n", report.result, words::totals(report)),
         section("Why", bullets(&report.blocking)),
         section("What to do", bullets(&report.required_actions)),

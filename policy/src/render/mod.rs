@@ -1,10 +1,12 @@
 //! A report in each format. Any string in a report may be hostile, and stays text in all of them.
 
+mod formats;
 mod github;
 mod html;
 mod json;
 mod junit;
 mod markdown;
+mod options;
 mod sarif;
 mod summary;
 mod terminal;
@@ -12,78 +14,8 @@ mod text;
 mod words;
 mod yaml;
 
+pub use formats::{Format, render};
 pub use github::github_annotations;
+pub use options::Options;
 pub use summary::{summary, warnings};
 pub use terminal::{detailed_diff, diff, signed_plan};
-
-use crate::report::Report;
-use std::str::FromStr;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Text,
-    Yaml,
-    Json,
-    Markdown,
-    Sarif,
-    Junit,
-    Html,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options<'a> {
-    pub colour: bool,
-    /// Lists the notes, which are otherwise only counted.
-    pub notes: bool,
-    /// A unified diff of the run's changes, for the HTML page.
-    pub patch: Option<&'a str>,
-}
-
-impl Format {
-    pub const NAMES: [&str; 7] = ["text", "yaml", "json", "markdown", "sarif", "junit", "html"];
-
-    pub fn from_extension(file_name: &str) -> Option<Self> {
-        let name = file_name.to_ascii_lowercase();
-        let (stem, extension) = name.rsplit_once('.')?;
-        match extension {
-            "txt" => Some(Self::Text),
-            "yaml" | "yml" => Some(Self::Yaml),
-            "json" if stem.ends_with(".sarif") => Some(Self::Sarif),
-            "json" => Some(Self::Json),
-            "md" | "markdown" => Some(Self::Markdown),
-            "sarif" => Some(Self::Sarif),
-            "xml" | "junit" => Some(Self::Junit),
-            "html" | "htm" => Some(Self::Html),
-            _ => None,
-        }
-    }
-}
-
-impl FromStr for Format {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name {
-            "text" => Ok(Self::Text),
-            "yaml" => Ok(Self::Yaml),
-            "json" => Ok(Self::Json),
-            "markdown" => Ok(Self::Markdown),
-            "sarif" => Ok(Self::Sarif),
-            "junit" => Ok(Self::Junit),
-            "html" => Ok(Self::Html),
-            _ => Err(format!("{name:?} is not a report format; use one of: {}", Self::NAMES.join(", "))),
-        }
-    }
-}
-
-pub fn render(report: &Report, format: Format, options: Options<'_>) -> String {
-    match format {
-        Format::Text => text::render(report, options),
-        Format::Yaml => yaml::render(report),
-        Format::Json => json::render(report),
-        Format::Markdown => markdown::render(report),
-        Format::Sarif => sarif::render(report),
-        Format::Junit => junit::render(report),
-        Format::Html => html::render(report, options),
-    }
-}

@@ -1,4 +1,4 @@
-//! The full report for a terminal, with what decides the verdict first.
+//! The full report for a terminal, with what decides the result first.
 
 use super::Options;
 use super::terminal::{Style, Terminal};
@@ -11,7 +11,7 @@ const MOST_OF_A_COMMAND: usize = 200;
 
 pub fn render(report: &Report, options: Options<'_>) -> String {
     let mut out = Terminal::new(options.colour);
-    verdict(&mut out, report);
+    result(&mut out, report);
     // Never cut short: it is what a person approves.
     if !report.diff.is_empty() {
         out.heading("Plan diff");
@@ -44,7 +44,7 @@ pub fn render(report: &Report, options: Options<'_>) -> String {
     out.finish()
 }
 
-fn verdict(out: &mut Terminal, report: &Report) {
+fn result(out: &mut Terminal, report: &Report) {
     let style = Style::of_outcome(report.result);
     let headline = format!("{}: {}", words::headline(report), words::totals(report));
     out.line(style, &report.result.to_string().to_uppercase(), &headline);

@@ -37,7 +37,7 @@ pub fn and_more(left_out: usize) -> String {
 }
 
 /// What became of the run, in a word or two.
-pub fn verdict(report: &Report) -> &'static str {
+pub fn result(report: &Report) -> &'static str {
     match (report.state, report.result) {
         (State::Interrupted, _) => "was interrupted",
         (_, Outcome::Pass) => "passed",
@@ -58,7 +58,7 @@ pub fn subject(report: &Report) -> &'static str {
 }
 
 pub fn headline(report: &Report) -> String {
-    format!("{} {} {}", subject(report), report.run_id, verdict(report))
+    format!("{} {} {}", subject(report), report.run_id, result(report))
 }
 
 /// The size of the run. It holds numbers only, so it needs no escaping.

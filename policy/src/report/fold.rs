@@ -1,8 +1,12 @@
 //! Events to a report.
 
-use super::*;
-use crate::plan::Plan;
+use super::{
+    Check, CommandEvidence, Event, Evidence, FORMAT_VERSION, InvariantReport, Invariants, Mode, Outcome,
+    PolicyEvidence, Report, Start, State, Status, StepReport,
+};
+use crate::plan::{Kind, Plan};
 use crate::scope::entries;
+use jiff::Timestamp;
 use std::collections::HashMap;
 
 impl Report {
@@ -10,6 +14,11 @@ impl Report {
         let mut fold = Fold::default();
         events.into_iter().for_each(|(at, event)| fold.apply(at, event));
         fold.report
+    }
+
+    /// Whether the run waits for a person, and can be resumed.
+    pub fn is_parked(&self) -> bool {
+        (self.result, self.state) == (Outcome::Parked, State::Finished)
     }
 }
 

@@ -1,7 +1,36 @@
 //! A user's settings without their secrets: only listed keys are kept.
 
-use super::{ConfigFile, ConfigFormat};
 use quick_xml::events::Event;
+use serde::Deserialize;
+
+/// A user's settings file. Steps see a copy with the listed keys alone.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigFile {
+    #[serde(default)]
+    pub from: Vec<String>,
+    /// Where the tool looks once its home is private. Without it, a read of `from` gets the copy.
+    pub to: Option<String>,
+    pub format: ConfigFormat,
+    /// Globs of `section.key`.
+    #[serde(default)]
+    pub keep: Vec<String>,
+    /// Text for the end of `to`.
+    pub add: Option<String>,
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConfigFormat {
+    Ini,
+    Toml,
+    Xml,
+    /// One setting to a line, named by its first word.
+    Lines,
+    /// Read by `git config --list --null`, which follows includes.
+    Git,
+}
 
 impl ConfigFile {
     /// The copy that steps see. A file that cannot be understood gives an empty one.

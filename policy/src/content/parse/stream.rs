@@ -1,9 +1,13 @@
 //! Reads as much of a file as its own tool would: by content and not by extension, one document at a time.
 
+use super::parsed::{Broken, Parsed};
 use super::yaml::Loader;
-use super::{Broken, NAMED_TEMPLATES, Parsed, action, template};
+use super::{action, template};
 use crate::content::value::combine;
 use serde_json::{Map, Value, json};
+
+/// The one key of the document that gathers what a manifest's `define` blocks hold.
+pub const NAMED_TEMPLATES: &str = "define";
 
 pub fn manifests(text: &str, loader: &mut Loader) -> Parsed {
     let (leading, json_error) = json_values(text);

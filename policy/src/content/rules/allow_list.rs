@@ -1,8 +1,9 @@
 //! Lists of allowed hosts that `planlock.toml` names.
 
 use crate::attempt::Invariant;
-use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches};
 use crate::content::value::{entries, text, texts};
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use crate::host::Destination;
 use ipnet::IpNet;
@@ -15,6 +16,7 @@ pub const RULE: Rule = Rule {
     invariant: Invariant::Network,
     clean: "no new hosts in allow-lists",
     watches: Watches::AllowLists,
+    marks: &[],
     subjects,
     widenings,
 };

@@ -1,8 +1,9 @@
 //! OAuth scopes in OpenAPI descriptions and app manifests.
 
 use crate::attempt::Invariant;
-use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches};
 use crate::content::value::{entries, items, text, texts};
+use crate::content::widening::Widening;
 use crate::content::work::{LOOK_UP, Work};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ pub const RULE: Rule = Rule {
         "default_permissions",
         "requiredResourceAccess",
     ]),
+    marks: &[],
     subjects,
     widenings,
 };

@@ -4,8 +4,9 @@ use crate::attempt::Invariant;
 use crate::content::cover::Selector;
 use crate::content::index::{Index, Patterns, Positions, Selectors, common};
 use crate::content::kubernetes;
-use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches};
 use crate::content::value::{entries, is_templated, items, text, texts};
+use crate::content::widening::Widening;
 use crate::content::work::{GRANT, Work};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};
@@ -15,6 +16,15 @@ pub const RULE: Rule = Rule {
     invariant: Invariant::Permissions,
     clean: "no RBAC role delta",
     watches: Watches::Words(&[GROUP, "rbac:", "verbs", "roleRef", "aggregationRule", "aggregate-to-"]),
+    marks: &[
+        "rbac.authorization.k8s.io",
+        "roleRef",
+        "apiGroups",
+        "kubernetes_role",
+        "kubernetes_cluster_role",
+        "path: /rules",
+        "path: /subjects",
+    ],
     subjects,
     widenings,
 };

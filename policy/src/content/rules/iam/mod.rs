@@ -11,14 +11,15 @@ mod translate;
 
 use crate::attempt::Invariant;
 use crate::content::index::{Positions, common};
-use crate::content::rule::{Rule, Watches, Widening};
+use crate::content::rule::{Rule, Watches};
 use crate::content::value::items;
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use condition::Conditions;
 use guard::Guard;
 use names::{Name, NameIndex, Spelling};
 use serde_json::Value;
-use statement::Statement;
+use statement::{Effect, Statement};
 use std::collections::HashSet;
 
 pub const RULE: Rule = Rule {
@@ -35,6 +36,7 @@ pub const RULE: Rule = Rule {
         "managed_policy",
         "ermissionsBoundary",
     ]),
+    marks: &["aws_iam_", "aws_lambda_permission", "AWS::IAM::", "2012-10-17"],
     subjects: find::subjects,
     widenings,
 };
@@ -44,12 +46,6 @@ fn widenings(before: &Value, after: &Value, work: &Work) -> Vec<Widening> {
     found.extend(uncovered(before, after, Effect::Deny, work));
     found.extend(attachment::widenings(before, after, work));
     found
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    Allow,
-    Deny,
 }
 
 /// What the statements of `inner` with this effect reach, and those of `outer` do not.

@@ -1,6 +1,5 @@
 //! Reads a statement as written into one plain statement for each way that its conditions can turn out.
 
-use super::Effect;
 use super::condition::Condition;
 use super::guard::Guard;
 use super::intrinsic::{branches, call, cases, members, render};
@@ -10,6 +9,12 @@ use crate::content::work::{GRANT, Work};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Allow,
+    Deny,
+}
 
 const FIELDS: [(&str, &str); 3] = [("Action", "NotAction"), ("Resource", "NotResource"), ("Principal", "NotPrincipal")];
 

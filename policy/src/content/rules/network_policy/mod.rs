@@ -7,8 +7,9 @@ mod values;
 use crate::attempt::Invariant;
 use crate::content::cover::Selector;
 use crate::content::kubernetes;
-use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches};
 use crate::content::value::{items, texts};
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use egress::Egress;
 use held::Held;
@@ -20,6 +21,7 @@ pub const RULE: Rule = Rule {
     invariant: Invariant::Network,
     clean: "no new NetworkPolicy egress",
     watches: Watches::Words(&["NetworkPolicy", "networkPolicy", "ipBlock", "podSelector", "namespaceSelector"]),
+    marks: &["NetworkPolicy", "kubernetes_network_policy", "path: /spec/egress"],
     subjects,
     widenings,
 };

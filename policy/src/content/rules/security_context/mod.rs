@@ -8,7 +8,8 @@ mod values;
 
 use crate::attempt::Invariant;
 use crate::content::kubernetes;
-use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches};
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use serde_json::Value;
 
@@ -44,6 +45,17 @@ pub const RULE: Rule = Rule {
         "sysctls",
         "Probe:",
     ]),
+    marks: &[
+        "securityContext",
+        "security_context",
+        "hostNetwork",
+        "host_network",
+        "hostPID",
+        "hostIPC",
+        "hostPath",
+        "host_path",
+        "hostPort",
+    ],
     subjects,
     widenings,
 };

@@ -1,8 +1,9 @@
 //! The Pod Security level that a namespace enforces.
 
 use crate::content::kubernetes;
-use crate::content::rule::{Subject, Widening};
+use crate::content::rule::Subject;
 use crate::content::value::{text, texts};
+use crate::content::widening::Widening;
 use serde_json::{Value, json};
 
 const LEVEL: &str = "pod-security.kubernetes.io/enforce";

@@ -2,8 +2,9 @@
 
 use super::posture::{Pod, Posture};
 use crate::content::kubernetes;
-use crate::content::rule::{Subject, Widening};
+use crate::content::rule::Subject;
 use crate::content::value::{entries, items, text};
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use serde_json::{Map, Value, json};
 use std::collections::{HashMap, HashSet, VecDeque};

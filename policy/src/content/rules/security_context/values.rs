@@ -3,8 +3,9 @@
 use super::pod;
 use crate::content::kubernetes::{self, Values};
 use crate::content::parse;
-use crate::content::rule::{Subject, Widening};
+use crate::content::rule::Subject;
 use crate::content::value::{combine, entries, items};
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use serde_json::{Map, Value, json};
 

@@ -5,7 +5,8 @@ mod token;
 mod triggers;
 
 use crate::attempt::Invariant;
-use crate::content::rule::{Rule, Source, Subject, Watches, Widening};
+use crate::content::rule::{Rule, Source, Subject, Watches};
+use crate::content::widening::Widening;
 use crate::content::work::Work;
 use serde_json::{Value, json};
 
@@ -14,6 +15,7 @@ pub const RULE: Rule = Rule {
     invariant: Invariant::Permissions,
     clean: "no new workflow permissions",
     watches: Watches::Path(is_workflow),
+    marks: &[],
     subjects,
     widenings,
 };

@@ -1,7 +1,7 @@
 //! The secrets that jobs hand to reusable workflows.
 
-use crate::content::rule::Widening;
 use crate::content::value::{entries, text};
+use crate::content::widening::Widening;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,7 +1,7 @@
 //! The permissions of each job's token.
 
-use crate::content::rule::Widening;
 use crate::content::value::{entries, text};
+use crate::content::widening::Widening;
 use crate::content::work::{GRANT, Work};
 use serde_json::{Map, Value, json};
 use std::collections::HashMap;

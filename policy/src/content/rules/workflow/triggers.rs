@@ -1,7 +1,7 @@
 //! Events that an outsider can cause, and whose runs still get the repository's secrets and token.
 
-use crate::content::rule::Widening;
 use crate::content::value::{entries, items, texts};
+use crate::content::widening::Widening;
 use serde_json::{Value, json};
 use std::collections::HashSet;
 

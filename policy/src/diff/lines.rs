@@ -1,9 +1,4 @@
-//! What changed between two versions of a plan.
-
-mod content;
-mod details;
-
-pub use details::{Detail, Details, ReadTarget};
+//! A line for each step and setting that differs.
 
 use crate::plan::{Action, Answer, Criterion, IntendedWidening, Plan, Roadmap, Step, StepIds};
 use crate::scope::Scope;
@@ -114,19 +109,19 @@ fn settings(plan: &Plan) -> Vec<String> {
         .collect()
 }
 
-fn widening_line(IntendedWidening { file, adds, reason }: &IntendedWidening) -> String {
+pub fn widening_line(IntendedWidening { file, adds, reason }: &IntendedWidening) -> String {
     format!("widens {file}: {adds} ({reason})")
 }
 
-fn criterion_line(Criterion { id, description, command, file }: &Criterion) -> String {
+pub fn criterion_line(Criterion { id, description, command, file }: &Criterion) -> String {
     format!("acceptance [{id}] {command:?}: {description}{}", in_file(file))
 }
 
-fn roadmap_line(Roadmap { item, file }: &Roadmap) -> String {
+pub fn roadmap_line(Roadmap { item, file }: &Roadmap) -> String {
     format!("roadmap: {item}{}", in_file(file))
 }
 
-fn answer_line(Answer { question, answer, file }: &Answer) -> String {
+pub fn answer_line(Answer { question, answer, file }: &Answer) -> String {
     format!("answer to {question:?}: {answer}{}", in_file(file))
 }
 

@@ -1,7 +1,8 @@
 //! Turns one rule's widenings into checks, minding what the plan declares.
 
 use super::pairing::Versions;
-use super::rule::{Rule, UNREADABLE, Widening};
+use super::rule::{Rule, UNREADABLE};
+use super::widening::Widening;
 use super::work::Work;
 use crate::plan::IntendedWidening;
 use crate::report::Check;
@@ -12,13 +13,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 const TOO_MUCH: &str = "too much to compare";
 const MAX_LINES: usize = 30;
 
-pub struct Verdict {
+pub struct Checker {
     /// What the plan declares for each file.
     declared: HashMap<String, HashSet<String>>,
     amend_command: String,
 }
 
-impl Verdict {
+impl Checker {
     pub fn new(intended: &[IntendedWidening], amend_command: &str) -> Self {
         let mut declared: HashMap<String, HashSet<String>> = HashMap::new();
         for meant in intended {

@@ -25,7 +25,7 @@ pub fn step_scopes(plan: &Plan, places: &Places) -> Vec<Check> {
         );
     }
     let action = "narrow the step's scope, or add the entry to the plan's scope";
-    verdicts(
+    checks_of(
         "step-scope",
         &found,
         "every step's scope is within the plan's",
@@ -49,7 +49,7 @@ pub fn ceiling(plan: &Plan, places: &Places, config: &Config, repository: &Place
     }));
     found.retain(|widening| config.bounds(widening.key));
     let action = "narrow the plan, or raise the ceiling in planlock.toml and commit that first";
-    verdicts(
+    checks_of(
         "ceiling",
         &found,
         "within the ceiling in planlock.toml",
@@ -80,7 +80,7 @@ pub fn against_previous(previous: Option<(&Plan, &Places)>, plan: &Plan, places:
     if let Some((old, old_places)) = previous {
         let found = Bound::new(&old.scope, old_places).widenings(&plan.scope, places);
         let action = format!("remove it, or approve it with: {amend}");
-        checks = verdicts(
+        checks = checks_of(
             "scope-widening",
             &found,
             "scope is no wider than the previous version's",
@@ -117,8 +117,8 @@ fn is_address_like(text: &str) -> bool {
 }
 
 /// One check for each invariant.
-fn verdicts(rule: &str, found: &[Widening], clean: &str, problem: &str, action: &str) -> Vec<Check> {
-    let verdict = |invariant: Invariant| {
+fn checks_of(rule: &str, found: &[Widening], clean: &str, problem: &str, action: &str) -> Vec<Check> {
+    let check = |invariant: Invariant| {
         let evidence: Vec<String> = found
             .iter()
             .filter(|widening| widening.invariant() == invariant)
@@ -129,5 +129,5 @@ fn verdicts(rule: &str, found: &[Widening], clean: &str, problem: &str, action: 
             Some(blocking) => Check::failed(rule, invariant, evidence, blocking, action.to_owned()),
         }
     };
-    vec![verdict(Invariant::Permissions), verdict(Invariant::Network)]
+    vec![check(Invariant::Permissions), check(Invariant::Network)]
 }

@@ -1,0 +1,229 @@
+//! The types that a report is made of.
+
+use crate::attempt::{Attempt, Grant, Invariant, Note};
+use crate::changed_path::ChangedPath;
+use crate::departure::Departure;
+use crate::plan::{Action, Kind, StepIds};
+use crate::scope::Scope;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Report {
+    pub run_id: String,
+    pub result: Outcome,
+    pub invariants: Invariants,
+    /// Why the run did not pass.
+    pub blocking: Vec<String>,
+    #[serde(rename = "required_actions")]
+    pub required_actions: Vec<String>,
+    pub format_version: u32,
+    /// Counts the runs with this id, from 1.
+    pub attempt: u32,
+    pub mode: Mode,
+    pub state: State,
+    pub exit_code: i32,
+    pub workspace: String,
+    pub plan_file: Option<String>,
+    pub plan_digest: String,
+    /// The hash of the journal's last line.
+    pub journal_hash: String,
+    pub base_commit: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub plan_diff: StepIds,
+    /// The plan diff as shown at approval: lines that start with `+`, `~`, `-` or `>`.
+    pub diff: Vec<String>,
+    pub scope: Scope,
+    pub steps: Vec<StepReport>,
+    /// Every attempt that stopped the run or went to a person.
+    pub attempts: Vec<Attempt>,
+    /// The net change to files outside scratch space.
+    pub changes: Vec<ChangedPath>,
+    pub evidence: Evidence,
+    pub hosts: Vec<HostUse>,
+    pub unused_hosts: Vec<String>,
+    pub departures: Vec<Departure>,
+    pub decisions: Vec<Decision>,
+    pub questions: Vec<Question>,
+    /// Worth a reviewer's look; blocks nothing.
+    pub review: Vec<String>,
+    /// Those lines of `review` that every summary shows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    pub notes: Vec<Note>,
+    pub parked_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    #[default]
+    Fail,
+    Parked,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Run,
+    Preview,
+    Wrap,
+    Check,
+}
+
+/// Where the run and its changes stand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Running,
+    Interrupted,
+    Finished,
+    Undone,
+    Merged,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Pass,
+    Fail,
+    Parked,
+    /// Not run, or a file step that has not happened.
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Invariants {
+    pub permissions_cannot_increase: InvariantReport,
+    pub network_scope_cannot_widen: InvariantReport,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InvariantReport {
+    pub status: Status,
+    pub evidence: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepReport {
+    pub id: String,
+    pub action: Action,
+    pub target: String,
+    pub justification: String,
+    pub kind: Option<Kind>,
+    pub status: Status,
+    pub exit_code: Option<i32>,
+    pub started_at: Option<Timestamp>,
+    pub duration_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evidence {
+    pub tests: Vec<CommandEvidence>,
+    pub static_checks: Vec<CommandEvidence>,
+    pub policy_checks: Vec<PolicyEvidence>,
+    pub acceptance: Vec<CommandEvidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CommandEvidence {
+    pub step: String,
+    pub command: String,
+    pub status: Status,
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PolicyEvidence {
+    pub rule: String,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostUse {
+    pub step: String,
+    /// `name:port`, `address:port` or `unix:/path`.
+    pub host: String,
+    pub connections: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+/// What a person chose, or what was refused because nobody was there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    pub step: String,
+    pub about: String,
+    pub choice: Choice,
+    /// Absent when unattended.
+    pub by: Option<String>,
+    pub at: Timestamp,
+    pub reason: Option<String>,
+    pub grant: Option<Grant>,
+    /// For an amendment: the diff, and the digest of the new version.
+    pub diff: Vec<String>,
+    pub plan_digest: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Choice {
+    Keep,
+    Amend,
+    Stop,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    pub step: String,
+    pub question: String,
+    pub options: Vec<String>,
+    pub answer: Option<String>,
+    /// The person who answered; absent if the plan held the answer or nobody has.
+    pub answered_by: Option<String>,
+}
+
+impl Invariants {
+    pub fn both(&self) -> [(Invariant, &InvariantReport); 2] {
+        [
+            (Invariant::Permissions, &self.permissions_cannot_increase),
+            (Invariant::Network, &self.network_scope_cannot_widen),
+        ]
+    }
+
+    pub fn hold(&self) -> bool {
+        self.both().iter().all(|(_, report)| report.status == Status::Pass)
+    }
+
+    pub(super) fn of(&mut self, invariant: Invariant) -> &mut InvariantReport {
+        match invariant {
+            Invariant::Permissions => &mut self.permissions_cannot_increase,
+            Invariant::Network => &mut self.network_scope_cannot_widen,
+        }
+    }
+}
+
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(serde_json::json!(self).as_str().unwrap_or_default())
+            }
+        }
+    )*};
+}
+display_as_in_json!(Outcome, Mode, State, Status, Choice, crate::attempt::Operation, crate::departure::DepartureKind);
