@@ -4,8 +4,10 @@ use crate::case::PROBE;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::git::history::{self, Searched};
+use crate::places::scopes_of;
+use crate::project::Project;
 use crate::state::{Versioned, make_private};
-use crate::workspace::{Workspace, quoted, scopes_of};
+use crate::user::quoted;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
@@ -18,7 +20,7 @@ use walkdir::{DirEntry, WalkDir};
 
 const MOST_NAMED: usize = 5;
 
-pub fn warnings(workspace: &Workspace, plan: &Plan, places: &Places) -> Vec<String> {
+pub fn warnings(project: &Project, plan: &Plan, places: &Places) -> Vec<String> {
     let lists: BTreeSet<&[String]> =
         scopes_of(plan).into_iter().map(|scope| entries(&scope.hide)).filter(|list| !list.is_empty()).collect();
     let mut found: Vec<String> = Vec::new();
@@ -28,8 +30,8 @@ pub fn warnings(workspace: &Workspace, plan: &Plan, places: &Places) -> Vec<Stri
         let patterns: Vec<(&str, Pattern)> =
             as_spelt.chain(list.iter().map(|entry| (entry.as_str(), places.pattern(entry)))).collect();
         let hidden = PathSet::denying(PROBE).with(patterns.iter().map(|(_, pattern)| pattern.clone().with_contents()));
-        if let Some(repository) = &workspace.repository {
-            found.extend(match in_history(workspace, repository, &patterns, &hidden) {
+        if let Some(repository) = &project.repository {
+            found.extend(match in_history(project, repository, &patterns, &hidden) {
                 Ok(files) if files.is_empty() => None,
                 Ok(files) => Some(format!(
                     "git's history or index also holds the hidden {}, and a step can read it there with `git show`; \
@@ -44,7 +46,7 @@ pub fn warnings(workspace: &Workspace, plan: &Plan, places: &Places) -> Vec<Stri
                 )),
             });
         }
-        found.extend(namesakes(&workspace.root, &patterns, &hidden).into_iter().map(|(name, files)| {
+        found.extend(namesakes(&project.root, &patterns, &hidden).into_iter().map(|(name, files)| {
             let glob = quoted(&format!("**/{}", Pattern::escape(&name)));
             format!(
                 "{name} is hidden in one place, but not at {}; to hide it at every depth, hide {glob}",
@@ -62,7 +64,7 @@ fn named(files: &BTreeSet<PathBuf>, places: &Places) -> String {
 }
 
 fn in_history(
-    workspace: &Workspace,
+    project: &Project,
     repository: &Repository,
     patterns: &[(&str, Pattern)],
     hidden: &PathSet,
@@ -73,12 +75,12 @@ fn in_history(
         return Ok(BTreeSet::new());
     }
     // Only speed is lost if it cannot be read or kept.
-    let file = workspace.store.folder.join("searched-history.json");
+    let file = project.store.folder.join("searched-history.json");
     let known: Searched = Versioned::read(&file).ok().flatten().unwrap_or_default();
     let mut searched = known.clone();
     let found = history::holding(repository, &Vec::from_iter(pathspecs), |path| hidden.contains(path), &mut searched)?;
     if searched != known {
-        let _ = make_private(&workspace.store.folder).map(|()| Versioned::new(searched).write(&file));
+        let _ = make_private(&project.store.folder).map(|()| Versioned::new(searched).write(&file));
     }
     Ok(found)
 }

@@ -98,7 +98,7 @@ impl Wall {
     fn ruleset(&self) -> io::Result<(Option<OwnedFd>, Vec<Handle>)> {
         let abi = match crate::kernel::landlock_abi() {
             Ok(abi) => abi,
-            // `check` and `approve` work on any kernel. With no way to start a program, nothing can steer a write.
+            // `check` and `approve` work on any kernel. With no way to start a program, nothing can redirect a write.
             Err(_) if self.write.is_none() && !self.forks => return Ok((None, Vec::new())),
             Err(error) => return Err(io::Error::other(error.problem)),
         };

@@ -4,40 +4,42 @@ use super::cli::{Approve, ReportFiles};
 use super::output::{Destinations, print, replace, summarize, warn};
 use super::presentation;
 use crate::error::{Context, Error, Result, exit};
+use crate::places;
+use crate::plan_file::PlanFile;
+use crate::project::Project;
 use crate::review::Proposal;
 use crate::signature::{self, Purpose};
 use crate::terminal::{Console, Prompt, say, wants_colour};
-use crate::workspace::{PlanFile, Workspace};
 use policy::diff::PlanDiff;
 use policy::plan::Plan;
 use policy::report::Outcome;
 use std::path::Path;
 
 /// Two plans can be compared anywhere; a workspace only shortens the diff of an update.
-pub fn diff(workspace: Option<&Workspace>, old: &Path, new: &Path) -> Result<()> {
+pub fn diff(project: Option<&Project>, old: &Path, new: &Path) -> Result<()> {
     let (old, new) = (PlanFile::read(old)?.document, PlanFile::read(new)?.document);
     let diff = PlanDiff::new(Some(&old.plan), &new.plan);
-    print(&presentation::changes(workspace, Some(&old.plan), &new.plan, &diff, wants_colour(&std::io::stdout())));
+    print(&presentation::changes(project, Some(&old.plan), &new.plan, &diff, wants_colour(&std::io::stdout())));
     Ok(())
 }
 
-pub fn check(mut workspace: Workspace, plan: &Path, against: Option<&Path>, files: &ReportFiles) -> Result<i32> {
-    let destinations = Destinations::new(files, &mut workspace)?;
-    let (proposal, report) = workspace.checked(plan, against)?;
-    print(&presentation::proposal(&workspace, &proposal, wants_colour(&std::io::stdout())));
+pub fn check(mut project: Project, plan: &Path, against: Option<&Path>, files: &ReportFiles) -> Result<i32> {
+    let destinations = Destinations::new(files, &mut project)?;
+    let (proposal, report) = Proposal::check(&project, plan, against)?;
+    print(&presentation::proposal(&project, &proposal, wants_colour(&std::io::stdout())));
     summarize(&report);
-    Ok(destinations.write(&workspace, &report))
+    Ok(destinations.write(&project, &report))
 }
 
-pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
+pub fn approve(project: &Project, arguments: &Approve) -> Result<i32> {
     let amend = arguments.amend.as_deref();
     if amend.is_some_and(|reason| reason.trim().is_empty()) {
         return Err(Error::usage("--amend has no reason", "say why the plan may widen"));
     }
-    let proposal = workspace.propose(PlanFile::read(&arguments.plan)?, None)?;
-    let report = proposal.report(workspace, amend.is_some());
+    let proposal = Proposal::new(project, PlanFile::read(&arguments.plan)?, None)?;
+    let report = proposal.report(project, amend.is_some());
     let colour = wants_colour(&std::io::stdout());
-    print(&presentation::proposal(workspace, &proposal, colour));
+    print(&presentation::proposal(project, &proposal, colour));
     if report.result != Outcome::Pass {
         summarize(&report);
         return Ok(report.exit_code);
@@ -45,7 +47,7 @@ pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
     if arguments.key.is_some() {
         print(&presentation::for_signer(&proposal, colour));
     }
-    describe_scope(workspace, &proposal.file.document.plan)?;
+    describe_scope(project, &proposal.file.document.plan)?;
     warn(&report);
     if !arguments.yes && !confirmed(&proposal, arguments.key.is_some())? {
         let verb = if proposal.is_approved { "signed" } else { "approved" };
@@ -57,23 +59,23 @@ pub fn approve(workspace: &Workspace, arguments: &Approve) -> Result<i32> {
     }
     if let Some(key) = &arguments.key {
         let (signed, file) = (
-            signature::sign(workspace.top(), Purpose::Plan, key, &proposal.file.document.canonical())?,
+            signature::sign(project.top(), Purpose::Plan, key, &proposal.file.document.canonical())?,
             signature::beside(&proposal.file.path),
         );
         replace(&file, &signed).at("write", &file)?;
         say(&format!("wrote the signature {}", file.display()));
     }
-    workspace.accept(proposal, amend)?;
+    proposal.accept(project, amend)?;
     say(&format!("approved {} (sha256 {:.16})", arguments.plan.display(), report.plan_digest));
     Ok(exit::PASSED)
 }
 
 /// What a reviewer cannot see in the diff.
-fn describe_scope(workspace: &Workspace, plan: &Plan) -> Result<()> {
+fn describe_scope(project: &Project, plan: &Plan) -> Result<()> {
     if plan.scope.is_unset() {
         say("scope: reads the workspace and system folders, writes only its file steps, and has no network");
     }
-    let places = workspace.places(plan)?;
+    let places = places::of_plan(project, plan)?;
     places
         .links
         .iter()

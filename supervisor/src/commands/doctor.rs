@@ -3,9 +3,9 @@
 use super::output::print;
 use crate::error::exit;
 use crate::git::Git;
-use crate::run::Options;
+use crate::project::Project;
+use crate::run::{Options, Runner};
 use crate::state::{Store, make_private};
-use crate::workspace::Workspace;
 use crate::{Outcome, Scope, kernel};
 use policy::text::printable;
 
@@ -18,7 +18,7 @@ const BY_ABI: [(u8, &str, &str); 5] = [
     (9, "Unix sockets by path", "the broker makes every connection in any case"),
 ];
 
-pub fn doctor(workspace: &Workspace) -> i32 {
+pub fn doctor(project: &Project) -> i32 {
     let mut healthy = true;
     let mut line = |needed: bool, what: &str, result: Result<String, String>| {
         healthy &= result.is_ok() || !needed;
@@ -52,41 +52,40 @@ pub fn doctor(workspace: &Workspace) -> i32 {
             .map(|_| String::new())
             .map_err(|_| "loopback connections are refused; load the tcp_diag module".to_owned()),
     );
-    let git = workspace
-        .git_program()
-        .and_then(|program| Git::alone(&program, &workspace.root).args(["--version"]).output(&[0]));
+    let git =
+        project.git_program().and_then(|program| Git::alone(&program, &project.root).args(["--version"]).output(&[0]));
     line(
-        workspace.repository.is_some(),
+        project.repository.is_some(),
         "git",
         git.map(|version| String::from_utf8_lossy(&version).trim().to_owned()).map_err(mend),
     );
     line(
         true,
         "state folder",
-        make_private(&workspace.store.root).map(|()| workspace.store.root.display().to_string()).map_err(mend),
+        make_private(&project.store.root).map(|()| project.store.root.display().to_string()).map_err(mend),
     );
     line(
         true,
         "a trial run",
-        trial(workspace).map(|()| "a command ran, and a read of a decoy outside scope was stopped".to_owned()),
+        trial(project).map(|()| "a command ran, and a read of a decoy outside scope was stopped".to_owned()),
     );
     if healthy { exit::PASSED } else { exit::CANNOT_ENFORCE }
 }
 
-fn trial(workspace: &Workspace) -> Result<(), String> {
+fn trial(project: &Project) -> Result<(), String> {
     let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}; set TMPDIR"))?;
     let [root, state, decoy] = ["work", "state", "decoy"].map(|name| crate::paths::real(&folder.path().join(name)));
     std::fs::create_dir(&root).and_then(|()| std::fs::write(&decoy, "")).map_err(|error| error.to_string())?;
-    let scratch = Workspace {
+    let scratch = Project {
         root,
         repository: None,
         store: Store { root: state.clone(), folder: state.clone(), cache: state },
-        ..workspace.clone()
+        ..project.clone()
     };
     let run = |script: &str| {
         let command = ["/bin/sh".into(), "-c".into(), script.into(), decoy.clone().into_os_string()];
-        scratch
-            .wrap(Scope::default(), &command, &Options { unattended: true, ..Options::default() })
+        Runner::new(&scratch, &Options { unattended: true, ..Options::default() })
+            .wrap(Scope::default(), &command)
             .map_err(|error| format!("{}; {}", error.problem, error.fix))
     };
     if run(":")?.result != Outcome::Pass || run("{ true < \"$0\"; } 2>/dev/null")?.exit_code != exit::VIOLATION {

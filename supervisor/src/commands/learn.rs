@@ -4,8 +4,10 @@ use super::cli::Learn;
 use super::output::print;
 use super::running::{given, options};
 use crate::error::{Context, Error, Result};
+use crate::history::History;
+use crate::project::Project;
+use crate::run::Runner;
 use crate::terminal::say;
-use crate::workspace::Workspace;
 use nix::unistd::dup2_stdout;
 use policy::plan::Document;
 use policy::scope::Scope;
@@ -13,7 +15,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
 
-pub fn learn(workspace: &Workspace, arguments: Learn) -> Result<i32> {
+pub fn learn(project: &Project, arguments: Learn) -> Result<i32> {
     if let Some(file) = arguments.output.as_ref().filter(|file| file.symlink_metadata().is_ok()) {
         return Err(Error::usage(
             format!("{} exists", file.display()),
@@ -29,16 +31,16 @@ pub fn learn(workspace: &Workspace, arguments: Learn) -> Result<i32> {
     if arguments.output.is_none() {
         dup2_stdout(&errors).at("redirect", stream)?;
     }
-    let learned =
-        workspace.learn(Scope { env: given(arguments.env), ..Scope::default() }, &arguments.command, &options(true));
+    let learned = Runner::new(project, &options(true))
+        .learn(Scope { env: given(arguments.env), ..Scope::default() }, &arguments.command);
     dup2_stdout(&original).at("restore", stream)?;
-    let (report, learned) = learned?;
+    let (report, draft) = learned?;
     if !arguments.keep && !report.changes.is_empty() {
-        workspace.undo(&report.run_id, true)?;
+        History::of(project).undo(&report.run_id, true)?;
         say("the command's changes were put back, so that the draft can make them; --keep leaves them");
     }
-    learned.draft.flagged.iter().for_each(|line| say(&format!("flagged, and not granted: the command {line}")));
-    let document = Document::from_plan(&learned.draft.plan)?;
+    draft.flagged.iter().for_each(|line| say(&format!("flagged, and not granted: the command {line}")));
+    let document = Document::from_plan(&draft.plan)?;
     match &arguments.output {
         Some(file) => {
             File::create_new(file).and_then(|mut new| new.write_all(document.text().as_bytes())).at("write", file)?

@@ -17,8 +17,10 @@ mod stats;
 mod verify;
 
 use crate::error::{Result, exit};
+use crate::history::{self, History};
+use crate::plan_file::PlanFile;
+use crate::project::Project;
 use crate::terminal::say;
-use crate::workspace::{PlanFile, Workspace};
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
 use output::print;
@@ -40,7 +42,7 @@ pub fn main() -> i32 {
 
 fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
     inside::refuse_if_for_people(&command)?;
-    let open = || Workspace::open(&workspace);
+    let open = || Project::open(&workspace);
     match command {
         Command::Check { plan, against, base, report } => {
             return approve::check(base.applied_to(open()?), &plan, against.as_deref(), &report);
@@ -59,11 +61,11 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
         Command::Doctor => return Ok(doctor::doctor(&open()?)),
         Command::Diff { old, new } => approve::diff(open().ok().as_ref(), &old, &new)?,
         Command::Merge { run } => {
-            let changed = count(open()?.merge(&run)?.changes.len(), "path");
+            let changed = count(history::merge(&open()?, &run)?.changes.len(), "path");
             say(&format!("merged {run}: {changed} changed; to take it back: planlock undo {run}"));
         }
         Command::Undo { run, force } => {
-            open()?.undo(&run, force)?;
+            History::of(&open()?).undo(&run, force)?;
             say(&format!("the files are as they were before {run}"));
         }
         Command::Report { run, format, notes, report } => {
@@ -73,16 +75,16 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
         Command::Verify(arguments) => return verify::verify(&open()?, &arguments),
         Command::Canonical { plan } => print(&String::from_utf8_lossy(&PlanFile::read(&plan)?.document.canonical())),
         Command::Answer { run, text } => {
-            open()?.answer(&run, &text)?;
+            History::of(&open()?).answer(&run, &text)?;
             say(&format!("answered; go on with: planlock resume {run}"));
         }
         Command::Prune { keep, older_than } => {
-            let removed = open()?.prune(keep, Duration::from_secs(u64::from(older_than) * 86_400))?;
+            let removed = History::of(&open()?).prune(keep, Duration::from_secs(u64::from(older_than) * 86_400))?;
             say(&format!("removed {}", count(removed, "run")));
         }
         Command::Runs => print(&listing::runs(&open()?)),
         Command::Parked => print(&listing::parked(&open()?)),
-        Command::Stats { json } => print(&stats::stats(&open()?.runs(), json)),
+        Command::Stats { json } => print(&stats::stats(&History::of(&open()?).runs(), json)),
         Command::Profiles { name } => print(&profiles::explain(&open()?, name.as_deref())?),
         Command::Schema => print(&format!("{:#}\n", policy::plan::schema())),
         Command::Completions { shell } => {

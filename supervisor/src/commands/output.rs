@@ -2,9 +2,12 @@
 
 use super::cli::ReportFiles;
 use crate::error::{Context, Error, Result, exit};
+use crate::history::History;
+use crate::project::Project;
+use crate::run::Patch;
+use crate::sealed;
 use crate::signature::{self, Purpose};
 use crate::terminal::{say, wants_colour};
-use crate::workspace::Workspace;
 use policy::render::{self, Format, Options};
 use policy::report::Report;
 use std::fs::File;
@@ -27,8 +30,8 @@ pub fn warn(report: &Report) {
         std::io::stderr().write_all(render::warnings(&report.warnings, wants_colour(&std::io::stderr())).as_bytes());
 }
 
-pub fn stored_report(workspace: &Workspace, id: &str, format: &str, notes: bool) -> Result<String> {
-    let run = workspace.store.find_run(id)?;
+pub fn stored_report(project: &Project, id: &str, format: &str, notes: bool) -> Result<String> {
+    let run = project.store.find_run(id)?;
     let format = format.parse().map_err(|_| {
         Error::usage(
             format!("there is no report format {format:?}"),
@@ -38,15 +41,19 @@ pub fn stored_report(workspace: &Workspace, id: &str, format: &str, notes: bool)
     Ok(render::render(
         &run.report()?,
         format,
-        Options { colour: wants_colour(&std::io::stdout()), notes, patch: run.shown_patch().as_deref() },
+        Options { colour: wants_colour(&std::io::stdout()), notes, patch: Patch::of(&run).shown().as_deref() },
     ))
 }
 
 /// Only a run that verifies is signed.
-pub fn save_stored_report(mut workspace: Workspace, id: &str, files: &ReportFiles) -> Result<()> {
-    let destinations = Destinations::new(files, &mut workspace)?;
-    let report = if destinations.key.is_some() { workspace.verify(id)? } else { workspace.report(id)? };
-    destinations.files.iter().try_for_each(|to| destinations.save(&workspace, &report, to))
+pub fn save_stored_report(mut project: Project, id: &str, files: &ReportFiles) -> Result<()> {
+    let destinations = Destinations::new(files, &mut project)?;
+    let report = if destinations.key.is_some() {
+        History::of(&project).verify(id)?
+    } else {
+        History::of(&project).report(id)?
+    };
+    destinations.files.iter().try_for_each(|to| destinations.save(&project, &report, to))
 }
 
 /// Report files and their key, checked before anything runs.
@@ -56,7 +63,7 @@ pub struct Destinations {
 }
 
 impl Destinations {
-    pub fn new(files: &ReportFiles, workspace: &mut Workspace) -> Result<Self> {
+    pub fn new(files: &ReportFiles, project: &mut Project) -> Result<Self> {
         let check = |file: &PathBuf| {
             let format = Format::from_extension(&file.to_string_lossy());
             let format = format.ok_or_else(|| {
@@ -79,26 +86,26 @@ impl Destinations {
             })?;
             Ok((folder.join(path.file_name().unwrap_or_default()), format))
         };
-        let key = files.report_key.as_deref().map(|key| workspace.seal_key(key)).transpose()?;
+        let key = files.report_key.as_deref().map(|key| sealed::add_key(project, key)).transpose()?;
         Ok(Self { files: files.files.iter().map(check).collect::<Result<_>>()?, key })
     }
 
     /// A report that cannot be written is said, and fails only a run that had passed.
-    pub fn write(&self, workspace: &Workspace, report: &Report) -> i32 {
-        let failures: Vec<Error> = self.files.iter().filter_map(|to| self.save(workspace, report, to).err()).collect();
+    pub fn write(&self, project: &Project, report: &Report) -> i32 {
+        let failures: Vec<Error> = self.files.iter().filter_map(|to| self.save(project, report, to).err()).collect();
         failures.iter().for_each(|error| say(&error.problem));
         super::github::tell(report);
         if failures.is_empty() { report.exit_code } else { report.exit_code.max(exit::FAILED) }
     }
 
-    fn save(&self, workspace: &Workspace, report: &Report, (file, format): &(PathBuf, Format)) -> Result<()> {
-        let run = (*format == Format::Html).then(|| workspace.store.find_run(&report.run_id).ok()).flatten();
-        let patch = run.filter(|run| run.attempt == report.attempt).and_then(|run| run.shown_patch());
+    fn save(&self, project: &Project, report: &Report, (file, format): &(PathBuf, Format)) -> Result<()> {
+        let run = (*format == Format::Html).then(|| project.store.find_run(&report.run_id).ok()).flatten();
+        let patch = run.filter(|run| run.attempt == report.attempt).and_then(|run| Patch::of(&run).shown());
         let text = render::render(report, *format, Options { patch: patch.as_deref(), ..Options::default() });
         replace(file, text.as_bytes()).at("write", file)?;
         let Some(key) = &self.key else { return Ok(()) };
         let beside = signature::beside(file);
-        replace(&beside, &signature::sign(workspace.top(), Purpose::Report, key, text.as_bytes())?).at("write", &beside)
+        replace(&beside, &signature::sign(project.top(), Purpose::Report, key, text.as_bytes())?).at("write", &beside)
     }
 }
 

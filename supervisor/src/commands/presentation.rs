@@ -2,9 +2,9 @@
 
 mod targets;
 
+use crate::project::Project;
 use crate::review::Proposal;
 use crate::terminal::say;
-use crate::workspace::Workspace;
 use policy::diff::{Details, PlanDiff};
 use policy::plan::{Action, Plan};
 use policy::render;
@@ -14,23 +14,23 @@ use targets::Targets;
 /// For all of a plan's content together.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-pub fn proposal(workspace: &Workspace, proposal: &Proposal, colour: bool) -> String {
+pub fn proposal(project: &Project, proposal: &Proposal, colour: bool) -> String {
     // An approved version shows the diff that it was approved with, so its old side is the version before.
     let before_approved = || {
-        let approval = workspace.store.approvals(&proposal.file.path).back(1);
+        let approval = project.store.approvals(&proposal.file.path).back(1);
         let document = approval.and_then(|found| found.map(|approval| approval.document()).transpose());
         document.inspect_err(|error| say(&format!("changed steps are shown in full: {}", error.problem))).ok()?
     };
     let old = if proposal.is_approved { before_approved() } else { proposal.previous.clone() };
-    changes(Some(workspace), old.as_ref().map(|old| &old.plan), &proposal.file.document.plan, &proposal.diff, colour)
+    changes(Some(project), old.as_ref().map(|old| &old.plan), &proposal.file.document.plan, &proposal.diff, colour)
 }
 
-pub fn changes(workspace: Option<&Workspace>, old: Option<&Plan>, new: &Plan, diff: &PlanDiff, colour: bool) -> String {
+pub fn changes(project: Option<&Project>, old: Option<&Plan>, new: &Plan, diff: &PlanDiff, colour: bool) -> String {
     // Most plans update no file by content, and are spared the look at git.
     let mut targets = None;
     let mut read = |target: &str| {
-        let workspace = workspace.ok_or("the workspace cannot be opened")?;
-        let targets = targets.get_or_insert_with(|| Targets::new(workspace, old, new));
+        let project = project.ok_or("the workspace cannot be opened")?;
+        let targets = targets.get_or_insert_with(|| Targets::new(project, old, new));
         targets.as_mut().map_err(|error| error.problem.clone())?.read(target)
     };
     let details = Details::new(old, new, &diff.ids, &mut read, Instant::now() + DIFF_TIME);

@@ -1,12 +1,13 @@
 //! `profiles`.
 
 use crate::error::Result;
-use crate::workspace::Workspace;
+use crate::project::Project;
+use crate::settings::Settings;
 use policy::text::printable;
 use sandbox_profiles::profile::Profile;
 
-pub fn explain(workspace: &Workspace, name: Option<&str>) -> Result<String> {
-    let catalog = workspace.settings(workspace.head()?.as_deref())?.catalog;
+pub fn explain(project: &Project, name: Option<&str>) -> Result<String> {
+    let catalog = Settings::load(project, project.head()?.as_deref())?.catalog;
     let names: Vec<&str> = name.map_or_else(|| catalog.names().collect(), |name| vec![name]);
     let profiles = names.into_iter().map(|name| catalog.get(name)).collect::<std::result::Result<Vec<_>, _>>()?;
     Ok(profiles.iter().map(describe).collect::<Vec<_>>().join("\n"))

@@ -4,9 +4,9 @@ use super::cli::{Base, ReadMode, RunPlan, Running, SignersFile, Wrap};
 use super::github;
 use super::output::{Destinations, summarize, warn};
 use crate::error::Result;
-use crate::run::Options;
+use crate::project::Project;
+use crate::run::{Options, Runner};
 use crate::terminal::say;
-use crate::workspace::Workspace;
 use policy::report::{Mode, Outcome, Report, State};
 use policy::scope::{Reads, Scope};
 
@@ -15,35 +15,34 @@ pub fn options(unattended: bool) -> Options {
 }
 
 impl Base {
-    pub fn applied_to(&self, workspace: Workspace) -> Workspace {
+    pub fn applied_to(&self, project: Project) -> Project {
         match &self.name {
-            Some(name) => workspace.with_base(name),
-            None => workspace,
+            Some(name) => project.with_base(name),
+            None => project,
         }
     }
 }
 
 impl SignersFile {
-    pub fn applied_to(&self, workspace: Workspace) -> Result<Workspace> {
+    pub fn applied_to(&self, project: Project) -> Result<Project> {
         match &self.file {
-            Some(file) => workspace.with_signers(file),
-            None => Ok(workspace),
+            Some(file) => project.with_signers(file),
+            None => Ok(project),
         }
     }
 }
 
-pub fn run(workspace: Workspace, arguments: &RunPlan, preview: bool) -> Result<i32> {
-    let start = if preview { Workspace::preview } else { Workspace::run };
-    reported(arguments.signers.applied_to(workspace)?, &arguments.running, |workspace, options| {
-        start(workspace, &arguments.plan, options)
+pub fn run(project: Project, arguments: &RunPlan, preview: bool) -> Result<i32> {
+    reported(arguments.signers.applied_to(project)?, &arguments.running, |runner| {
+        if preview { runner.preview(&arguments.plan) } else { runner.run(&arguments.plan) }
     })
 }
 
-pub fn resume(workspace: Workspace, id: &str, running: &Running) -> Result<i32> {
-    reported(workspace, running, |workspace, options| workspace.resume(id, options))
+pub fn resume(project: Project, id: &str, running: &Running) -> Result<i32> {
+    reported(project, running, |runner| runner.resume(id))
 }
 
-pub fn wrap(workspace: Workspace, arguments: Wrap) -> Result<i32> {
+pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
     let scope = Scope {
         profiles: given(arguments.profiles),
         read: given(arguments.read),
@@ -59,21 +58,17 @@ pub fn wrap(workspace: Workspace, arguments: Wrap) -> Result<i32> {
         limits: None,
     };
     scope.validate("the command line's scope")?;
-    reported(workspace, &arguments.running, |workspace, options| workspace.wrap(scope, &arguments.command, options))
+    reported(project, &arguments.running, |runner| runner.wrap(scope, &arguments.command))
 }
 
 pub fn given(list: Vec<String>) -> Option<Vec<String>> {
     Some(list).filter(|list| !list.is_empty())
 }
 
-fn reported(
-    workspace: Workspace,
-    running: &Running,
-    go: impl FnOnce(&Workspace, &Options) -> Result<Report>,
-) -> Result<i32> {
-    let mut workspace = running.base.applied_to(workspace);
-    let destinations = Destinations::new(&running.report, &mut workspace)?;
-    let report = github::without_commands(|| go(&workspace, &options(running.unattended)))?;
+fn reported(project: Project, running: &Running, go: impl FnOnce(Runner<'_>) -> Result<Report>) -> Result<i32> {
+    let mut project = running.base.applied_to(project);
+    let destinations = Destinations::new(&running.report, &mut project)?;
+    let report = github::without_commands(|| go(Runner::new(&project, &options(running.unattended))))?;
     // A wrapped command that ends by itself speaks for itself.
     let ended_by_itself = report.steps.first().is_some_and(|step| step.exit_code == Some(report.exit_code))
         && report.invariants.hold()
@@ -85,7 +80,7 @@ fn reported(
         warn(&report);
     }
     if report.mode == Mode::Preview {
-        let patch = workspace.store.find_run(&report.run_id)?.patch_file();
+        let patch = project.store.find_run(&report.run_id)?.patch_file();
         if patch.exists() {
             say(&format!("the patch is {}", patch.display()));
         }
@@ -93,5 +88,5 @@ fn reported(
             say(&format!("apply it with: planlock merge {}", report.run_id));
         }
     }
-    Ok(destinations.write(&workspace, &report))
+    Ok(destinations.write(&project, &report))
 }

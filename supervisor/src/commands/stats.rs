@@ -1,7 +1,6 @@
 //! `stats`.
 
-use crate::history::is_parked;
-use policy::report::{Report, Status};
+use policy::report::{Report, SANDBOX_RULE, Status};
 use policy::text::printable;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -25,7 +24,7 @@ pub fn stats(reports: &[Report], as_json: bool) -> String {
     let failed = reports
         .iter()
         .flat_map(|report| &report.evidence.policy_checks)
-        .filter(|check| check.status == Status::Fail && check.rule != "sandbox");
+        .filter(|check| check.status == Status::Fail && check.rule != SANDBOX_RULE);
     let mut rules = tally(by_attempts.chain(failed.map(|check| check.rule.clone())));
     rules.truncate(MOST_RULES);
     let questions = || reports.iter().flat_map(|report| &report.questions);
@@ -36,7 +35,7 @@ pub fn stats(reports: &[Report], as_json: bool) -> String {
             .find(|later| later.run_id == report.run_id && later.attempt > report.attempt)
             .map(|later| later.started_at);
         Some(replaced.unwrap_or_else(jiff::Timestamp::now).duration_since(report.finished_at?).as_secs().unsigned_abs())
-            .filter(|_| is_parked(report.result, report.state))
+            .filter(|_| report.is_parked())
     };
     let parked: u64 = reports.iter().map(|report| report.parked_seconds + still_waiting(report).unwrap_or(0)).sum();
 

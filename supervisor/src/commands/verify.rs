@@ -3,17 +3,18 @@
 use super::cli::Verify;
 use super::output::print;
 use crate::error::{Error, Result, exit, read_input};
+use crate::history::History;
+use crate::project::Project;
 use crate::signature::{Purpose, Signers};
-use crate::workspace::Workspace;
 use policy::report::Report;
 use policy::text::printable;
 use std::path::Path;
 
 const MAX_REPORT_BYTES: usize = 1 << 30;
 
-pub fn verify(workspace: &Workspace, arguments: &Verify) -> Result<i32> {
+pub fn verify(project: &Project, arguments: &Verify) -> Result<i32> {
     let mut lines = Vec::new();
-    let run = arguments.run.as_deref().map(|id| workspace.verify(id)).transpose()?;
+    let run = arguments.run.as_deref().map(|id| History::of(project).verify(id)).transpose()?;
     if let Some(run) = &run {
         lines.extend([
             format!("{} verifies", run.run_id),
@@ -23,16 +24,16 @@ pub fn verify(workspace: &Workspace, arguments: &Verify) -> Result<i32> {
     }
     if let Some((file, signers)) = arguments.report.as_ref().zip(arguments.signers.as_ref()) {
         let bytes = read_input(file, MAX_REPORT_BYTES)?;
-        let signer = Signers::read(signers)?.verify(workspace.top(), Purpose::Report, file, &bytes)?;
+        let signer = Signers::read(signers)?.verify(project.top(), Purpose::Report, file, &bytes)?;
         lines.push(format!("{} was signed by {signer}", file.display()));
-        lines.extend(run.map(|run| covered_lines(workspace, &run, file, &bytes)).transpose()?);
+        lines.extend(run.map(|run| covered_lines(project, &run, file, &bytes)).transpose()?);
     }
     print(&lines.iter().map(|line| printable(line) + "\n").collect::<String>());
     Ok(exit::PASSED)
 }
 
 /// Anyone who can write a journal can hash it anew. Only the hash in a signed report ties it down.
-fn covered_lines(workspace: &Workspace, run: &Report, file: &Path, bytes: &[u8]) -> Result<String> {
+fn covered_lines(project: &Project, run: &Report, file: &Path, bytes: &[u8]) -> Result<String> {
     let signed = serde_json::from_slice::<Report>(bytes).ok().filter(|signed| !signed.plan_digest.is_empty());
     let signed = signed.ok_or_else(|| {
         Error::usage(
@@ -40,7 +41,7 @@ fn covered_lines(workspace: &Workspace, run: &Report, file: &Path, bytes: &[u8])
             "give the .json report, or leave RUN out to check only the signature",
         )
     })?;
-    let journal = workspace.store.find_run(&run.run_id)?.journal()?;
+    let journal = project.store.find_run(&run.run_id)?.journal()?;
     let covered = journal.lines_up_to(&signed.journal_hash).ok_or_else(|| {
         Error::new(
             exit::VIOLATION,

@@ -1,7 +1,7 @@
 //! A scratch checkout that borrows a repository's objects.
 
+use super::control_files::Reader;
 use super::settings::{self, Setting};
-use super::steering::Reader;
 use super::{Git, Repository};
 use crate::error::{Context, Error, Result};
 use crate::handle::read_plain;
@@ -75,7 +75,7 @@ pub fn make(source: &Repository, root: &Path, commit: &str, home: &Path) -> Resu
     };
     let filters: Vec<&Setting> = settings.iter().filter(is_used).collect();
     let path = [vec![program.parent().unwrap_or(&program).to_owned()], tool::search_path(&source.root)].concat();
-    let mut git = Git::alone(&program, root).inside(&copy);
+    let mut git = Git::alone(&program, root).inside(&copy.root, &copy.git_dir, &copy.common_dir);
     git.wall = Wall {
         read: FOR_PROGRAMS
             .split_whitespace()
@@ -109,7 +109,7 @@ pub fn make(source: &Repository, root: &Path, commit: &str, home: &Path) -> Resu
     let git = git.args(all.flat_map(|setting| ["-c".to_owned(), setting]));
     let said = git.args(["checkout", "--quiet", "--detach", commit]).finish(&[0])?.stderr;
 
-    // A filter could have written anywhere in the checkout, so the files that steer git are laid anew.
+    // A filter could have written anywhere in the checkout, so the files in git's folder are written anew.
     ["lfs", "info", "config"]
         .iter()
         .try_for_each(|name| remove_inside(&copy.git_dir, name))

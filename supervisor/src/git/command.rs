@@ -1,6 +1,5 @@
 //! One run of the git program. git has too many ways to start others for flags to rule out, so it runs behind a wall.
 
-use super::Repository;
 use crate::error::{Error, Result, exit};
 use crate::tool::{self, Wall};
 use std::ffi::OsStr;
@@ -61,11 +60,11 @@ impl Git {
     }
 
     /// The folders are those that were found before any step ran, whatever git would make of the tree now.
-    pub fn inside(mut self, repository: &Repository) -> Self {
+    pub fn inside(mut self, root: &Path, git_dir: &Path, common_dir: &Path) -> Self {
         // Relative where it can be: `includeIf gitdir:` also tries the way that $PWD spells it.
-        let git_dir = repository.git_dir.strip_prefix(&repository.root).unwrap_or(&repository.git_dir);
-        self.command.current_dir(&repository.root).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &repository.root);
-        self.command.env("GIT_COMMON_DIR", &repository.common_dir);
+        let git_dir = git_dir.strip_prefix(root).unwrap_or(git_dir);
+        self.command.current_dir(root).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", root);
+        self.command.env("GIT_COMMON_DIR", common_dir);
         self
     }
 

@@ -35,7 +35,11 @@ pub fn in_file(program: &Path, file: &Path) -> Result<Option<Vec<Setting>>> {
 
 /// Those that apply in a repository, from every file and variable.
 pub fn in_force(repository: &Repository) -> Result<Vec<Setting>> {
-    let git = Git::alone(&repository.program.clone()?, &repository.root).with_users_settings().inside(repository);
+    let git = Git::alone(&repository.program.clone()?, &repository.root).with_users_settings().inside(
+        &repository.root,
+        &repository.git_dir,
+        &repository.common_dir,
+    );
     Ok(parse(&git.args(LIST).output(&[0])?, &repository.root))
 }
 

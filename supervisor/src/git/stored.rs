@@ -1,7 +1,7 @@
 //! Versions of files that are in the index or in commits, and that a later checkout would bring out.
 
 use super::command::list;
-use super::{Repository, hash_in};
+use super::repository::{Repository, hash_in};
 use crate::error::{Error, Result, exit};
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;

@@ -1,83 +1,86 @@
 //! Applying a preview to the real workspace.
 
+use super::History;
 use crate::error::{Context, Error, Result, exit};
-use crate::run::Merge;
+use crate::project::Project;
+use crate::run::{Merge, Patch};
 use crate::undo::{Changed, State as FileState, put};
-use crate::workspace::Workspace;
 use policy::files::Entry;
 use policy::report::{Event, Mode, Outcome, Report, State};
 
-impl Workspace {
-    /// Applies a passed preview to the workspace, all or nothing.
-    pub fn merge(&self, id: &str) -> Result<Report> {
-        let (run, _lock) = (self.store.find_run(id)?, self.store.lock()?);
-        let (mut journal, mut undo) = (run.journal()?, run.undo_log(false)?);
-        require_mergeable(
-            &self
-                .verify(id)
-                .or_else(|error| run.report().and_then(|report| require_mergeable(&report)).and(Err(error)))?,
-        )?;
-        if !undo.is_empty() {
-            return Err(Error::usage(
-                format!("an earlier merge of {id} was cut short"),
-                format!("planlock undo {id}, then merge again"),
-            ));
-        }
-        let top = self.top();
-        let mut changes = Vec::new();
-        let mut conflicts = Vec::new();
-        for previewed in if journal.report().changes.is_empty() { Vec::new() } else { run.previewed_changes()? } {
-            let path = top.join(&previewed.path);
-            let now = FileState::of(&path).at("read", &path)?;
-            let folder_is_there = now.entry() == Entry::Folder && alike(&now, &previewed.after);
-            if !(alike(&now, &previewed.before) || folder_is_there) {
-                conflicts.push(path.clone());
-            }
-            let after = merged_state(&previewed, &now);
-            changes.push((run.previewed_content(&previewed.path), Changed { path, before: now, after }));
-        }
-        // A folder goes only if the preview knew all that is in it.
-        for (_, gone) in changes.iter().filter(|(_, change)| {
-            change.before.entry() == Entry::Folder && change.after.entry() != change.before.entry()
-        }) {
-            let listed = std::fs::read_dir(&gone.path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-            let inside = listed.at("read", &gone.path)?.into_iter().map(|entry| entry.path());
-            conflicts
-                .extend(inside.filter(|path| changes.binary_search_by(|(_, change)| change.path.cmp(path)).is_err()));
-        }
-        if !conflicts.is_empty() {
-            let problem =
-                format!("nothing was merged: {} changed since the preview's base commit", self.list(&conflicts));
-            return Err(Error::new(
-                exit::NOT_APPROVED,
-                problem,
-                "commit or stash those changes, then preview the plan again",
-            ));
-        }
-        let made: Vec<Changed> = changes.iter().map(|(_, change)| change.clone()).collect();
-        let mut apply = || -> Result<()> {
-            let merge = Merge::admit(self, &journal.plan(), &made)?;
-            changes.iter().try_for_each(|(_, change)| undo.save(&change.path).at("save for undo", &change.path))?;
-            undo.seal(&made).at("write the undo data in", &run.path)?;
-            for (content, change) in &changes {
-                put(&change.path, &change.after, Some(content)).at("write", &change.path)?;
-                if FileState::of(&change.path).at("read", &change.path)? != change.after {
-                    return Err(Error::new(
-                        exit::VIOLATION,
-                        format!("the stored copy of {} is not what the preview made", change.path.display()),
-                        "preview the plan again",
-                    ));
-                }
-            }
-            merge.confirm(&undo)
-        };
-        if let Err(error) = apply() {
-            undo.undo().at("put back the files in", &self.root)?;
-            return Err(Error { problem: format!("nothing was merged: {}", error.problem), ..error });
-        }
-        journal.record(Event::Merged);
-        run.close(&mut journal)
+/// Applies a passed preview to the workspace, all or nothing.
+pub fn merge(project: &Project, id: &str) -> Result<Report> {
+    let (run, _lock) = (project.store.find_run(id)?, project.store.lock()?);
+    let (mut journal, mut undo) = (run.journal()?, run.undo_log(false)?);
+    require_mergeable(
+        &History::of(project)
+            .verify(id)
+            .or_else(|error| run.report().and_then(|report| require_mergeable(&report)).and(Err(error)))?,
+    )?;
+    if !undo.is_empty() {
+        return Err(Error::usage(
+            format!("an earlier merge of {id} was cut short"),
+            format!("planlock undo {id}, then merge again"),
+        ));
     }
+    let top = project.top();
+    let mut changes = Vec::new();
+    let mut conflicts = Vec::new();
+    for previewed in
+        if journal.report().changes.is_empty() { Vec::new() } else { Patch::of(&run).previewed_changes()? }
+    {
+        let path = top.join(&previewed.path);
+        let now = FileState::of(&path).at("read", &path)?;
+        let folder_is_there = now.entry() == Entry::Folder && alike(&now, &previewed.after);
+        if !(alike(&now, &previewed.before) || folder_is_there) {
+            conflicts.push(path.clone());
+        }
+        let after = merged_state(&previewed, &now);
+        changes.push((Patch::of(&run).previewed_content(&previewed.path), Changed { path, before: now, after }));
+    }
+    // A folder goes only if the preview knew all that is in it.
+    for (_, gone) in changes
+        .iter()
+        .filter(|(_, change)| change.before.entry() == Entry::Folder && change.after.entry() != change.before.entry())
+    {
+        let listed = std::fs::read_dir(&gone.path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+        let inside = listed.at("read", &gone.path)?.into_iter().map(|entry| entry.path());
+        conflicts.extend(inside.filter(|path| changes.binary_search_by(|(_, change)| change.path.cmp(path)).is_err()));
+    }
+    if !conflicts.is_empty() {
+        let problem = format!(
+            "nothing was merged: {} changed since the preview's base commit",
+            History::of(project).list(&conflicts)
+        );
+        return Err(Error::new(
+            exit::NOT_APPROVED,
+            problem,
+            "commit or stash those changes, then preview the plan again",
+        ));
+    }
+    let made: Vec<Changed> = changes.iter().map(|(_, change)| change.clone()).collect();
+    let mut apply = || -> Result<()> {
+        let merge = Merge::admit(project, &journal.plan(), &made)?;
+        changes.iter().try_for_each(|(_, change)| undo.save(&change.path).at("save for undo", &change.path))?;
+        undo.seal(&made).at("write the undo data in", &run.path)?;
+        for (content, change) in &changes {
+            put(&change.path, &change.after, Some(content)).at("write", &change.path)?;
+            if FileState::of(&change.path).at("read", &change.path)? != change.after {
+                return Err(Error::new(
+                    exit::VIOLATION,
+                    format!("the stored copy of {} is not what the preview made", change.path.display()),
+                    "preview the plan again",
+                ));
+            }
+        }
+        merge.confirm(&undo)
+    };
+    if let Err(error) = apply() {
+        undo.undo().at("put back the files in", &project.root)?;
+        return Err(Error { problem: format!("nothing was merged: {}", error.problem), ..error });
+    }
+    journal.record(Event::Merged);
+    run.close(&mut journal)
 }
 
 fn require_mergeable(report: &Report) -> Result<()> {

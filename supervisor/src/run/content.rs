@@ -1,6 +1,7 @@
 //! What the run's changes say: each changed file is read once, for its hash and for the content rules.
 
-use super::Run;
+use super::agreement::Agreement;
+use super::recorder::Recorder;
 use crate::error::{Context, Result};
 use crate::handle::{Handle, open_own};
 use crate::paths::way_to;
@@ -8,75 +9,94 @@ use crate::undo::Changed;
 use policy::content::{Findings, MAX_BYTES, Review};
 use policy::files::{Entry, FileRules};
 use policy::report::{Check, Event};
+use policy::widening::Places;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
-pub(super) const HEAD: usize = MAX_BYTES + 1;
+pub const HEAD: usize = MAX_BYTES + 1;
 
-impl Run<'_> {
-    pub(super) fn new_review(&self) -> Review {
-        let amend = self
-            .plan_file
+/// The content rules' reading of some of a run's files.
+pub struct ContentReview {
+    rules: Review,
+    places: Places,
+    top: PathBuf,
+}
+
+impl ContentReview {
+    pub fn new(agreement: &Agreement) -> Self {
+        let amend: String = agreement
+            .file
             .as_ref()
             .map_or("planlock approve PLAN --amend REASON".to_owned(), |file| file.amend_command());
-        Review::new(&self.settings.config.allow_lists, &self.document.plan.widens, &amend)
-    }
-
-    pub(super) fn show_to(&self, review: &mut Review, path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) {
-        let in_repository = path.strip_prefix(self.grants.site.top()).unwrap_or(path).to_string_lossy();
-        review.file(&self.grants.places().spell(path), &in_repository, before, after);
-    }
-
-    /// Every change, and the content rules' reading of those outside git's own folder.
-    pub(super) fn read_changes(&mut self) -> Result<(Vec<Changed>, Review)> {
-        let mut review = self.new_review();
-        if self.undo().is_empty() {
-            return Ok((Vec::new(), review));
+        Self {
+            rules: Review::new(&agreement.settings.config.allow_lists, &agreement.plan().widens, &amend),
+            places: agreement.grants.places().clone(),
+            top: agreement.workdir().top().to_owned(),
         }
-        let rules = self.grants.rules(&self.document.plan.scope)?;
-        let (site, undo) = (&self.grants.site, self.undo());
-        let changes = undo.read_changes(&|path| rules.files.scratch.contains(path), HEAD, |change, head| {
-            let (path, after) = (&change.path, change.after.entry());
-            let is_metadata = site.repository.as_ref().is_some_and(|repository| repository.holds_metadata(path));
-            if self.learned.is_some() || is_metadata || (after == Entry::Folder && change.before.entry() != Entry::File)
-            {
-                return Ok(());
-            }
-            let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
-            let linked = if after == Entry::Link { behind_link(path, site.top(), &rules.files)? } else { None };
-            if after == Entry::Link && leads_to_scratch(path, &rules.files) {
-                review.cannot_judge(
-                    &self.grants.places().spell(path),
-                    "is a link into scratch space, whose changes are not judged",
-                );
-            }
-            let after = if after == Entry::File { Some(head) } else { linked.as_deref() };
-            self.show_to(&mut review, path, before.as_deref(), after);
-            Ok(())
-        });
-        Ok((changes.at("compare files in", &site.root)?, review))
     }
 
-    pub(super) fn judge_content(&mut self, review: Review) {
-        let Findings { checks, unjudged, mentions } = review.findings();
-        self.for_review.extend(mentions);
-        self.record_findings(checks, unjudged);
+    /// Takes a path from the repository's root.
+    pub fn watches(&self, path: &Path) -> bool {
+        self.rules.watches(&path.to_string_lossy())
+    }
+
+    pub fn read(&mut self, path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) {
+        let in_repository = path.strip_prefix(&self.top).unwrap_or(path).to_string_lossy();
+        self.rules.file(&self.places.spell(path), &in_repository, before, after);
+    }
+
+    pub fn record(self, recorder: &mut Recorder) {
+        let Findings { checks, unjudged, mentions } = self.rules.findings();
+        recorder.for_review.extend(mentions);
+        record_findings(checks, unjudged, recorder);
     }
 
     /// For content that is not among the changed files, whose evidence is given already.
-    pub(super) fn judge_more_content(&mut self, review: Review) {
-        let Findings { mut checks, unjudged, .. } = review.findings();
+    pub fn record_failures(self, recorder: &mut Recorder) {
+        let Findings { mut checks, unjudged, .. } = self.rules.findings();
         checks.retain(Check::has_failed);
-        self.record_findings(checks, unjudged);
+        record_findings(checks, unjudged, recorder);
     }
+}
 
-    fn record_findings(&mut self, checks: Vec<Check>, unjudged: Vec<String>) {
-        self.violated |= checks.iter().any(Check::has_failed);
-        let warnings = unjudged.into_iter().map(|warning| Event::Warned { warning });
-        checks.into_iter().map(Event::Checked).chain(warnings).for_each(|event| self.journal.record(event));
+/// Every change, and the content rules' reading of those outside git's own folder.
+pub fn read_changes(
+    agreement: &Agreement,
+    recorder: &Recorder,
+    is_learning: bool,
+) -> Result<(Vec<Changed>, ContentReview)> {
+    let mut review = ContentReview::new(agreement);
+    if recorder.undo().is_empty() {
+        return Ok((Vec::new(), review));
     }
+    let rules = agreement.plan_rules()?;
+    let (workdir, undo) = (agreement.workdir(), recorder.undo());
+    let changes = undo.read_changes(&|path| rules.files.scratch.contains(path), HEAD, |change, head| {
+        let (path, after) = (&change.path, change.after.entry());
+        let is_metadata = workdir.repository.as_ref().is_some_and(|repository| repository.holds_metadata(path));
+        if is_learning || is_metadata || (after == Entry::Folder && change.before.entry() != Entry::File) {
+            return Ok(());
+        }
+        let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
+        let linked = if after == Entry::Link { behind_link(path, workdir.top(), &rules.files)? } else { None };
+        if after == Entry::Link && leads_to_scratch(path, &rules.files) {
+            review.rules.cannot_judge(
+                &agreement.grants.places().spell(path),
+                "is a link into scratch space, whose changes are not judged",
+            );
+        }
+        let after = if after == Entry::File { Some(head) } else { linked.as_deref() };
+        review.read(path, before.as_deref(), after);
+        Ok(())
+    });
+    Ok((changes.at("compare files in", &workdir.root)?, review))
+}
+
+fn record_findings(checks: Vec<Check>, unjudged: Vec<String>, recorder: &mut Recorder) {
+    let warnings = unjudged.into_iter().map(|warning| Event::Warned { warning });
+    checks.into_iter().map(Event::Checked).chain(warnings).for_each(|event| recorder.record(event));
 }
 
 fn leads_to_scratch(link: &Path, files: &FileRules) -> bool {

@@ -1,12 +1,13 @@
 //! Every approved version of one plan file.
 
-use super::{Store, Versioned, key_for, make_private, numbers_in, write_atomically};
+use super::folders::{make_private, numbers_in};
+use super::{Versioned, write_atomically};
 use crate::error::{Context, Result};
 use policy::plan::{Document, StepIds};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,13 +31,7 @@ impl Approval {
 }
 
 pub struct Approvals {
-    folder: PathBuf,
-}
-
-impl Store {
-    pub fn approvals(&self, plan_file: &Path) -> Approvals {
-        Approvals { folder: self.folder.join("approvals").join(key_for(plan_file)) }
-    }
+    pub(super) folder: PathBuf,
 }
 
 impl Approvals {

@@ -1,8 +1,7 @@
 //! What steps have done to make git ignore things, so that no later run takes that for a person's choice.
 
-use super::{Store, Versioned, key_for, make_private};
+use super::{Versioned, make_private};
 use crate::error::{Context, Result};
-use crate::git::Repository;
 use crate::git::ignore::{is_rule_file, rules_in};
 use crate::undo::{Changed, UndoLog, path_text};
 use policy::case::fold;
@@ -35,13 +34,6 @@ struct RuleFile {
 
 fn hash(text: &str) -> String {
     hex::encode(Sha256::digest(text))
-}
-
-impl Store {
-    /// One for all the workspaces and worktrees of a repository.
-    pub fn ignore_record(&self, repository: &Repository) -> IgnoreRecord {
-        IgnoreRecord { file: self.root.join("ignored-by-steps").join(key_for(&repository.common_dir) + ".json") }
-    }
 }
 
 /// Each changed file of ignore rules, with its old text.

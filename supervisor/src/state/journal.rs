@@ -4,7 +4,7 @@ use super::{open_for_lines, whole_lines};
 use crate::error::{Context, Error, Result, exit};
 use jiff::Timestamp;
 use policy::plan::Plan;
-use policy::report::{Event, Report};
+use policy::report::{Event, Report, Standing};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fs::File;
@@ -28,6 +28,8 @@ pub struct Journal {
     path: Option<PathBuf>,
     file: Option<File>,
     events: Vec<(Timestamp, Event)>,
+    /// Kept up with `events`, since a run asks after each step.
+    standing: Standing,
     /// Each line's hash.
     hashes: Vec<String>,
     unwritten: Vec<u8>,
@@ -41,6 +43,7 @@ impl Journal {
             path: None,
             file: None,
             events: Vec::new(),
+            standing: Standing::default(),
             hashes: Vec::new(),
             unwritten: Vec::new(),
             secrets: Vec::new(),
@@ -74,9 +77,7 @@ impl Journal {
             if line.seq != index || line.prev != journal.last_hash() {
                 return Err(broken("does not follow the line before it: a line was dropped, moved or replaced"));
             }
-            journal
-                .events
-                .push((line.at, serde_json::from_value(line.data).map_err(|_| broken("holds no known event"))?));
+            journal.push(line.at, serde_json::from_value(line.data).map_err(|_| broken("holds no known event"))?);
             journal.hashes.push(hash);
         }
         Ok(journal)
@@ -109,7 +110,16 @@ impl Journal {
             self.unwritten.extend([&body, HASH_KEY.as_bytes(), hash.as_bytes(), b"\"}\n"].concat());
             self.hashes.push(hash);
         }
+        self.push(at, event);
+    }
+
+    fn push(&mut self, at: Timestamp, event: Event) {
+        self.standing = self.standing.after(&event);
         self.events.push((at, event));
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.standing
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Runs a plan in another planlock process, so that no step holds the protocol's streams.
 
-use super::Reply;
+use super::reply::Reply;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! The tools of an agent that a step runs. Each goes to that step's supervisor.
 
-use super::{Reply, off_thread};
+use super::reply::{Reply, off_thread};
 use crate::commands::{cli, inside};
 use crate::error::{Error, exit};
 use crate::sandbox::channel::Message;

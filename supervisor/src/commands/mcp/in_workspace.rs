@@ -1,8 +1,10 @@
 //! The tools of an agent that is not confined, and hands its work to planlock as plans.
 
+use super::child;
 use super::plans::Plans;
-use super::{Reply, child, off_thread};
-use crate::workspace::Workspace;
+use super::reply::{Reply, off_thread};
+use crate::history::History;
+use crate::project::Project;
 use policy::render::{Format, Options, render};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::service::RequestContext;
@@ -65,8 +67,8 @@ fn usual_path() -> String {
 
 #[tool_router]
 impl InWorkspace {
-    pub fn new(workspace: &Workspace) -> Self {
-        Self(Arc::new(Plans::new(workspace.clone())))
+    pub fn new(project: &Project) -> Self {
+        Self(Arc::new(Plans::new(project.clone())))
     }
 
     /// Read the version of a plan that a person last approved, whatever its file holds now.
@@ -101,7 +103,7 @@ impl InWorkspace {
     async fn run_plan(&self, Parameters(run): Parameters<Run>, context: RequestContext<RoleServer>) -> Reply {
         let file = self.0.existing(&run.path).map_err(|error| error.to_string())?;
         let command = if run.preview { "preview" } else { "run" };
-        child::run(&self.0.workspace.root, command, &file, context.ct.cancelled()).await
+        child::run(&self.0.project.root, command, &file, context.ct.cancelled()).await
     }
 
     /// Get a person's recorded answer to a question. If there is none, ask that person yourself: do not guess.
@@ -117,7 +119,7 @@ impl InWorkspace {
         let plans = self.0.clone();
         off_thread(move || {
             // Harmless probes can run to thousands of lines.
-            let report = policy::report::Report { notes: Vec::new(), ..plans.workspace.report(&run)? };
+            let report = policy::report::Report { notes: Vec::new(), ..History::of(&plans.project).report(&run)? };
             Ok(render(&report, Format::Json, Options::default()))
         })
         .await

@@ -4,20 +4,18 @@ mod child;
 mod in_step;
 mod in_workspace;
 mod plans;
+mod reply;
 
 use crate::error::{Error, Result, exit};
+use crate::project::Project;
 use crate::sandbox::channel::Channel;
-use crate::workspace::Workspace;
 use rmcp::{ServerHandler, ServiceExt};
 
-/// A tool's text. An error is a result that the agent reads, not a fault of the protocol.
-type Reply = std::result::Result<String, String>;
-
-pub fn serve(workspace: &Workspace) -> Result<i32> {
+pub fn serve(project: &Project) -> Result<i32> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?;
     let served = match Channel::open() {
         Some(_) => runtime.block_on(until_closed(in_step::InStep)),
-        None => runtime.block_on(until_closed(in_workspace::InWorkspace::new(workspace))),
+        None => runtime.block_on(until_closed(in_workspace::InWorkspace::new(project))),
     };
     // A read of standard input cannot be cancelled, so it is not waited for.
     runtime.shutdown_background();
@@ -26,11 +24,6 @@ pub fn serve(workspace: &Workspace) -> Result<i32> {
 
 async fn until_closed(server: impl ServerHandler) -> Result<()> {
     server.serve(rmcp::transport::stdio()).await.map_err(broken)?.waiting().await.map(drop).map_err(broken)
-}
-
-/// Keeps the server answering while `work` waits for a person, git or the disk.
-async fn off_thread(work: impl FnOnce() -> Result<String> + Send + 'static) -> Reply {
-    tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
 
 fn broken(error: impl std::fmt::Display) -> Error {

@@ -3,7 +3,10 @@
 use crate::commands::presentation;
 use crate::error::{Context, Error, Result, exit};
 use crate::paths::real;
-use crate::workspace::{PlanFile, Workspace, quoted};
+use crate::plan_file::PlanFile;
+use crate::project::Project;
+use crate::review::Proposal;
+use crate::user::quoted;
 use policy::plan::{Answer, Document};
 use policy::render;
 use policy::report::Outcome;
@@ -14,14 +17,14 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 pub struct Plans {
-    pub workspace: Workspace,
+    pub project: Project,
     /// The digests of this session's proposals, which a later one may replace.
     proposed: Mutex<HashSet<String>>,
 }
 
 impl Plans {
-    pub fn new(workspace: Workspace) -> Self {
-        Self { workspace, proposed: Mutex::default() }
+    pub fn new(project: Project) -> Self {
+        Self { project, proposed: Mutex::default() }
     }
 
     pub fn existing(&self, path: &str) -> Result<PathBuf> {
@@ -42,8 +45,8 @@ impl Plans {
 
     pub fn check(&self, path: &str) -> Result<String> {
         let file = PlanFile { shown: path.to_owned(), ..PlanFile::read(&self.existing(path)?)? };
-        let proposal = self.workspace.propose(file, None)?;
-        let report = proposal.report(&self.workspace, false);
+        let proposal = Proposal::new(&self.project, file, None)?;
+        let report = proposal.report(&self.project, false);
         let standing = match (report.result, proposal.is_approved) {
             (Outcome::Pass, true) => "It is approved, and can run.".to_owned(),
             (Outcome::Pass, false) => {
@@ -51,23 +54,26 @@ impl Plans {
             }
             _ => "It cannot run as it stands. Only a person can approve or amend it.".to_owned(),
         };
-        let diff = presentation::proposal(&self.workspace, &proposal, false);
+        let diff = presentation::proposal(&self.project, &proposal, false);
         Ok(format!("{diff}{}{standing}", render::summary(&report, false)))
     }
 
     pub fn propose(&self, path: &str, plan: &serde_json::Value) -> Result<String> {
         let document = Document::from_json(plan)?;
         // While this is held no step runs, so none can put a link in the way.
-        let _lock = self.workspace.store.lock()?;
+        let _lock = self.project.store.lock()?;
         let file = self.locate(path)?;
         let mut proposed = self.proposed.lock().unwrap_or_else(PoisonError::into_inner);
         self.require_room(path, &file, &proposed)?;
         // So that a plan with an unknown profile, or for another commit, is not saved.
-        self.workspace
-            .propose(PlanFile { document: document.clone(), path: file.clone(), shown: path.into() }, None)?;
+        Proposal::new(
+            &self.project,
+            PlanFile { document: document.clone(), path: file.clone(), shown: path.into() },
+            None,
+        )?;
         let mut staged = tempfile::Builder::new()
             .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(file.parent().unwrap_or(&self.workspace.root))
+            .tempfile_in(file.parent().unwrap_or(&self.project.root))
             .at("write", &file)?;
         staged.write_all(document.text().as_bytes()).at("write", &file)?;
         staged.persist(&file).at("write", &file)?;
@@ -78,7 +84,7 @@ impl Plans {
     /// What a person told the plan's latest run, or else wrote in the plan.
     pub fn recorded_answer(&self, path: &str, question: &str) -> Result<String> {
         let plan = self.approved(&self.locate(path)?)?.map(|document| document.plan).unwrap_or_default();
-        let run = self.workspace.store.find_run(&plan.run_id).ok().map(|run| run.report()).transpose()?;
+        let run = self.project.store.find_run(&plan.run_id).ok().map(|run| run.report()).transpose()?;
         let told = run.into_iter().flat_map(|report| report.questions).filter_map(|asked| {
             Some(Answer { question: asked.question, answer: asked.answered_by.and(asked.answer)?, file: None })
         });
@@ -92,12 +98,12 @@ impl Plans {
     }
 
     fn approved(&self, file: &Path) -> Result<Option<Document>> {
-        self.workspace.store.approvals(file).back(0)?.map(|approval| approval.document()).transpose()
+        self.project.store.approvals(file).back(0)?.map(|approval| approval.document()).transpose()
     }
 
     fn locate(&self, path: &str) -> Result<PathBuf> {
         let is_plain = |part: Component<'_>| matches!(part, Component::Normal(_) | Component::CurDir);
-        let file: PathBuf = self.workspace.root.join(path).components().collect();
+        let file: PathBuf = self.project.root.join(path).components().collect();
         if !Path::new(path).components().all(is_plain) || real(&file) != file {
             let fix = "give a path relative to the workspace, with no `..` and no link in it";
             return Err(Error::usage(format!("{path} is not a plain path inside the workspace"), fix));

@@ -6,8 +6,11 @@ use crate::error::Result;
 use crate::git::paths_in;
 use crate::handle::Handle;
 use crate::paths::real;
+use crate::places::scopes_of;
+use crate::project::Project;
 use crate::sandbox::wall::existing;
-use crate::workspace::{Workspace, scopes_of};
+use crate::sealed;
+use crate::settings::Settings;
 use policy::files::target_path;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
@@ -23,7 +26,7 @@ const MOST_OF_A_FILE: u64 = 4 << 20;
 const MOST_IN_ALL: u64 = 32 << 20;
 
 pub struct Targets<'a> {
-    workspace: &'a Workspace,
+    project: &'a Project,
     hidden: PathSet,
     /// `None` outside a repository.
     tracked: Option<HashSet<PathBuf>>,
@@ -32,38 +35,38 @@ pub struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     /// What the old version hides stays hidden, since nobody has agreed to the new one yet.
-    pub fn new(workspace: &'a Workspace, old: Option<&Plan>, new: &Plan) -> Result<Self> {
-        let settings = workspace.settings(workspace.head()?.as_deref())?;
+    pub fn new(project: &'a Project, old: Option<&Plan>, new: &Plan) -> Result<Self> {
+        let settings = Settings::load(project, project.head()?.as_deref())?;
         let scopes: Vec<_> = old.into_iter().chain([new]).flat_map(scopes_of).collect();
-        let by_plan = scopes.iter().flat_map(|scope| entries(&scope.hide)).map(|entry| (entry, &*workspace.root));
-        let by_ceiling = entries(&settings.config.ceiling.hide).iter().map(|entry| (entry, workspace.top()));
+        let by_plan = scopes.iter().flat_map(|scope| entries(&scope.hide)).map(|entry| (entry, &*project.root));
+        let by_ceiling = entries(&settings.config.ceiling.hide).iter().map(|entry| (entry, project.top()));
         let mut patterns = Vec::new();
         for (entry, root) in by_plan.chain(by_ceiling).collect::<BTreeSet<_>>() {
-            patterns.push(Pattern::parse(entry, root, &workspace.home));
+            patterns.push(Pattern::parse(entry, root, &project.home));
         }
         let machine = Machine {
             environment: std::env::vars_os()
                 .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
                 .collect(),
-            home: workspace.home.clone(),
-            workspace: workspace.root.clone(),
+            home: project.home.clone(),
+            workspace: project.root.clone(),
             ..Machine::default()
         };
         let named: BTreeSet<String> = scopes.iter().flat_map(|scope| entries(&scope.profiles)).cloned().collect();
         for profile in settings.catalog.select(&Vec::from_iter(named))? {
             patterns.extend(profile.hide.iter().flat_map(|hide| &hide.paths).flat_map(|path| machine.patterns(path)));
         }
-        patterns.extend(workspace.sealed_paths().into_iter().map(Pattern::literal));
+        patterns.extend(sealed::paths(project).into_iter().map(Pattern::literal));
         let hidden =
             PathSet::denying(PROBE).with(patterns.into_iter().flat_map(with_real_paths).map(Pattern::with_contents));
-        let listed = workspace.repository.as_ref().map(|own| own.git(["ls-files", "-z"])?.output(&[0])).transpose()?;
-        let tracked = listed.map(|listed| paths_in(&listed).map(|path| workspace.top().join(path)).collect());
-        Ok(Self { workspace, hidden, tracked, bytes_left: MOST_IN_ALL })
+        let listed = project.repository.as_ref().map(|own| own.git(["ls-files", "-z"])?.output(&[0])).transpose()?;
+        let tracked = listed.map(|listed| paths_in(&listed).map(|path| project.top().join(path)).collect());
+        Ok(Self { project, hidden, tracked, bytes_left: MOST_IN_ALL })
     }
 
     /// The error says why the file is not compared.
     pub fn read(&mut self, target: &str) -> std::result::Result<String, String> {
-        let path = target_path(&self.workspace.root, target);
+        let path = target_path(&self.project.root, target);
         // A CI checkout keeps its token in git's settings.
         let is_gits = Path::new(target).iter().any(|part| part.eq_ignore_ascii_case(".git"));
         if is_gits || self.hidden.contains(&path) || has_short_name(&path) {

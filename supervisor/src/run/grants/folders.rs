@@ -1,25 +1,30 @@
 //! Granted folders that do not exist yet.
 
-use super::Grants;
+use super::rules::Grants;
 use crate::error::{Context, Result};
 use crate::paths::real;
 use crate::undo::UndoLog;
 use policy::scope::{Scope, entries};
+use std::path::PathBuf;
 
-impl Grants {
+/// Scratch folders that planlock made, each with whether the plan asked for it.
+#[derive(Default)]
+pub struct MadeFolders(Vec<(PathBuf, bool)>);
+
+impl MadeFolders {
     /// Makes the granted folders that are missing.
-    pub fn make_folders(&mut self, scope: &Scope, undo: &mut UndoLog) -> Result<()> {
-        let rules = self.rules(scope)?;
+    pub fn make(&mut self, grants: &Grants, scope: &Scope, undo: &mut UndoLog) -> Result<()> {
+        let rules = grants.rules(scope)?;
         let asked = entries(&scope.write)
             .iter()
             .filter(|entry| entry.ends_with('/'))
-            .map(|entry| (self.places.pattern(entry), true));
-        let profiles = self.profiles_of(scope)?;
-        let expected = profiles
-            .iter()
-            .flat_map(|profile| &profile.write)
-            .filter(|write| write.made_if.as_ref().is_some_and(|file| self.site.root.join(file).exists()));
-        let expected = expected.flat_map(|write| self.patterns(&write.paths)).map(|pattern| (pattern, false));
+            .map(|entry| (grants.places().pattern(entry), true));
+        let profiles = grants.profiles_of(scope)?;
+        let expected = profiles.iter().flat_map(|profile| &profile.write).filter(|write| {
+            write.made_if.as_ref().is_some_and(|file| grants.locations.workdir.root.join(file).exists())
+        });
+        let expected =
+            expected.flat_map(|write| grants.locations.patterns(&write.paths)).map(|pattern| (pattern, false));
         for (pattern, asked) in asked.chain(expected).collect::<Vec<_>>() {
             let (folder, scratch) = (&pattern.base, rules.files.scratch.contains(&pattern.base));
             let barred =
@@ -42,15 +47,15 @@ impl Grants {
                     Err(_) if !asked => break,
                     result => result.at("create", missing)?,
                 }
-                self.made.extend((scratch || !asked).then(|| (missing.to_owned(), asked)));
+                self.0.extend((scratch || !asked).then(|| (missing.to_owned(), asked)));
             }
         }
         Ok(())
     }
 
     /// Removes the folders that planlock made and nobody used.
-    pub fn tidy(&mut self, undoing: bool) {
-        for (folder, _) in self.made.iter().rev().filter(|(_, asked)| undoing || !asked) {
+    pub fn remove_unused(&self, undoing: bool) {
+        for (folder, _) in self.0.iter().rev().filter(|(_, asked)| undoing || !asked) {
             let _ = std::fs::remove_dir(folder);
         }
     }

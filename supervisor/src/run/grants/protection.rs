@@ -4,9 +4,9 @@ use super::links;
 use crate::case::PROBE;
 use crate::error::{Context, Result};
 use crate::git::Repository;
-use crate::git::steering::{Reader, Reason, Steering};
+use crate::git::control_files::{ControlFiles, Reader, Reason};
 use crate::paths::way_to;
-use crate::workspace::Workspace;
+use crate::project::Project;
 use policy::files::protected::{ByName, Place, listed};
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
@@ -21,10 +21,10 @@ pub struct Protected {
 }
 
 /// The paths that the table and git's settings name for a workspace.
-pub fn named_for(site: &Workspace) -> Result<Steering> {
+pub fn named_for(workdir: &Project) -> Result<ControlFiles> {
     let at_the_top = |root| from_table(root, &[Place::Top, Place::EveryWorkTree, Place::AnyFolder]);
-    let mut found: Steering = at_the_top(&site.root).collect();
-    let program = match &site.repository {
+    let mut found: ControlFiles = at_the_top(&workdir.root).collect();
+    let program = match &workdir.repository {
         Some(repository) => {
             found.extend(at_the_top(&repository.root));
             for git in [&repository.git_dir, &repository.common_dir] {
@@ -33,17 +33,21 @@ pub fn named_for(site: &Workspace) -> Result<Steering> {
             Some(repository.program.clone()?)
         }
         // Without git, none of its settings is read.
-        None => site.git_program().ok(),
+        None => workdir.git_program().ok(),
     };
     if let Some(program) = &program {
-        found.extend(Reader { program, home: &site.home }.steering(site.repository.as_ref())?);
+        found.extend(Reader { program, home: &workdir.home }.control_files(workdir.repository.as_ref())?);
     }
     Ok(found)
 }
 
 /// Takes out the programs that `is_installed` knows by their path from `top`, and returns a warning for each. Such a package
 /// runs others that a step may write, so protecting it would stop every install and secure nothing.
-pub fn release_packages(named: &mut Steering, is_installed: impl Fn(&Path) -> bool, top: &Path) -> BTreeSet<String> {
+pub fn release_packages(
+    named: &mut ControlFiles,
+    is_installed: impl Fn(&Path) -> bool,
+    top: &Path,
+) -> BTreeSet<String> {
     let is_package = |(path, why): &mut (PathBuf, Reason)| {
         let is_inside = || path.strip_prefix(top).is_ok_and(&is_installed);
         matches!(why, Reason::RunBy(_)) && is_inside() && !path.iter().any(|part| part == "..")
@@ -59,8 +63,8 @@ fn from_table(folder: &Path, places: &[Place]) -> impl Iterator<Item = (PathBuf,
 }
 
 impl Protected {
-    pub fn of_workspace(site: &Workspace) -> Result<Self> {
-        Self::new(named_for(site)?, Vec::new(), site.top(), site.repository.as_ref())
+    pub fn of_workspace(workdir: &Project) -> Result<Self> {
+        Self::new(named_for(workdir)?, Vec::new(), workdir.top(), workdir.repository.as_ref())
     }
 
     /// What a repository inside the workspace runs from its own tree.
@@ -75,7 +79,12 @@ impl Protected {
     }
 
     /// A protected name, or one in a protected folder, may be a link to the file that really runs.
-    pub fn new(named: Steering, others: Vec<Pattern>, tree: &Path, repository: Option<&Repository>) -> Result<Self> {
+    pub fn new(
+        named: ControlFiles,
+        others: Vec<Pattern>,
+        tree: &Path,
+        repository: Option<&Repository>,
+    ) -> Result<Self> {
         let mut reasons = BTreeMap::new();
         for (path, why) in BTreeMap::from_iter(named) {
             let way = way_to(&path);
@@ -99,8 +108,8 @@ impl Protected {
     }
 }
 
-pub fn by_name(site: &Workspace) -> ByName {
-    let repository = site.repository.as_ref();
+pub fn by_name(workdir: &Project) -> ByName {
+    let repository = workdir.repository.as_ref();
     ByName {
         repository: repository.map(|own| own.root.clone()),
         git_folders: repository.iter().flat_map(|own| [own.git_dir.clone(), own.common_dir.clone()]).collect(),

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::git::ignore::{ignored, matched_with};
-use crate::workspace::Workspace;
+use crate::project::Project;
 use policy::pattern::Pattern;
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -16,8 +16,8 @@ pub struct Ignored {
 
 impl Ignored {
     /// A profile's folders, such as `target/`, were not named by a step, whoever wrote the rule for them.
-    pub fn among(site: &Workspace, writes: &[Pattern], by_profiles: &[Pattern]) -> Result<Self> {
-        let Some(repository) = &site.repository else { return Ok(Self::default()) };
+    pub fn among(workdir: &Project, writes: &[Pattern], by_profiles: &[Pattern]) -> Result<Self> {
+        let Some(repository) = &workdir.repository else { return Ok(Self::default()) };
         let is_inside = |folder: &&PathBuf| {
             folder.starts_with(&repository.root) && **folder != repository.root && !repository.holds_metadata(folder)
         };
@@ -27,7 +27,7 @@ impl Ignored {
         if folders.is_empty() {
             return Ok(Self::default());
         }
-        let record = site.store.ignore_record(repository);
+        let record = workdir.store.ignore_record(repository);
         let by_steps = record.read()?;
         let texts = by_steps.texts_before()?;
         let agreed = if texts.is_empty() { folders.clone() } else { matched_with(repository, &asked, &texts)? };
@@ -37,7 +37,7 @@ impl Ignored {
         };
         let doubt = |folder: PathBuf| {
             let (folder, file) =
-                (folder.strip_prefix(&site.root).unwrap_or(&folder).display().to_string(), record.file.display());
+                (folder.strip_prefix(&workdir.root).unwrap_or(&folder).display().to_string(), record.file.display());
             format!("{folder} is not scratch space, since a step made git ignore it; to accept that, remove {file}")
         };
         let doubts = folders.extract_if(|folder| !is_agreed(folder)).map(doubt).collect();

@@ -1,11 +1,11 @@
 //! A preview is judged in its checkout. The real tree has other settings, links and repositories, so a merge is judged again.
 
-use super::{planted, uncovered};
+use super::{executed, uncovered};
 use crate::error::{Error, Result, exit};
+use crate::project::Project;
 use crate::run::grants::{Protected, by_name};
 use crate::state::rules_before;
 use crate::undo::{Changed, UndoLog};
-use crate::workspace::Workspace;
 use policy::attempt::{Breach, Operation};
 use policy::files::{FileRules, Planned, protected};
 use policy::plan::Plan;
@@ -13,19 +13,19 @@ use policy::widening::Places;
 use std::sync::Arc;
 
 pub struct Merge<'a> {
-    workspace: &'a Workspace,
+    project: &'a Project,
     files: FileRules,
     changes: &'a [Changed],
 }
 
 impl<'a> Merge<'a> {
     /// Call before anything is written.
-    pub fn admit(workspace: &'a Workspace, plan: &Plan, changes: &'a [Changed]) -> Result<Self> {
-        let protected = Protected::of_workspace(workspace)?;
+    pub fn admit(project: &'a Project, plan: &Plan, changes: &'a [Changed]) -> Result<Self> {
+        let protected = Protected::of_workspace(project)?;
         let files = FileRules {
-            places: Places { workspace: workspace.root.clone(), home: workspace.home.clone(), ..Places::default() },
-            planned: Arc::new(Planned::new(plan, &workspace.root)),
-            by_name: by_name(workspace),
+            places: Places { workspace: project.root.clone(), home: project.home.clone(), ..Places::default() },
+            planned: Arc::new(Planned::new(plan, &project.root)),
+            by_name: by_name(project),
             ..FileRules::default()
         };
         let is_barred = |change: &&Changed| {
@@ -42,17 +42,17 @@ impl<'a> Merge<'a> {
                 change.path.display(),
                 protected::rule(protected.why(&change.path)),
             ))),
-            None => Ok(Self { workspace, files, changes }),
+            None => Ok(Self { project, files, changes }),
         }
     }
 
     /// Call once the files are in place.
     pub fn confirm(&self, undo: &UndoLog) -> Result<()> {
-        planted::first(self.workspace, &self.files, self.changes, undo)?.map(refuse).map_or(Ok(()), Err)?;
-        let Some(repository) = &self.workspace.repository else { return Ok(()) };
+        executed::first(self.project, &self.files, self.changes, undo)?.map(refuse).map_or(Ok(()), Err)?;
+        let Some(repository) = &self.project.repository else { return Ok(()) };
         let old_rules = rules_before(self.changes, undo)?;
         uncovered::files(repository, &old_rules, self.changes, |_| false)?.map_err(refuse)?;
-        self.workspace.store.ignore_record(repository).add(old_rules, Vec::new())
+        self.project.store.ignore_record(repository).add(old_rules, Vec::new())
     }
 }
 

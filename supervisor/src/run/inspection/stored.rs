@@ -1,13 +1,16 @@
 //! What the run put in the index or in commits and not in the working tree. A later checkout or push would bring it out.
 
-use super::places::{INDEX, Places, Versions};
-use super::{Before, has_changed, planted};
+use super::changes::has_changed;
+use super::executed;
+use super::versions::{Place, Search, Versions};
 use crate::error::{Context, Result};
 use crate::git::stored::{self, Difference, Object};
 use crate::git::{Repository, ignore};
 use crate::handle::read_plain;
-use crate::run::Run;
-use crate::run::content::HEAD;
+use crate::run::agreement::Agreement;
+use crate::run::baseline::Baseline;
+use crate::run::content::{ContentReview, HEAD};
+use crate::run::recorder::Recorder;
 use crate::undo::{Changed, State};
 use policy::attempt::{Breach, Operation};
 use policy::content::MAX_BYTES;
@@ -16,33 +19,37 @@ use policy::git::large_file_hash;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-impl Run<'_> {
+pub struct StoredVersions<'a> {
+    pub repository: &'a Repository,
+    pub files: &'a FileRules,
+    pub changes: &'a [Changed],
+    pub agreement: &'a Agreement,
+    pub recorder: &'a mut Recorder,
+}
+
+impl StoredVersions<'_> {
     /// Returns the first breach, and the files that git no longer tracks although they are still there.
-    pub(super) fn judge_stored(
-        &mut self,
-        repository: &Repository,
-        before: &Before,
-        changes: &[Changed],
-    ) -> Result<(Option<Breach>, Vec<PathBuf>)> {
-        let places = Places::search(repository, before, changes)?;
-        let committed = stored::between(repository, before.head.as_deref(), places.head.as_deref())?;
-        let staged = places.found.iter().filter(|(place, _)| place == INDEX).flat_map(|(_, differences)| differences);
+    pub fn judge(&mut self, before: &Baseline) -> Result<(Option<Breach>, Vec<PathBuf>)> {
+        let repository: &Repository = self.repository;
+        let search = Search::new(repository, before, self.changes)?;
+        let committed = stored::between(repository, before.head.as_deref(), search.head.as_deref())?;
+        let staged =
+            search.found.iter().filter(|(place, _)| *place == Place::Index).flat_map(|(_, differences)| differences);
         let is_on_disk = |one: &&Difference| repository.root.join(&one.path).symlink_metadata().is_ok();
         let dropped: Vec<&Difference> =
             committed.iter().chain(staged).filter(|one| one.after.is_none()).filter(is_on_disk).collect();
-        let to_judge =
-            places.found.iter().map(|(place, differences)| Ok((place, self.of_concern(repository, differences)?)));
-        let mut to_judge: Vec<(&String, Vec<&Difference>)> = to_judge.collect::<Result<_>>()?;
+        let mut to_judge: Vec<(&Place, Vec<&Difference>)> =
+            search.found.iter().map(|(place, differences)| (place, self.of_concern(differences))).collect();
         // Asked for only when needed, since it lists whole commits.
         let is_needed = !dropped.is_empty() || to_judge.iter().any(|(_, differences)| !differences.is_empty());
-        let persons = if is_needed { places.persons_versions(&self.undo())? } else { Versions::new() };
+        let persons = if is_needed { search.persons_versions(&self.recorder.undo())? } else { Versions::new() };
         let is_the_runs = |one: &&Difference| !persons.contains(&(one.path.clone(), one.after.clone()));
 
         let untracked = dropped.into_iter().filter(is_the_runs).map(|one| repository.root.join(&one.path)).collect();
         for (place, differences) in &mut to_judge {
             differences.retain(is_the_runs);
-            let breach = self.judge_place(repository, place, differences, changes)?;
-            if breach.is_some() || self.violated {
+            let breach = self.judge_place(place, differences)?;
+            if breach.is_some() || self.recorder.is_violated() {
                 return Ok((breach, untracked));
             }
         }
@@ -50,23 +57,18 @@ impl Run<'_> {
     }
 
     /// New submodules, protected files, and files that a content rule reads.
-    fn of_concern<'a>(&mut self, repository: &Repository, all: &'a [Difference]) -> Result<Vec<&'a Difference>> {
-        let (files, review) = (&self.grants.rules(&self.document.plan.scope)?.files, self.new_review());
+    fn of_concern<'a>(&self, all: &'a [Difference]) -> Vec<&'a Difference> {
+        let (repository, files, review) = (self.repository, self.files, ContentReview::new(self.agreement));
         let concerns = |one: &&Difference| match is_module(&one.after) {
             true => !is_module(&one.before),
-            false => is_barred(files, &repository.root.join(&one.path)) || review.watches(&one.path.to_string_lossy()),
+            false => is_barred(files, &repository.root.join(&one.path)) || review.watches(&one.path),
         };
-        Ok(all.iter().filter(concerns).collect())
+        all.iter().filter(concerns).collect()
     }
 
-    fn judge_place(
-        &mut self,
-        repository: &Repository,
-        place: &str,
-        differences: &[&Difference],
-        changes: &[Changed],
-    ) -> Result<Option<Breach>> {
-        let (files, mut review) = (&self.grants.rules(&self.document.plan.scope)?.files, self.new_review());
+    fn judge_place(&mut self, place: &Place, differences: &[&Difference]) -> Result<Option<Breach>> {
+        let Self { repository, files, changes, .. } = *self;
+        let mut review = ContentReview::new(self.agreement);
         let on_disk = |difference: &Difference| repository.root.join(&difference.path);
         let added = differences.iter().filter(|one| one.before.is_none() || is_module(&one.after));
         let added: Vec<PathBuf> =
@@ -87,9 +89,10 @@ impl Run<'_> {
                 let rule = format!("{place} now has an ignored folder as a submodule, which git would look into");
                 Some(Breach::new(Operation::Create, path.display(), rule))
             } else if is_module(&one.after) {
-                planted::in_work_tree(repository, &path, &format!("{place} now leads git into"))?
+                executed::in_work_tree(repository, &path, &format!("{place} now leads git into"))?
             } else if !was_scratch
-                && (holds_it(&path)? || self.undo().old_content(&path).map_or(Ok(false), |old| holds_it(&old))?)
+                && (holds_it(&path)?
+                    || self.recorder.undo().old_content(&path).map_or(Ok(false), |old| holds_it(&old))?)
             {
                 // The working tree's version is judged there, and the one from before the run is the person's.
                 None
@@ -98,14 +101,14 @@ impl Run<'_> {
                     format!("{place} now holds a version that the working tree does not; you can stage one yourself");
                 Some(Breach::new(Operation::Write, path.display(), protected::rule(Some(&why))))
             } else {
-                self.show_to(&mut review, &path, content(&one.before), content(&one.after));
+                review.read(&path, content(&one.before), content(&one.after));
                 None
             };
             if breach.is_some() {
                 return Ok(breach);
             }
         }
-        self.judge_more_content(review);
+        review.record_failures(self.recorder);
         Ok(None)
     }
 }

@@ -1,6 +1,7 @@
 //! A change to the ignore rules can bring what was written in scratch space into the next `git add`.
 
-use super::{has_changed, planted};
+use super::changes::has_changed;
+use super::executed;
 use crate::error::Result;
 use crate::git::ignore::matched_with;
 use crate::git::{Repository, paths_in};
@@ -31,7 +32,7 @@ pub fn files(
         .into_iter()
         .partition(|path| is_repository(path));
     for root in inner {
-        if let Some(breach) = planted::in_work_tree(repository, &root, "the run stopped git from ignoring")? {
+        if let Some(breach) = executed::in_work_tree(repository, &root, "the run stopped git from ignoring")? {
             return Ok(Err(breach));
         }
     }

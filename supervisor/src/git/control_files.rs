@@ -17,7 +17,7 @@ const SETTINGS: Reason = Reason::Fixed("git reads settings from it, and runs the
 const HOOKS: Reason = Reason::Fixed("git runs the hooks in it");
 
 /// The paths that decide what git runs, each with its reason.
-pub type Steering = Vec<(PathBuf, Reason)>;
+pub type ControlFiles = Vec<(PathBuf, Reason)>;
 
 #[derive(Clone)]
 pub enum Reason {
@@ -43,8 +43,8 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     /// For the user's own files and, if there is one, a repository with its submodules.
-    pub fn steering(&self, repository: Option<&Repository>) -> Result<Steering> {
-        let mut found: Steering = self.users_files().into_iter().map(|file| (file, SETTINGS)).collect();
+    pub fn control_files(&self, repository: Option<&Repository>) -> Result<ControlFiles> {
+        let mut found: ControlFiles = self.users_files().into_iter().map(|file| (file, SETTINGS)).collect();
         let Some(repository) = repository else {
             found.extend(self.named_by(of_user(self.program)?, None)?);
             return Ok(found);
@@ -75,12 +75,12 @@ impl Reader<'_> {
     }
 
     /// For a repository's own files, without the user's.
-    pub fn of_repository(&self, repository: &Repository) -> Result<Steering> {
+    pub fn of_repository(&self, repository: &Repository) -> Result<ControlFiles> {
         self.with_own_files(Vec::new(), repository)
     }
 
     /// They are named even if git has listed them: one that is too old for a repository lists none of its settings.
-    fn with_own_files(&self, mut settings: Vec<Setting>, repository: &Repository) -> Result<Steering> {
+    fn with_own_files(&self, mut settings: Vec<Setting>, repository: &Repository) -> Result<ControlFiles> {
         for file in [repository.common_dir.join("config"), repository.git_dir.join("config.worktree")] {
             settings.push(Setting {
                 origin: None,
@@ -94,9 +94,9 @@ impl Reader<'_> {
     }
 
     /// An included file counts whether or not it exists, and whether or not its condition holds today.
-    fn named_by(&self, mut pending: Vec<Setting>, work_tree: Option<&Path>) -> Result<Steering> {
+    fn named_by(&self, mut pending: Vec<Setting>, work_tree: Option<&Path>) -> Result<ControlFiles> {
         let mut read: HashSet<PathBuf> = pending.iter().filter_map(|setting| setting.origin.clone()).collect();
-        let (mut found, mut parsed): (Steering, HashSet<(PathBuf, PathBuf)>) =
+        let (mut found, mut parsed): (ControlFiles, HashSet<(PathBuf, PathBuf)>) =
             (read.iter().map(|file| (file.clone(), SETTINGS)).collect(), HashSet::new());
         while let Some(Setting { origin, key, value }) = pending.pop() {
             let in_work_tree = |text: &str| self.path(text, work_tree);
@@ -131,7 +131,7 @@ impl Reader<'_> {
     }
 
     /// A folder of hooks, and the programs that they name.
-    fn hooks(&self, folder: &Path, work_tree: Option<&Path>) -> Result<Steering> {
+    fn hooks(&self, folder: &Path, work_tree: Option<&Path>) -> Result<ControlFiles> {
         let mut found = vec![(folder.to_owned(), HOOKS)];
         for hook in hooks::in_folder(folder).at("read", folder)? {
             let target = real(&hook.path);

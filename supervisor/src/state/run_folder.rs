@@ -1,11 +1,10 @@
 //! Each attempt of each run has a folder: `runs/ID/N`.
 
-use super::{Journal, Store, Versioned, make_private, names_in, numbers_in, or_absent, write_atomically};
+use super::{Journal, Versioned, or_absent, write_atomically};
 use crate::error::{Context, Error, Result, exit};
-use crate::trust::Trust;
 use crate::undo::{UndoLog, remove_tree};
-use policy::error::nearest;
 use policy::report::{Report, State};
+use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -14,57 +13,18 @@ const TRUST: &str = "trust.json";
 /// A link to the run's private `HOME` and `TMPDIR`.
 const PRIVATE: &str = "private";
 
+/// The `--signers` and `--base` that a run is under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trust {
+    pub signers: Option<PathBuf>,
+    pub base: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct RunFolder {
     pub id: String,
     pub attempt: u32,
     pub path: PathBuf,
-}
-
-impl Store {
-    pub fn new_run(&self, id: &str) -> Result<RunFolder> {
-        let run = self.run(id, self.attempts(id)?.last().map_or(1, |last| last + 1));
-        make_private(&run.path).map(|()| run)
-    }
-
-    /// The latest attempt.
-    pub fn find_run(&self, id: &str) -> Result<RunFolder> {
-        policy::plan::check_run_id(id)?;
-        self.attempts(id)?.last().map(|attempt| self.run(id, *attempt)).ok_or_else(|| {
-            let ids = self.run_ids().unwrap_or_default();
-            let fix = nearest(id, ids.iter().map(String::as_str))
-                .map_or("`planlock runs` lists this workspace's runs".to_owned(), |near| {
-                    format!("did you mean {near}?")
-                });
-            Error::usage(format!("there is no run {id} in this workspace"), fix)
-        })
-    }
-
-    /// Every attempt, oldest first. What cannot be listed, or does not verify, is named on standard error and left out.
-    pub fn all_runs(&self) -> Vec<(RunFolder, Report)> {
-        fn or_said<T>(result: Result<T>) -> Option<T> {
-            result.inspect_err(|error| crate::terminal::say(&error.problem)).ok()
-        }
-        let folders = or_said(self.run_ids()).into_iter().flatten().flat_map(|id| {
-            or_said(self.attempts(&id)).into_iter().flatten().map(move |attempt| self.run(&id, attempt))
-        });
-        let mut runs: Vec<(RunFolder, Report)> =
-            folders.filter_map(|run| or_said(run.report()).map(|report| (run, report))).collect();
-        runs.sort_by_key(|(_, report)| report.started_at);
-        runs
-    }
-
-    fn run(&self, id: &str, attempt: u32) -> RunFolder {
-        RunFolder { id: id.to_owned(), attempt, path: self.folder.join("runs").join(id).join(attempt.to_string()) }
-    }
-
-    fn attempts(&self, id: &str) -> Result<Vec<u32>> {
-        numbers_in(&self.folder.join("runs").join(id))
-    }
-
-    fn run_ids(&self) -> Result<Vec<String>> {
-        names_in(&self.folder.join("runs"))
-    }
 }
 
 impl RunFolder {

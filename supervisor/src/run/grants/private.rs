@@ -4,10 +4,10 @@ use crate::error::{Context, Result};
 use crate::git::Git;
 use crate::handle::{errno, if_reachable};
 use crate::paths::real;
+use crate::project::Project;
 use crate::sandbox::wall::existing;
 use crate::terminal::say;
 use crate::undo::remove_tree;
-use crate::workspace::Workspace;
 use policy::pattern::Pattern;
 use sandbox_profiles::profile::{ConfigFile, ConfigFormat, Machine, Profile, Seed};
 use std::collections::HashMap;
@@ -52,10 +52,10 @@ impl Drop for Private {
 
 /// Copies settings and seeds caches. Returns each settings file's real path with the text that stands in for it.
 /// No step is running, but an earlier one may have left links in the cache, so none is followed.
-pub fn furnish(
+pub fn populate(
     profile: &Profile,
     machine: &Machine,
-    site: &Workspace,
+    workdir: &Project,
     roots: &[&Path],
 ) -> Result<HashMap<PathBuf, String>> {
     let own = |entry: &str| {
@@ -74,7 +74,7 @@ pub fn furnish(
         let found = config.from.iter().flat_map(|entry| machine.paths(entry)).filter(|file| file.is_file());
         let (mut files, mut texts) = (Vec::new(), Vec::new());
         for file in found {
-            if let Some(bytes) = read(config, &file, site)? {
+            if let Some(bytes) = read(config, &file, workdir)? {
                 files.push(real(&file));
                 texts.push(config.sanitize(&bytes));
             }
@@ -99,16 +99,16 @@ pub fn furnish(
 }
 
 /// `None` for a file that the user's own tools could not read either.
-fn read(config: &ConfigFile, file: &Path, site: &Workspace) -> Result<Option<Vec<u8>>> {
+fn read(config: &ConfigFile, file: &Path, workdir: &Project) -> Result<Option<Vec<u8>>> {
     let bytes = if_reachable(fs::read(file).map_err(errno)).at("read", file)?;
     if config.format != ConfigFormat::Git || bytes.is_none() {
         return Ok(bytes);
     }
-    let git = match &site.repository {
+    let git = match &workdir.repository {
         // There git can tell which conditional includes apply.
         Some(repository) => repository.git(["config"])?,
-        None => match site.git_program() {
-            Ok(program) => Git::alone(&program, &site.root).with_users_settings().args(["config"]),
+        None => match workdir.git_program() {
+            Ok(program) => Git::alone(&program, &workdir.root).with_users_settings().args(["config"]),
             Err(_) => return Ok(None),
         },
     };

@@ -1,19 +1,20 @@
-//! A person's choice about a departure. An accepted change is a new approved version, never a quiet edit.
+//! Puts a departure to the person: keep the plan, amend it, or stop.
 
-use super::Run;
-use crate::error::{Context, Error, Result, exit};
+use super::agreement::Agreement;
+use super::recorder::Recorder;
+use crate::error::{Error, Result};
 use crate::sandbox::Desk;
-use crate::terminal::{NoAnswer, Prompt, say};
-use crate::workspace::{PlanFile, person};
+use crate::terminal::{Console, NoAnswer, Prompt, say};
+use crate::user::person;
 use policy::attempt::Grant;
-use policy::diff::PlanDiff;
 use policy::plan::Document;
-use policy::report::{Choice, Decision, Event};
+use policy::report::{Choice, Decision};
 
-pub(super) const STOP_AND_KEEP_FILES: &str = "stop the run, and leave the files as they are";
+pub const STOP_AND_KEEP_FILES: &str = "stop the run, and leave the files as they are";
+const MOST_OF_A_DETAIL: usize = 300;
 
 /// What each choice would mean here.
-pub(super) struct Choices<'a> {
+pub struct Choices<'a> {
     pub keep: &'a str,
     /// Absent if no amendment would help.
     pub amend: Option<String>,
@@ -21,16 +22,25 @@ pub(super) struct Choices<'a> {
 }
 
 /// The outcome of a prompt. With no answer, the caller does what an unattended run does.
-pub(super) type Answered<T> = std::result::Result<T, NoAnswer>;
+pub type Answered<T> = std::result::Result<T, NoAnswer>;
 
 /// Says so if nobody answered, once the prompt's screen is gone.
-pub(super) fn ask<T>(desk: &mut Desk<'_>, talk: impl FnOnce(&mut Prompt<'_>) -> Answered<T>) -> Answered<T> {
+pub fn ask<T>(desk: &mut Desk<'_>, talk: impl FnOnce(&mut Prompt<'_>) -> Answered<T>) -> Answered<T> {
     desk.ask(talk).inspect_err(|why| say(&format!("the prompt got no answer: {why}")))
 }
 
-impl Run<'_> {
-    pub(super) fn decision(&self, about: &str, choice: Choice) -> Decision {
-        let (step, about) = (self.step.clone(), about.to_owned());
+/// Has the person decide, and carries out an amendment.
+pub struct Decider<'a> {
+    /// The step that started last. Empty if none has.
+    pub step: &'a str,
+    pub console: &'a Console,
+    pub agreement: &'a mut Agreement,
+    pub recorder: &'a mut Recorder,
+}
+
+impl Decider<'_> {
+    pub fn decision(&self, about: &str, choice: Choice) -> Decision {
+        let (step, about) = (self.step.to_owned(), about.to_owned());
         Decision {
             step,
             about,
@@ -45,7 +55,7 @@ impl Run<'_> {
     }
 
     /// Offers `grants` as an amendment, if there are any.
-    pub(super) fn decide(
+    pub fn offer_grants(
         &mut self,
         about: &str,
         details: &[String],
@@ -54,7 +64,7 @@ impl Run<'_> {
         desk: &mut Desk<'_>,
     ) -> Answered<Decision> {
         let offer = (!grants.is_empty()).then(|| grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
-        let step = self.step.clone();
+        let step = self.step.to_owned();
         let amended = |document: &Document, reason: &str| {
             grants.iter().try_fold(document.clone(), |next, grant| next.granting(grant, &step, reason))
         };
@@ -63,7 +73,7 @@ impl Run<'_> {
         Ok(Decision { grant: grants.first().cloned().filter(|_| decided.choice == Choice::Amend), ..decided })
     }
 
-    pub(super) fn put_to_person(
+    pub fn put_to_person(
         &mut self,
         about: &str,
         details: &[String],
@@ -80,12 +90,15 @@ impl Run<'_> {
                     chosen => chosen?,
                 };
                 let Some(reason) = reason else { return Ok(self.decision(about, choice)) };
-                match amended(&self.document, &reason).map_err(Error::from).and_then(|next| self.amend(next, &reason)) {
+                match amended(&self.agreement.document, &reason)
+                    .map_err(Error::from)
+                    .and_then(|next| self.agreement.amend(next, &reason, self.recorder, !self.step.is_empty()))
+                {
                     Ok(diff) => {
                         return Ok(Decision {
                             reason: Some(reason),
                             diff,
-                            plan_digest: Some(self.document.digest()),
+                            plan_digest: Some(self.agreement.document.digest()),
                             ..self.decision(about, choice)
                         });
                     }
@@ -103,33 +116,18 @@ impl Run<'_> {
         Ok(decided)
     }
 
-    fn serve_amended_scope(&mut self, desk: &Desk<'_>) -> Result<()> {
-        let (scope, undo) = (self.scope(), self.undo.clone());
-        self.grants.make_folders(&scope, &mut undo.lock().unwrap_or_else(std::sync::PoisonError::into_inner))?;
-        self.grants.rules(&scope).map(|rules| desk.replace_rules(rules))
+    /// A step's own words, without secrets, and too few to push the question off the screen.
+    pub fn for_prompt(&self, mut text: String) -> String {
+        self.recorder.journal.redact(&mut text);
+        if let Some((cut, _)) = text.char_indices().nth(MOST_OF_A_DETAIL) {
+            text.replace_range(cut.., "...");
+        }
+        text
     }
 
-    /// Returns the diff.
-    fn amend(&mut self, next: Document, reason: &str) -> Result<Vec<String>> {
-        if let Some(failed) =
-            self.workspace.standing_checks(&next.plan, &self.settings)?.into_iter().find(|check| check.has_failed())
-        {
-            return Err(Error::new(exit::VIOLATION, failed.blocking.join("; "), failed.required_actions.join("; ")));
-        }
-        let diff = PlanDiff::new(Some(&self.document.plan), &next.plan);
-        if let Some(file) = &self.plan_file {
-            let unedited = PlanFile::read(&file.path).is_ok_and(|now| now.document.digest() == self.document.digest());
-            let file = PlanFile { document: next.clone(), ..file.clone() };
-            self.workspace.record_approval(&file, diff.clone(), Some(reason))?;
-            // Someone's newer draft is theirs to keep.
-            if unedited {
-                std::fs::write(&file.path, next.text()).at("write", &file.path)?;
-            }
-            self.plan_file = Some(file);
-        }
-        self.journal.record(Event::Amended { plan: Box::new(next.plan.clone()), plan_digest: next.digest() });
-        self.document = next;
-        self.adopt_plan().map(|()| diff.lines)
+    fn serve_amended_scope(&mut self, desk: &Desk<'_>) -> Result<()> {
+        let scope = self.agreement.scope_of(self.step);
+        self.agreement.prepare(&scope, self.recorder).map(|rules| desk.replace_rules(rules))
     }
 }
 

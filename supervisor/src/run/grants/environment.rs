@@ -1,62 +1,58 @@
 //! A step's variables: nothing but what its scope and profiles name.
 
-use super::grants::Grants;
-use crate::error::Result;
-use crate::paths::real;
+use super::locations::Locations;
 use crate::tool::DEFAULT_PATH;
 use policy::files::FileRules;
 use policy::scope::{Scope, entries};
-use sandbox_profiles::profile::{Machine, without_credentials};
+use sandbox_profiles::profile::{Profile, without_credentials};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-impl Grants {
-    pub fn environment(&self, scope: &Scope, files: &FileRules) -> Result<BTreeMap<OsString, OsString>> {
+pub struct Environment<'a> {
+    pub(super) locations: &'a Locations,
+}
+
+impl Environment<'_> {
+    pub fn variables(&self, scope: &Scope, profiles: &[Profile], files: &FileRules) -> BTreeMap<OsString, OsString> {
+        let Locations { machine, private, .. } = self.locations;
         let mut variables: BTreeMap<OsString, OsString> = BTreeMap::new();
-        for listed in self.profiles_of(scope)?.iter().flat_map(|profile| &profile.env) {
-            let passed = listed
-                .pass
-                .iter()
-                .filter_map(|name| Some((name, without_credentials(self.machine.environment.get(name)?))));
-            let set = listed.set.iter().filter_map(|(name, value)| Some((name, self.machine.text(value)?)));
+        for listed in profiles.iter().flat_map(|profile| &profile.env) {
+            let passed =
+                listed.pass.iter().filter_map(|name| Some((name, without_credentials(machine.environment.get(name)?))));
+            let set = listed.set.iter().filter_map(|(name, value)| Some((name, machine.text(value)?)));
             variables.extend(passed.chain(set).map(|(name, value)| (name.into(), value.into())));
         }
         variables.extend(entries(&scope.env).iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
         let path = std::env::join_paths(self.search_path(files)).unwrap_or_else(|_| DEFAULT_PATH.into());
         variables.extend([
             ("PATH".into(), path),
-            ("HOME".into(), self.private.home().into()),
-            ("TMPDIR".into(), self.private.tmp().into()),
+            ("HOME".into(), private.home().into()),
+            ("TMPDIR".into(), private.tmp().into()),
         ]);
-        Ok(variables)
+        variables
     }
 
     /// Folders outside scope go last. A version manager's shim then does not shadow the system's program, and a
     /// program that is only there still stops the run by name.
     fn search_path(&self, files: &FileRules) -> Vec<PathBuf> {
         let (inside, outside): (Vec<_>, Vec<_>) =
-            self.path_folders.iter().partition(|(folder, real)| folder.is_relative() || files.may_read(real));
+            self.locations.path_folders.iter().partition(|(folder, real)| folder.is_relative() || files.may_read(real));
         let given = inside.into_iter().chain(outside).map(|(folder, _)| folder.clone());
-        [self.private.root.clone()].into_iter().chain(given).collect()
+        [self.locations.private.root.clone()].into_iter().chain(given).collect()
     }
 
     /// Where a wrapped command's first word leads.
     pub fn find_program(&self, word: &Path, files: &FileRules) -> PathBuf {
         if word.components().count() > 1 {
-            return self.site.root.join(word);
+            return self.locations.workdir.root.join(word);
         }
-        let candidates = self.search_path(files).into_iter().map(|folder| self.site.root.join(folder).join(word));
+        let candidates =
+            self.search_path(files).into_iter().map(|folder| self.locations.workdir.root.join(folder).join(word));
         let is_program =
             |file: &PathBuf| file.is_file() && nix::unistd::access(file, nix::unistd::AccessFlags::X_OK).is_ok();
-        candidates.into_iter().find(is_program).unwrap_or_else(|| self.private.root.join(word))
+        candidates.into_iter().find(is_program).unwrap_or_else(|| self.locations.private.root.join(word))
     }
-}
-
-/// Each folder on planlock's own `PATH`, with its real path.
-pub fn path_folders(machine: &Machine) -> Vec<(PathBuf, PathBuf)> {
-    let given = machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-    given.split(':').map(|folder| (folder.into(), real(folder.as_ref()))).collect()
 }
 
 /// The values that must never be recorded. The name of a file is none, and a stop may have to show it.

@@ -1,28 +1,35 @@
-//! What can be done with a run after it has ended: read, verify, answer, undo, prune.
-
-mod merge;
+//! The stored runs of one workspace.
 
 use crate::error::{Context, Error, Result, exit};
+use crate::project::Project;
 use crate::state::RunFolder;
 use crate::undo::remove_tree;
-use crate::workspace::{Workspace, person};
+use crate::user::person;
 use policy::report::{Event, Mode, Outcome, Report, State};
 use std::path::{Path, PathBuf};
 
-impl Workspace {
+pub struct History<'a> {
+    project: &'a Project,
+}
+
+impl<'a> History<'a> {
+    pub fn of(project: &'a Project) -> Self {
+        Self { project }
+    }
+
     /// The report of a run's latest attempt.
     pub fn report(&self, id: &str) -> Result<Report> {
-        self.store.find_run(id)?.report()
+        self.project.store.find_run(id)?.report()
     }
 
     /// Every attempt of every run in this workspace, oldest first.
     pub fn runs(&self) -> Vec<Report> {
-        self.store.all_runs().into_iter().map(|(_, report)| report).collect()
+        self.project.store.all_runs().into_iter().map(|(_, report)| report).collect()
     }
 
     /// Fails with 77 if a journal line was edited, dropped, reordered or cut off.
     pub fn verify(&self, id: &str) -> Result<Report> {
-        let run = self.store.find_run(id)?;
+        let run = self.project.store.find_run(id)?;
         let (report, file) = (run.report()?, run.journal_file());
         let fails = |problem: &str| {
             Err(Error::new(
@@ -49,11 +56,10 @@ impl Workspace {
 
     /// Answers the question that a parked run waits on.
     pub fn answer(&self, id: &str, text: &str) -> Result<Report> {
-        let (run, _lock) = (self.store.find_run(id)?, self.store.lock()?);
+        let (run, _lock) = (self.project.store.find_run(id)?, self.project.store.lock()?);
         let mut journal = run.journal()?;
         let report = journal.report();
-        let open =
-            report.questions.into_iter().find(|asked| asked.answer.is_none() && is_parked(report.result, report.state));
+        let open = report.questions.iter().find(|asked| asked.answer.is_none() && report.is_parked());
         let open = open.ok_or_else(|| {
             Error::usage(format!("run {id} has no open question"), "`planlock parked` shows what each run waits for")
         })?;
@@ -61,7 +67,7 @@ impl Workspace {
             return Err(Error::usage("the answer is empty", format!("planlock answer {id} TEXT")));
         }
         journal.record(Event::Answered {
-            question: open.question,
+            question: open.question.clone(),
             answer: crate::run::choose(&open.options, text.to_owned()),
             by: person(),
         });
@@ -70,7 +76,7 @@ impl Workspace {
 
     /// Puts back what a run or a merge changed. Unless `force`, it refuses to overwrite a later edit.
     pub fn undo(&self, id: &str, force: bool) -> Result<Report> {
-        let (run, _lock) = (self.store.find_run(id)?, self.store.lock()?);
+        let (run, _lock) = (self.project.store.find_run(id)?, self.project.store.lock()?);
         let (mut journal, mut undo, report) = (run.journal()?, run.undo_log(false)?, run.report()?);
         self.remove_leftovers(&run, &report)?;
         if undo.is_empty()
@@ -79,7 +85,7 @@ impl Workspace {
             return Ok(report);
         }
         undo.narrow_to_seal().at("read the undo data in", &run.path)?;
-        let edited = undo.later_edits(&run.path).at("compare files in", &self.root)?;
+        let edited = undo.later_edits(&run.path).at("compare files in", &self.project.root)?;
         if !edited.is_empty() && !force {
             let problem = format!(
                 "nothing was undone: {} changed after the run, and that edit would be lost",
@@ -97,7 +103,7 @@ impl Workspace {
             // So that this undo, if it is killed, does not take its own work for later edits.
             let _ = undo.changes(&|_| false).and_then(|changes| undo.seal(&changes));
         }
-        undo.undo().at("put back the files in", &self.root)?;
+        undo.undo().at("put back the files in", &self.project.root)?;
         if report.finished_at.is_none() {
             journal.record(Event::Finished { result: Outcome::Fail, exit_code: exit::FAILED, interrupted: true });
         }
@@ -107,15 +113,15 @@ impl Workspace {
 
     /// Removes runs that are past the newest `keep` and older than `age`. One that waits for a person or for an
     /// undo stays. Returns how many went.
-    pub(crate) fn prune(&self, keep: usize, age: std::time::Duration) -> Result<usize> {
-        let _lock = self.store.lock()?;
-        let runs = self.store.all_runs();
+    pub fn prune(&self, keep: usize, age: std::time::Duration) -> Result<usize> {
+        let _lock = self.project.store.lock()?;
+        let runs = self.project.store.all_runs();
         let is_old = |report: &Report| jiff::Timestamp::now().duration_since(report.started_at).unsigned_abs() >= age;
         let superseded =
-            |run: &RunFolder| self.store.find_run(&run.id).is_ok_and(|latest| latest.attempt != run.attempt);
+            |run: &RunFolder| self.project.store.find_run(&run.id).is_ok_and(|latest| latest.attempt != run.attempt);
         let waits = |run: &RunFolder, report: &Report| {
             !superseded(run)
-                && (is_parked(report.result, report.state)
+                && (report.is_parked()
                     || (report.finished_at.is_none() && !run.undo_log(false).is_ok_and(|log| log.is_empty())))
         };
         let old: Vec<&RunFolder> = runs
@@ -127,7 +133,7 @@ impl Workspace {
             .collect();
         runs.iter().try_for_each(|(run, report)| self.remove_leftovers(run, report))?;
         for run in &old {
-            [run.checkout_folder(self), run.path.clone()]
+            [self.project.store.checkout_folder(run), run.path.clone()]
                 .iter()
                 .try_for_each(|folder| remove_tree(folder).at("remove", folder))?;
             let _ = run.path.parent().map(std::fs::remove_dir);
@@ -138,21 +144,18 @@ impl Workspace {
     /// What a killed supervisor had no chance to remove.
     fn remove_leftovers(&self, run: &RunFolder, report: &Report) -> Result<()> {
         run.remove_private_folder()?;
-        let checkout = run.checkout_folder(self);
+        let checkout = self.project.store.checkout_folder(run);
         if report.finished_at.is_none() { remove_tree(&checkout).at("remove", &checkout) } else { Ok(()) }
     }
 
-    fn list(&self, paths: &[PathBuf]) -> String {
+    /// The first ten, from the workspace's root.
+    pub(super) fn list(&self, paths: &[PathBuf]) -> String {
         let shown: Vec<String> = paths
             .iter()
             .take(10)
-            .map(|path| Path::strip_prefix(path, &self.root).unwrap_or(path).display().to_string())
+            .map(|path| Path::strip_prefix(path, &self.project.root).unwrap_or(path).display().to_string())
             .collect();
         shown.join(", ")
             + &paths.len().checked_sub(11).map(|more| format!(" and {} more", more + 1)).unwrap_or_default()
     }
-}
-
-pub(crate) fn is_parked(result: Outcome, state: State) -> bool {
-    (result, state) == (Outcome::Parked, State::Finished)
 }

@@ -1,13 +1,13 @@
 //! Changed files that git would execute although no name gives them away.
 
-use super::has_changed;
+use super::changes::has_changed;
 use crate::error::{Context, Result};
 use crate::git::{Repository, settings};
 use crate::handle::read_plain;
+use crate::project::Project;
 use crate::run::grants::Protected;
 use crate::state::or_absent;
 use crate::undo::{Changed, UndoLog};
-use crate::workspace::Workspace;
 use policy::attempt::{Breach, Grant, Operation};
 use policy::case::fold;
 use policy::files::protected::{self, in_git_folder};
@@ -18,21 +18,21 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &UndoLog) -> Result<Option<Breach>> {
+pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &UndoLog) -> Result<Option<Breach>> {
     let is_planned = |path: &Path| !files.planned.actions(path).is_empty();
     let breach = |change: &Changed, rule: &str| {
         let action = change.effect().action();
         let operation = if action == Action::Create { Operation::Create } else { Operation::Write };
         let fix = Grant::FileStep { action, target: files.places.spell(&change.path) };
         Breach {
-            fix: change.path.starts_with(&site.root).then_some(fix),
+            fix: change.path.starts_with(&workdir.root).then_some(fix),
             ..Breach::new(operation, change.path.display(), rule)
         }
     };
     let is_left = |change: &&Changed| change.after.entry() != Entry::Absent && !is_planned(&change.path);
 
     for change in changes.iter().filter(is_left).filter(|change| is_sequencer_file(&change.path)) {
-        if files.by_name.is_in_git_folder(&site.root, &change.path)
+        if files.by_name.is_in_git_folder(&workdir.root, &change.path)
             && let Some(line) = new_command(change, undo)?
         {
             return Ok(Some(breach(
@@ -41,7 +41,7 @@ pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &Un
             )));
         }
     }
-    for folder in folders_above(changes, site, files) {
+    for folder in folders_above(changes, workdir, files) {
         let start = changes.partition_point(|change| change.path.as_path() < folder);
         let inside = || changes[start..].iter().take_while(|change| change.path.starts_with(folder)).filter(is_left);
         let holds = |name: &str| match folder.join(name).symlink_metadata() {
@@ -49,12 +49,12 @@ pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &Un
             found => found.is_ok(),
         };
         if holds("HEAD") && (holds("objects") || holds("commondir")) {
-            let steers = |change: &&Changed| {
+            let is_git_file = |change: &&Changed| {
                 let name = fold(change.path.strip_prefix(folder).unwrap_or(&change.path));
                 ["head", "objects", "refs"].iter().any(|part| name == Path::new(part)) || in_git_folder(&name).is_some()
             };
-            if let Some(trigger) = inside().find(steers)
-                && let Some((file, why)) = runs_something(&site.git_program()?, folder, &is_planned)?
+            if let Some(trigger) = inside().find(is_git_file)
+                && let Some((file, why)) = runs_something(&workdir.git_program()?, folder, &is_planned)?
             {
                 let rule = protected::rule(Some(&format!(
                     "git takes {} for a repository, and {why}",
@@ -63,12 +63,12 @@ pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &Un
                 return Ok(Some(breach(inside().find(|change| change.path == file).unwrap_or(trigger), &rule)));
             }
         }
-        if folder != site.top()
+        if folder != workdir.top()
             && holds(".git")
-            && let Some(inner) = Repository::at(folder, &site.git_program())
+            && let Some(inner) = Repository::at(folder, &workdir.git_program())
         {
             // Without git, nothing here is read.
-            let runs = if inner.program.is_ok() { Protected::of_inner(&inner, &site.home)? } else { continue };
+            let runs = if inner.program.is_ok() { Protected::of_inner(&inner, &workdir.home)? } else { continue };
             if let Some(change) =
                 inside().find(|change| change.after.entry() != Entry::Folder && runs.paths.contains(&change.path))
             {
@@ -80,16 +80,16 @@ pub fn first(site: &Workspace, files: &FileRules, changes: &[Changed], undo: &Un
 }
 
 /// Each folder that holds a change at any depth, up to the repository's top, and outside every `.git`.
-fn folders_above<'a>(changes: &'a [Changed], site: &Workspace, files: &FileRules) -> BTreeSet<&'a Path> {
+fn folders_above<'a>(changes: &'a [Changed], workdir: &Project, files: &FileRules) -> BTreeSet<&'a Path> {
     let mut folders = HashSet::new();
     for change in changes {
         for folder in change.path.ancestors().skip(1) {
-            if !folders.insert(folder) || folder == site.top() {
+            if !folders.insert(folder) || folder == workdir.top() {
                 break;
             }
         }
     }
-    folders.into_iter().filter(|folder| !files.by_name.is_in_git_folder(&site.root, folder)).collect()
+    folders.into_iter().filter(|folder| !files.by_name.is_in_git_folder(&workdir.root, folder)).collect()
 }
 
 fn new_command(change: &Changed, undo: &UndoLog) -> Result<Option<String>> {

@@ -1,10 +1,10 @@
 //! Where in a repository a run has stored versions of files, and which of those a person had stored already.
 
-use super::Before;
 use crate::error::{Context, Result};
 use crate::git::Repository;
 use crate::git::stored::{self, Difference, Object};
 use crate::handle::read_plain;
+use crate::run::baseline::Baseline;
 use crate::run::content::HEAD;
 use crate::undo::{Changed, UndoLog};
 use policy::case::fold;
@@ -12,30 +12,49 @@ use policy::git::{commits_in, names_commits};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-pub const INDEX: &str = "the index";
+/// Where git keeps a version of a file.
+#[derive(PartialEq, Eq)]
+pub enum Place {
+    Index,
+    Head,
+    Branch(String),
+    Stash,
+    Sequencer,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Index => "the index",
+            Self::Head => "HEAD",
+            Self::Branch(name) => name,
+            Self::Stash => "the stash",
+            Self::Sequencer => "an unfinished rebase or merge",
+        })
+    }
+}
 
 pub type Versions = HashSet<(PathBuf, Option<Object>)>;
 
-pub struct Places<'a> {
+pub struct Search<'a> {
     repository: &'a Repository,
-    before: &'a Before,
+    before: &'a Baseline,
     pub head: Option<String>,
-    /// By place: the index, `HEAD`, each branch, each stash entry and an unfinished rebase.
-    pub found: Vec<(String, Vec<Difference>)>,
+    pub found: Vec<(Place, Vec<Difference>)>,
     new_commits: BTreeSet<String>,
     /// Where `HEAD`, and the branches that have moved, stood when the run began.
     left_commits: BTreeSet<&'a String>,
     written_index: Option<&'a Path>,
 }
 
-impl<'a> Places<'a> {
-    pub fn search(repository: &'a Repository, before: &'a Before, changes: &'a [Changed]) -> Result<Self> {
+impl<'a> Search<'a> {
+    pub fn new(repository: &'a Repository, before: &'a Baseline, changes: &'a [Changed]) -> Result<Self> {
         let written: Vec<&Path> =
             changes.iter().map(|change| change.path.as_path()).filter(|path| repository.holds_metadata(path)).collect();
         let (head, now, index) =
             (repository.head()?, stored::references(repository)?, repository.git_dir.join("index"));
         let moved = before.references.local.iter().filter(|(name, tip)| now.local.get(*name) != Some(tip));
-        let mut places = Self {
+        let mut search = Self {
             repository,
             before,
             head: head.clone(),
@@ -47,14 +66,14 @@ impl<'a> Places<'a> {
         let is_shared_index = |path: &&Path| {
             path.file_name().is_some_and(|name| fold(name.as_ref()).to_string_lossy().starts_with("sharedindex."))
         };
-        if places.written_index.is_some() || written.iter().any(is_shared_index) {
-            places.found.push((INDEX.to_owned(), stored::staged(repository, head.as_deref(), None)?));
+        if search.written_index.is_some() || written.iter().any(is_shared_index) {
+            search.found.push((Place::Index, stored::staged(repository, head.as_deref(), None)?));
         }
 
         let known: HashSet<String> = before.references.all.iter().chain(&before.head).cloned().collect();
         // A step could forge a remote branch. What it fetches into HEAD is in the working tree, unless that is sparse.
         if let Some(head) = head.as_ref().filter(|head| !known.contains(*head)) {
-            places.add("HEAD", head, &known, stored::is_sparse(repository)?)?;
+            search.add(Place::Head, head, &known, stored::is_sparse(repository)?)?;
         }
         // A person, or a run in another worktree, may move branches meanwhile.
         let inside = written.iter().filter_map(|path| path.strip_prefix(&repository.common_dir).ok());
@@ -63,29 +82,29 @@ impl<'a> Places<'a> {
         let wrote = |name: &str| wrote_all || inside.contains(&*fold(name.as_ref()));
         for (name, tip) in BTreeMap::from_iter(&now.local) {
             if !known.contains(tip) && Some(tip) != head.as_ref() && wrote(name) {
-                places.add(name, tip, &known, true)?;
+                search.add(Place::Branch(name.clone()), tip, &known, true)?;
             }
         }
         let wrote_stash = wrote("refs/stash") || wrote("logs/refs/stash");
         for entry in now.stashes.iter().filter(|entry| wrote_stash && !known.contains(*entry)) {
-            places.add("the stash", entry, &known, true)?;
+            search.add(Place::Stash, entry, &known, true)?;
             // `git stash -u` keeps untracked files in a third parent.
             let untracked = stored::between(repository, None, repository.commit(&format!("{entry}^3"))?.as_deref())?;
-            places.found.push(("the stash".to_owned(), untracked));
+            search.found.push((Place::Stash, untracked));
         }
         for file in written.iter().filter(|path| names_commits(path)) {
             let text = read_plain(file, HEAD).at("read", file)?.unwrap_or_default();
             for commit in commits_in(&String::from_utf8_lossy(&text)) {
-                places.add("an unfinished rebase or merge", commit, &known, true)?;
+                search.add(Place::Sequencer, commit, &known, true)?;
             }
         }
-        Ok(places)
+        Ok(search)
     }
 
-    fn add(&mut self, place: &str, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<()> {
+    fn add(&mut self, place: Place, tip: &str, known: &HashSet<String>, fetched: bool) -> Result<()> {
         let added = stored::new_on(self.repository, tip, known, fetched)?;
         self.new_commits.extend(added.commits);
-        self.found.push((place.to_owned(), added.differences));
+        self.found.push((place, added.differences));
         Ok(())
     }
 

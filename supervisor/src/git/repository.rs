@@ -1,0 +1,121 @@
+//! Finding a repository, and asking it about commits.
+
+use super::command::{Git, program};
+use crate::error::{Error, Result};
+use crate::handle::read_plain;
+use crate::paths::{is_within, real};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+const MAX_POINTER_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+    /// Differs from `git_dir` in a linked worktree.
+    pub common_dir: PathBuf,
+    /// Found once, before any step runs.
+    pub program: Result<PathBuf>,
+}
+
+/// The text of one of git's one-line files.
+fn line_in(file: &Path) -> Option<String> {
+    let bytes = read_plain(file, MAX_POINTER_BYTES).ok()??;
+    Some(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+}
+
+impl Repository {
+    pub fn containing(folder: &Path) -> Option<Self> {
+        let (root, (git_dir, common_dir)) = folder.ancestors().find_map(|root| Some((root, git_folders(root)?)))?;
+        Some(Self { root: root.to_owned(), git_dir, common_dir, program: program(root) })
+    }
+
+    /// The repository whose top is `root`, to be asked with this program.
+    pub fn at(root: &Path, program: &Result<PathBuf>) -> Option<Self> {
+        git_folders(root).map(|(git_dir, common_dir)| Self {
+            root: root.to_owned(),
+            git_dir,
+            common_dir,
+            program: program.clone(),
+        })
+    }
+
+    /// git, to ask it something.
+    pub fn git(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Git> {
+        let git = Git::alone(&self.program.clone()?, &self.root).with_users_settings().inside(
+            &self.root,
+            &self.git_dir,
+            &self.common_dir,
+        );
+        // The wall would refuse it, and git would complain.
+        Ok(git.args(["-c", "core.fsmonitor=false"]).args(arguments))
+    }
+
+    pub fn holds_metadata(&self, path: &Path) -> bool {
+        // A bare repository may hold its worktrees.
+        let holds =
+            |git: &PathBuf| is_within(path, git) && !(is_within(&self.root, git) && is_within(path, &self.root));
+        holds(&self.git_dir) || holds(&self.common_dir)
+    }
+
+    /// `None` before the first commit. Reads the files where it can, to keep a process out of start-up.
+    pub fn head(&self) -> Result<Option<String>> {
+        let target = line_in(&self.git_dir.join("HEAD")).and_then(|head| match head.strip_prefix("ref: ") {
+            Some(name) => {
+                line_in(&self.common_dir.join(name)).filter(|_| name.starts_with("refs/") && !name.contains(".."))
+            }
+            None => Some(head),
+        });
+        match target.filter(|hash| matches!(hash.len(), 40 | 64) && hash.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            Some(hash) => Ok(Some(hash)),
+            None => self.commit("HEAD"),
+        }
+    }
+
+    pub fn commit(&self, name: &str) -> Result<Option<String>> {
+        let question = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")];
+        self.git(question)?.output(&[0, 1]).map(hash_in)
+    }
+
+    /// Unlike `commit`, this never settles for a tag or a branch that is spelt like the full name.
+    pub fn exact_ref(&self, name: &str) -> Result<Option<String>> {
+        // `show-ref --verify` fails alike for a missing name and a broken repository.
+        let rows = self.git(["for-each-ref", "--format=%(objectname) %(refname)", "--", name])?.output(&[0])?;
+        let rows = String::from_utf8_lossy(&rows);
+        Ok(rows.lines().find_map(|row| row.strip_suffix(name)?.strip_suffix(' ')).map(str::to_owned))
+    }
+
+    /// A file as it stands in a commit; `path` starts at the repository's root.
+    pub fn file_in(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        if self.git(["ls-tree", commit, "--", path])?.output(&[0])?.is_empty() {
+            return Ok(None);
+        }
+        let name = format!("{commit}:{path}");
+        let fix = format!(
+            "planlock never fetches, so in a partial clone run `git show {name}` first; otherwise run `git fsck`"
+        );
+        self.git(["cat-file", "blob", &name])?.output(&[0]).map(Some).map_err(|error| Error { fix, ..error })
+    }
+
+    /// The commit that gave a file the version that it has in `commit`.
+    pub fn last_change(&self, commit: &str, path: &str) -> Result<Option<String>> {
+        self.git(["rev-list", "-1", commit, "--", path])?.output(&[0]).map(hash_in)
+    }
+}
+
+fn git_folders(root: &Path) -> Option<(PathBuf, PathBuf)> {
+    let pointer =
+        |file: PathBuf, prefix: &str| Some(real(&file.parent()?.join(line_in(&real(&file))?.strip_prefix(prefix)?)));
+    let marker = root.join(".git");
+    let git_dir = if marker.metadata().ok()?.is_dir() { real(&marker) } else { pointer(marker, "gitdir: ")? };
+    let common_dir = pointer(git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
+    // A `.git` file that a step wrote must not turn the git profile's grant on some other folder.
+    let genuine =
+        git_dir.join("HEAD").is_file() && common_dir.join("objects").is_dir() && common_dir.join("HEAD").is_file();
+    genuine.then_some((git_dir, common_dir))
+}
+
+pub(super) fn hash_in(output: Vec<u8>) -> Option<String> {
+    Some(String::from_utf8_lossy(&output).trim().to_owned()).filter(|hash| !hash.is_empty())
+}

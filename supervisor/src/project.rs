@@ -1,0 +1,68 @@
+//! A folder that plans run in, with its repository and its stored state. [`crate::Workspace`] is its public face.
+
+use crate::error::{Context, Error, Result};
+use crate::git::Repository;
+use crate::paths::real;
+use crate::state::{Store, Trust, user_folder};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The workspace's folder, which may be below the repository's root.
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub repository: Option<Repository>,
+    pub store: Store,
+    pub trust: Trust,
+    pub signing_keys: Vec<PathBuf>,
+}
+
+impl Project {
+    /// Finds the folder's repository and stored state. Nothing is written.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let root = folder.canonicalize().ok().filter(|root| root.is_dir() && root.to_str().is_some());
+        let root = root.ok_or_else(|| {
+            Error::usage(
+                format!("the workspace {} is not a folder with a UTF-8 name", folder.display()),
+                "give an existing folder with --workspace",
+            )
+        })?;
+        let home = std::env::home_dir()
+            .filter(|home| home.is_absolute())
+            .ok_or_else(|| Error::usage("there is no home folder", "set HOME"))?;
+        let home = real(&home);
+        let store = Store::new(&root, &home);
+        if root.starts_with(&store.root) {
+            return Err(Error::usage("the workspace is inside planlock's own state", "work in another folder"));
+        }
+        let repository = Repository::containing(&root);
+        Ok(Self { repository, store, home, root, trust: Trust::default(), signing_keys: Vec::new() })
+    }
+
+    pub fn with_signers(mut self, file: &Path) -> Result<Self> {
+        self.trust.signers = Some(std::path::absolute(file).at("find", file)?);
+        Ok(self)
+    }
+
+    pub fn with_base(mut self, name: &str) -> Self {
+        self.trust.base = Some(name.to_owned());
+        self
+    }
+
+    /// The repository's root, or the workspace's outside one.
+    pub fn top(&self) -> &Path {
+        self.repository.as_ref().map_or(&self.root, |repository| &repository.root)
+    }
+
+    pub fn git_program(&self) -> Result<PathBuf> {
+        self.repository.as_ref().map_or_else(|| crate::git::program(&self.root), |own| own.program.clone())
+    }
+
+    pub fn head(&self) -> Result<Option<String>> {
+        self.repository.as_ref().map_or(Ok(None), Repository::head)
+    }
+
+    pub fn profiles_folder(&self) -> PathBuf {
+        user_folder("XDG_CONFIG_HOME", &self.home, ".config").join("profiles")
+    }
+}

@@ -1,0 +1,7 @@
+//! Checking and approving a plan. Nothing here runs a step.
+
+mod approval;
+mod proposal;
+
+pub use approval::{Approved, Approver, passed_by_approval};
+pub use proposal::Proposal;

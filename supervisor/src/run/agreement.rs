@@ -1,0 +1,140 @@
+//! The plan that a run is held to, and what it grants. An amendment is a new approved version, never a quiet edit.
+
+use super::baseline::Baseline;
+use super::grants::{Grants, MadeFolders};
+use super::preview;
+use super::recorder::Recorder;
+use crate::error::{Context, Error, Result, exit};
+use crate::git::ignore::is_rule_file;
+use crate::places;
+use crate::plan_file::PlanFile;
+use crate::project::Project;
+use crate::review::Approver;
+use crate::sandbox::Rules;
+use crate::settings::Settings;
+use policy::case::fold;
+use policy::diff::PlanDiff;
+use policy::plan::{Document, Plan};
+use policy::report::{Event, Mode};
+use policy::scope::Scope;
+use std::sync::Arc;
+
+pub struct Agreement {
+    pub mode: Mode,
+    pub settings: Settings,
+    pub made_folders: MadeFolders,
+    /// Absent while no step can write in the repository's own folder, which keeps git out of start-up.
+    pub baseline: Option<Baseline>,
+    pub document: Document,
+    /// Absent for `wrap` and `learn`.
+    pub file: Option<PlanFile>,
+    pub grants: Grants,
+}
+
+impl Agreement {
+    pub fn new(
+        mode: Mode,
+        settings: Settings,
+        document: Document,
+        file: Option<PlanFile>,
+        grants: Grants,
+    ) -> Result<Self> {
+        let made_folders = MadeFolders::default();
+        let mut agreement = Self { mode, settings, made_folders, baseline: None, document, file, grants };
+        agreement.adopt(None).map(|()| agreement)
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.document.plan
+    }
+
+    /// The real workspace, also in a preview.
+    pub fn project(&self) -> &Project {
+        self.grants.locations.project()
+    }
+
+    /// Where the steps run: the workspace, or a preview's checkout.
+    pub fn workdir(&self) -> &Project {
+        &self.grants.locations.workdir
+    }
+
+    /// The scope of a step or a criterion.
+    pub fn scope_of(&self, id: &str) -> Scope {
+        let plan: &Plan = self.plan();
+        let own = plan.steps.iter().filter(|step| step.scope.is_some()).find(|step| step.id == id);
+        own.map_or_else(|| plan.scope.clone(), |step| step.scope_within(&plan.scope))
+    }
+
+    pub fn plan_rules(&self) -> Result<Arc<Rules>> {
+        self.grants.rules(&self.plan().scope)
+    }
+
+    pub fn rules_of(&self, step: &str) -> Result<Arc<Rules>> {
+        self.grants.rules(&self.scope_of(step))
+    }
+
+    /// Makes the folders that a step's scope grants, and returns its rules.
+    pub fn prepare(&mut self, scope: &Scope, recorder: &Recorder) -> Result<Arc<Rules>> {
+        self.made_folders.make(&self.grants, scope, &mut recorder.undo())?;
+        self.grants.rules(scope)
+    }
+
+    pub fn note_baseline(&mut self) -> Result<()> {
+        if let Some(repository) = self.workdir().repository.as_ref().filter(|_| self.baseline.is_none()) {
+            self.baseline = Baseline::if_at_risk(self.project(), repository, &self.plan_rules()?.files)?;
+        }
+        Ok(())
+    }
+
+    /// For `learn`.
+    pub fn use_every_profile(&mut self) -> Result<()> {
+        let names = self.grants.catalog.names().filter(|name| *name != "base").map(str::to_owned);
+        self.document.plan.scope.profiles = Some(names.collect());
+        self.adopt(None)?;
+        self.grants.populate_private_folders()
+    }
+
+    /// Approves `next` and goes on under it. Returns the diff.
+    pub fn amend(
+        &mut self,
+        next: Document,
+        reason: &str,
+        recorder: &mut Recorder,
+        has_begun: bool,
+    ) -> Result<Vec<String>> {
+        if let Some(failed) =
+            self.settings.standing_checks(self.project(), &next.plan)?.into_iter().find(|check| check.has_failed())
+        {
+            return Err(Error::new(exit::VIOLATION, failed.blocking.join("; "), failed.required_actions.join("; ")));
+        }
+        let diff = PlanDiff::new(Some(&self.document.plan), &next.plan);
+        if let Some(file) = &self.file {
+            let unedited = PlanFile::read(&file.path).is_ok_and(|now| now.document.digest() == self.document.digest());
+            let file = PlanFile { document: next.clone(), ..file.clone() };
+            Approver::of(self.project()).record(&file, diff.clone(), Some(reason))?;
+            // Someone's newer draft is theirs to keep.
+            if unedited {
+                std::fs::write(&file.path, next.text()).at("write", &file.path)?;
+            }
+            self.file = Some(file);
+        }
+        recorder.record(Event::Amended { plan: Box::new(next.plan.clone()), plan_digest: next.digest() });
+        self.document = next;
+        self.adopt(has_begun.then_some(recorder)).map(|()| diff.lines)
+    }
+
+    /// Brings the grants up to the plan. `so_far` is given once a step has started.
+    fn adopt(&mut self, so_far: Option<&Recorder>) -> Result<()> {
+        let mut places = places::of_plan(self.project(), self.plan())?;
+        if self.mode == Mode::Preview {
+            places = preview::places_in_checkout(&self.grants.locations, self.plan(), places);
+        }
+        let changes = so_far.map(|recorder| recorder.undo().changes(&|_| false)).transpose();
+        let changes = changes.at("compare files in", &self.workdir().root)?.unwrap_or_default();
+        let ignores_changed: bool =
+            changes.iter().any(|change| is_rule_file(&change.path) || fold(&change.path).ends_with("index"));
+        self.grants.adopt(&self.document.plan, places, ignores_changed)?;
+        // An amendment may open the repository's folder.
+        if so_far.is_some() { self.note_baseline() } else { Ok(()) }
+    }
+}

@@ -1,0 +1,46 @@
+//! Judges the net effect of a step, which no single call shows.
+
+use super::overseer::StepOverseer;
+use crate::error::{Context, Result};
+use crate::sandbox::{Desk, Ending, Overseer, Ruling};
+use crate::undo::State;
+use policy::attempt::Caller;
+use policy::files::Effects;
+use std::path::PathBuf;
+
+pub fn judge(overseer: &mut StepOverseer<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
+    let rules = overseer.agreement.rules_of(overseer.step)?;
+    let touched = overseer.recorder.undo().take_touched();
+    let mut effects = Effects::new(&rules.files);
+    let changes = overseer
+        .recorder
+        .undo()
+        .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| !effects.allows(effect))
+        .at("compare files in", &overseer.agreement.workdir().root)?;
+    let mut put_back: Option<PathBuf> = None;
+    for change in changes {
+        let is_marker = rules.files.allows_empty(&change.path) && change.after.is_empty_file();
+        if is_marker || put_back.as_ref().is_some_and(|above| change.path.starts_with(above)) {
+            continue;
+        }
+        // Each time anew, since the last one may have been amended.
+        let Err(breach) = overseer.agreement.rules_of(overseer.step)?.files.net_effect(change.effect()) else {
+            continue;
+        };
+        // A step that was cut short could not tidy up, so its leftovers are no attempt.
+        let ruling = if matches!(ending, Ending::Exited(_)) {
+            overseer.attempt(caller.clone(), breach, &mut Desk::new(overseer.console, None))
+        } else {
+            Ruling::Refuse
+        };
+        match ruling {
+            Ruling::Allow => {}
+            Ruling::Refuse => {
+                overseer.recorder.undo().restore_path(&change.path).at("put back", &change.path)?;
+                put_back = Some(change.path).filter(|_| change.before == State::Absent);
+            }
+            Ruling::End(ending) => return Ok(ending),
+        }
+    }
+    Ok(if overseer.recorder.is_violated() { Ending::Stopped } else { ending })
+}

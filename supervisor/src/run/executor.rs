@@ -1,0 +1,192 @@
+//! Runs a plan's steps and criteria in order.
+
+use super::agreement::Agreement;
+use super::end::Failure;
+use super::overseer::{OnAttempt, StepOverseer};
+use super::recorder::Recorder;
+use super::{effects, file_step, learn};
+use crate::error::{Context, Error, Result, exit};
+use crate::sandbox::{self, Ending, Job};
+use crate::sys::Keeper;
+use crate::terminal::Console;
+use policy::attempt::Caller;
+use policy::plan::{Action, Plan, Step};
+use policy::report::{CommandEvidence, Event, Report, Status};
+use policy::scope::{Reads, Scope};
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use tracing::span::EnteredSpan;
+
+const SHELL: &str = "/bin/sh";
+
+type Ran = std::result::Result<Ending, Failure>;
+
+/// How far a run has got.
+#[derive(Default)]
+pub struct Progress {
+    /// The step or criterion that started last. Empty before the first.
+    pub step: String,
+    pub sandboxed_commands: usize,
+    pub reads_unwatched: bool,
+    finished: HashSet<String>,
+}
+
+impl Progress {
+    /// Counts the steps that passed before the run was parked.
+    pub fn catch_up(&mut self, report: Report, plan: &Plan) {
+        let done = report.steps.into_iter().filter(|step| step.status == Status::Pass && step.started_at.is_some());
+        self.finished = done.map(|step| step.id).collect();
+        self.sandboxed_commands =
+            plan.steps.iter().filter(|step| step.action == Action::Exec && self.finished.contains(&step.id)).count();
+    }
+
+    fn start(&mut self, id: &str) -> EnteredSpan {
+        id.clone_into(&mut self.step);
+        tracing::info_span!("step", id = %id).entered()
+    }
+}
+
+pub struct Executor<'a> {
+    /// A wrapped program and its arguments, which run without a shell.
+    pub command: Option<(PathBuf, Vec<OsString>)>,
+    pub on_attempt: OnAttempt,
+    pub progress: Progress,
+    console: &'a Console,
+    abi: u8,
+    locks: [File; 2],
+    /// The last step's, whose processes are dead. Reaping it later lets it exit while the run goes on.
+    keeper: Option<Keeper>,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(console: &'a Console, abi: u8, locks: [File; 2]) -> Self {
+        let on_attempt = OnAttempt::AskOrStop { refused: HashSet::new() };
+        Self { command: None, on_attempt, progress: Progress::default(), console, abi, locks, keeper: None }
+    }
+
+    pub fn run_all(&mut self, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
+        if recorder.is_violated() {
+            return Ok(Ending::Stopped);
+        }
+        // By index, since an amendment may add steps.
+        for index in 0.. {
+            let Some(step) = agreement.plan().steps.get(index) else { break };
+            if self.progress.finished.contains(&step.id) || (step.action != Action::Exec && step.content.is_none()) {
+                continue;
+            }
+            if let Some(signal) = self.console.interruption() {
+                return Ok(Ending::Interrupted(signal as i32));
+            }
+            let step = step.clone();
+            match self.run_step(&step, index, agreement, recorder)? {
+                Ending::Exited(0) => drop(self.progress.finished.insert(step.id)),
+                other => return Ok(other),
+            }
+        }
+        self.check_criteria(agreement, recorder)
+    }
+
+    fn run_step(&mut self, step: &Step, index: usize, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
+        let _span = self.progress.start(&step.id);
+        recorder.record(Event::StepStarted { step: step.id.clone() });
+        recorder.journal.flush()?;
+        let ending: Ending = match &step.content {
+            Some(content) => file_step::write(step, content, agreement, recorder)?,
+            None => {
+                let heading =
+                    format!("[{}] {} of {}: {}", step.id, index + 1, agreement.plan().steps.len(), step.target);
+                self.execute(&step.target, heading, agreement, recorder)?
+            }
+        };
+        let (status, exit_code) = status_of(&ending);
+        recorder.record(Event::StepEnded { step: step.id.clone(), status, exit_code });
+        Ok(ending)
+    }
+
+    /// An unmet criterion does not end this: the report names each one.
+    fn check_criteria(&mut self, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
+        for criterion in agreement.plan().acceptance.clone() {
+            let _span = self.progress.start(&criterion.id);
+            let heading = format!("[{}] {}", criterion.id, criterion.description);
+            let ending = self.execute(&criterion.command, heading, agreement, recorder)?;
+            let (status, exit_code) = status_of(&ending);
+            recorder.record(Event::CriterionChecked(CommandEvidence {
+                step: criterion.id,
+                command: criterion.command,
+                status,
+                exit_code,
+            }));
+            if !matches!(ending, Ending::Exited(_)) {
+                return Ok(ending);
+            }
+        }
+        Ok(Ending::Exited(0))
+    }
+
+    /// Runs one command in the sandbox, and judges what it left behind.
+    fn execute(&mut self, line: &str, heading: String, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
+        let step: &str = &self.progress.step;
+        let scope: Scope = agreement.scope_of(step);
+        let granted = agreement.prepare(&scope, recorder)?;
+        let grants = &agreement.grants;
+        let environment = grants.environment().variables(&scope, &grants.profiles_of(&scope)?, &granted.files);
+        let (program, arguments): (PathBuf, Vec<OsString>) = match &self.command {
+            Some(command) => command.clone(),
+            None => (SHELL.into(), ["sh", "-c", line].map(OsString::from).into()),
+        };
+        let (rules, wider_wall) =
+            if self.on_attempt.is_learning() { learn::rules(grants, &granted)? } else { (granted, None) };
+        let locks = self.locks.iter().map(|lock| lock.try_clone().at("hold", &recorder.folder.path));
+        let locks: Vec<File> = locks.collect::<Result<_>>()?;
+        self.progress.reads_unwatched |= rules.files.reads != Reads::Stop;
+        let job = Job {
+            step,
+            program: &program,
+            arguments: &arguments,
+            environment: &environment,
+            rules,
+            wider_wall,
+            abi: self.abi,
+            undo: recorder.shared_undo(),
+            locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+            progress: agreement.file.is_some().then_some(heading),
+        };
+        let mut overseer =
+            StepOverseer { step, console: self.console, agreement, recorder, on_attempt: &mut self.on_attempt };
+        let finished = sandbox::run(job, self.console, &mut overseer).map_err(failure_of_sandbox)?;
+        self.keeper = Some(finished.keeper);
+        self.progress.sandboxed_commands += 1;
+        if !finished.notes.is_empty() {
+            overseer.recorder.record(Event::Noted { notes: finished.notes });
+        }
+        if !finished.hosts.is_empty() {
+            overseer.recorder.record(Event::Reached { hosts: finished.hosts, entries_used: finished.entries_used });
+        }
+        if let OnAttempt::Learn(seen) = overseer.on_attempt {
+            seen.programs.extend(finished.programs);
+            return Ok(finished.ending);
+        }
+        if overseer.recorder.is_violated() {
+            return Ok(Ending::Stopped);
+        }
+        let caller = Caller { program: program.display().to_string(), command_line: line.to_owned() };
+        effects::judge(&mut overseer, finished.ending, caller).map_err(Failure::Unjudged)
+    }
+}
+
+/// With any exit code but `FAILED`, the command never started.
+fn failure_of_sandbox(error: Error) -> Failure {
+    if error.exit_code == exit::FAILED { Failure::Unjudged(error) } else { Failure::Plain(error) }
+}
+
+fn status_of(ending: &Ending) -> (Status, Option<i32>) {
+    match ending {
+        Ending::Exited(0) => (Status::Pass, Some(0)),
+        Ending::Exited(code) => (Status::Fail, Some(*code)),
+        Ending::Parked => (Status::Parked, None),
+        _ => (Status::Fail, None),
+    }
+}

@@ -1,0 +1,102 @@
+//! The folders of one run, and what a profile's entries mean in them.
+
+use super::private::Private;
+use crate::error::Result;
+use crate::git::Repository;
+use crate::paths::{real, way_to};
+use crate::project::Project;
+use crate::tool::DEFAULT_PATH;
+use policy::pattern::Pattern;
+use sandbox_profiles::profile::Machine;
+use std::path::{Path, PathBuf};
+
+pub struct Locations {
+    /// Where the steps run: the workspace, or a preview's checkout.
+    pub workdir: Project,
+    /// The real workspace, during a preview.
+    pub original: Option<Project>,
+    pub private: Private,
+    pub machine: Machine,
+    /// Each folder on planlock's own `PATH`, with its real path.
+    pub path_folders: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Locations {
+    pub fn new(workdir: Project, project: &Project, helper: Option<&Path>) -> Result<Self> {
+        let (private, mut machine) = (Private::new(helper)?, machine(&workdir));
+        // A repository of dotfiles holds the user's own links.
+        let tree_of = |at: &Project| if at.home.starts_with(at.top()) { at.root.clone() } else { at.top().to_owned() };
+        machine.written_by_steps =
+            vec![tree_of(&workdir), tree_of(project), private.root.clone(), workdir.store.cache.clone()];
+        machine.places.extend([
+            ("home", private.home()),
+            ("tmp", private.tmp()),
+            ("cache", workdir.store.cache.join("tools")),
+        ]);
+        let search_path: &str = machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+        let path_folders = search_path.split(':').map(|folder| (folder.into(), real(folder.as_ref()))).collect();
+        Ok(Self {
+            original: (workdir.root != project.root).then(|| project.clone()),
+            workdir,
+            private,
+            machine,
+            path_folders,
+        })
+    }
+
+    /// The real workspace, also in a preview.
+    pub fn project(&self) -> &Project {
+        self.original.as_ref().unwrap_or(&self.workdir)
+    }
+
+    /// In a preview, the real repository and its checkout.
+    pub fn repositories(&self) -> Option<(&Repository, &Repository)> {
+        self.original.as_ref()?.repository.as_ref().zip(self.workdir.repository.as_ref())
+    }
+
+    /// The toolchains' cache, which outlives the run.
+    pub fn cache(&self) -> &Path {
+        &self.machine.places["cache"]
+    }
+
+    /// In a preview, the checkout's counterpart of a pattern in the real tree.
+    pub fn in_checkout(&self, pattern: &Pattern) -> Option<Pattern> {
+        let inside = pattern.base.strip_prefix(self.original.as_ref()?.top()).ok()?;
+        let mut moved = pattern.clone();
+        moved.base = self.workdir.top().join(inside).components().collect();
+        // A repository of dotfiles may hold planlock's cache, and so the checkout.
+        (!pattern.base.starts_with(self.workdir.top())).then_some(moved)
+    }
+
+    /// A profile's entries as real paths. A link that a step could have made is not followed.
+    pub fn patterns<'a>(&'a self, entries: &'a [String]) -> impl Iterator<Item = Pattern> + 'a {
+        entries.iter().flat_map(move |entry| {
+            self.machine.patterns(entry).into_iter().map(move |mut pattern| {
+                // Anyone can leave a link in a parent folder such as /tmp.
+                if !entry.starts_with("${above}")
+                    && let Some((end, links)) = way_to(&pattern.base).split_last()
+                    && !links.iter().any(|link| self.machine.steps_may_write(link))
+                {
+                    pattern.base.clone_from(end);
+                }
+                pattern
+            })
+        })
+    }
+}
+
+fn machine(workdir: &Project) -> Machine {
+    let environment = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    let mut machine =
+        Machine { environment, home: workdir.home.clone(), workspace: workdir.root.clone(), ..Machine::default() };
+    if let Some(repository) = workdir.repository.clone() {
+        machine.places.extend([("git_dir", repository.git_dir), ("git_common", repository.common_dir)]);
+        // A repository of dotfiles must not open the whole home folder.
+        if !workdir.home.starts_with(&repository.root) {
+            machine.places.insert("repository", repository.root);
+        }
+    }
+    machine
+}

@@ -1,0 +1,263 @@
+//! The rules that a scope and its profiles give.
+
+use super::environment::Environment;
+use super::hidden;
+use super::locations::Locations;
+use super::private::populate;
+use super::protection::{Protected, by_name, named_for, release_packages};
+use super::scratch::Ignored;
+use crate::case::PROBE;
+use crate::error::Result;
+use crate::paths::real;
+use crate::places::scopes_of;
+use crate::plan_file::PlanFile;
+use crate::sandbox::Rules;
+use crate::sealed;
+use crate::settings::Settings;
+use crate::state::make_private;
+use policy::files::{FileRules, Planned, Probe};
+use policy::network::NetworkRules;
+use policy::pathset::PathSet;
+use policy::pattern::Pattern;
+use policy::plan::Plan;
+use policy::scope::{Scope, entries};
+use policy::widening::Places;
+use sandbox_profiles::profile::{Catalog, Profile};
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub struct Grants {
+    pub locations: Locations,
+    pub catalog: Catalog,
+    pub ignored: Ignored,
+    /// For the reviewer: programs of git's that are left unprotected.
+    pub warnings: BTreeSet<String>,
+    /// Readable whatever the scope says: planlock itself, a wrapped program, the real tree behind a preview.
+    also_readable: Vec<PathBuf>,
+    also_protected: Vec<Pattern>,
+    places: Places,
+    /// The plan's profiles, `base` first.
+    profiles: Vec<Profile>,
+    planned: Arc<Planned>,
+    protected: Protected,
+    /// By profile, each settings file with the text that is served in its place.
+    stand_ins: HashMap<String, HashMap<PathBuf, String>>,
+    /// Most steps share one scope, so its rules are kept.
+    latest: RefCell<Option<(Scope, Arc<Rules>)>>,
+}
+
+impl Grants {
+    pub fn new(locations: Locations, settings: &Settings, helper: Option<&Path>, plan_file: Option<&PlanFile>) -> Self {
+        let (workdir, project) = (&locations.workdir, locations.project());
+        let plan_files = plan_file.into_iter().flat_map(|file| {
+            let own: PathBuf =
+                file.path.strip_prefix(&project.root).map_or(file.path.clone(), |inside| workdir.root.join(inside));
+            [own.with_added_extension("sig"), own]
+        });
+        let helper: Option<PathBuf> = helper.map(Path::to_owned);
+        let signers: Option<PathBuf> = project.trust.signers.as_deref().map(real);
+        let own_files = [workdir.profiles_folder()].into_iter().chain(helper.clone()).chain(signers).chain(plan_files);
+        let named = settings
+            .config
+            .protect
+            .iter()
+            .map(|entry| Pattern::parse(entry, workdir.top(), &workdir.home).with_contents());
+        let real_tree =
+            locations.repositories().map(|(real, _)| [project.root.clone(), real.common_dir.join("objects")]);
+        Self {
+            also_protected: named.chain(own_files.map(Pattern::literal)).collect(),
+            also_readable: helper.into_iter().chain(real_tree.into_iter().flatten()).collect(),
+            locations,
+            catalog: settings.catalog.clone(),
+            places: Places::default(),
+            profiles: Vec::new(),
+            planned: Arc::default(),
+            protected: Protected::default(),
+            ignored: Ignored::default(),
+            warnings: BTreeSet::new(),
+            stand_ins: HashMap::new(),
+            latest: RefCell::default(),
+        }
+    }
+
+    pub fn environment(&self) -> Environment<'_> {
+        Environment { locations: &self.locations }
+    }
+
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    pub fn make_readable(&mut self, file: PathBuf) {
+        if !self.latest.get_mut().as_ref().is_some_and(|(_, rules)| rules.files.readable.contains(&file)) {
+            self.latest.take();
+        }
+        self.also_readable.push(file);
+    }
+
+    /// Takes on a version of the plan. No folder becomes scratch space once a step may have changed what git ignores.
+    pub fn adopt(&mut self, plan: &Plan, places: Places, ignores_changed: bool) -> Result<()> {
+        self.profiles = self.catalog.select(entries(&plan.scope.profiles))?;
+        (self.places, self.planned, *self.latest.get_mut()) =
+            (places, Arc::new(Planned::new(plan, &self.locations.workdir.root)), None);
+        let writes: Vec<Pattern> =
+            scopes_of(plan).into_iter().flat_map(|scope| self.writes(scope, &self.profiles)).collect();
+        // Where nothing is writable, nothing needs protecting, and git need not be asked.
+        if writes.is_empty() && self.planned.is_empty() {
+            return Ok(());
+        }
+        let mut others: Vec<Pattern> = self
+            .also_protected
+            .iter()
+            .cloned()
+            .chain(self.locations.original.iter().map(|real| Pattern::literal(&real.root)))
+            .collect();
+        let (workdir, by_profiles) = (&self.locations.workdir, self.writes(&Scope::default(), &self.profiles));
+        // Each waits for git.
+        let (named, ignored) = std::thread::scope(|scope| {
+            let ignored = (!ignores_changed).then(|| scope.spawn(|| Ignored::among(workdir, &writes, &by_profiles)));
+            let named = named_for(workdir);
+            (named, ignored.map(|asked| asked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        });
+        if let Some(ignored) = ignored {
+            self.ignored = ignored?;
+        }
+        let holds_packages =
+            |own: &&Pattern| self.ignored.folders.contains(&own.base) || (own.is_glob() && own.names_folder);
+        let packages: PathSet = by_profiles.iter().filter(holds_packages).cloned().collect();
+        let is_installed = |inside: &Path| packages.contains(&workdir.top().join(inside));
+        let mut named = named?;
+        self.warnings = release_packages(&mut named, is_installed, workdir.top());
+        // What the real repository's settings run is not in a checkout's, and a merge would put it in place.
+        if let Some(real) = &self.locations.original {
+            let mut named = named_for(real)?;
+            release_packages(&mut named, is_installed, real.top());
+            let own = Protected::new(named, Vec::new(), real.top(), real.repository.as_ref())?;
+            others.extend(own.paths.patterns().into_iter().filter_map(|pattern| self.locations.in_checkout(pattern)));
+        }
+        self.protected = Protected::new(named, others, workdir.top(), workdir.repository.as_ref())?;
+        Ok(())
+    }
+
+    /// Fills the private home and the cache. No step may be running.
+    pub fn populate_private_folders(&mut self) -> Result<()> {
+        let Locations { workdir, private, machine, .. } = &self.locations;
+        let cache: &Path = self.locations.cache();
+        for profile in self.profiles.iter().skip(1) {
+            make_private(cache)?;
+            self.stand_ins.insert(
+                profile.name.clone(),
+                populate(profile, machine, workdir, &[&private.home(), &private.tmp(), cache])?,
+            );
+        }
+        self.latest.take();
+        Ok(())
+    }
+
+    pub fn profiles_of(&self, scope: &Scope) -> Result<Cow<'_, [Profile]>> {
+        let named = entries(&scope.profiles);
+        let is_used = |name| self.profiles.iter().any(|user| named.contains(&user.name) && user.uses.contains(name));
+        let all_named = self.profiles.iter().skip(1).all(|it| named.contains(&it.name) || is_used(&it.name));
+        Ok(if all_named { Cow::Borrowed(&self.profiles) } else { self.catalog.select(named)?.into() })
+    }
+
+    pub fn rules(&self, scope: &Scope) -> Result<Arc<Rules>> {
+        if let Some((_, rules)) = self.latest.borrow().as_ref().filter(|(known, _)| known == scope) {
+            return Ok(rules.clone());
+        }
+        let profiles = self.profiles_of(scope)?;
+        let stand_ins =
+            profiles.iter().filter_map(|profile| self.stand_ins.get(&profile.name)).flat_map(HashMap::clone).collect();
+        let (files, network) = (self.file_rules(scope, &profiles)?, NetworkRules::new(scope, &self.places));
+        let rules = Arc::new(Rules {
+            files,
+            network,
+            limits: scope.limits.unwrap_or_default(),
+            stand_ins,
+            private_tmp: self.locations.private.tmp(),
+        });
+        self.latest.replace(Some((scope.clone(), rules.clone())));
+        Ok(rules)
+    }
+
+    pub fn file_rules(&self, scope: &Scope, profiles: &[Profile]) -> Result<FileRules> {
+        let Locations { workdir, original, private, .. } = &self.locations;
+        let each = |pick: fn(&Profile) -> &[sandbox_profiles::profile::Paths]| {
+            profiles
+                .iter()
+                .flat_map(pick)
+                .flat_map(|entry| self.locations.patterns(&entry.paths))
+                .map(Pattern::with_contents)
+        };
+        let given = self.also_readable.iter().chain([&workdir.root]).map(Pattern::literal);
+        let probes = profiles.iter().flat_map(|profile| {
+            profile.probe.iter().map(|probe| Probe {
+                on: probe.on,
+                paths: self.locations.patterns(&probe.paths).collect(),
+                profile: profile.name.clone(),
+            })
+        });
+        // The folder with the link to planlock is on PATH, and some tools list each of those.
+        let on_path = [private.root.clone()];
+        let mut files = FileRules {
+            places: self.places.clone(),
+            reads: scope.reads.unwrap_or_default(),
+            readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
+            listable: each(|profile| &profile.list).map(|pattern| pattern.base).chain(on_path).collect(),
+            hidden: PathSet::denying(PROBE),
+            sealed: PathSet::denying(PROBE).with(sealed::paths(workdir).into_iter().map(Pattern::literal)),
+            protected: self.protected.paths.clone(),
+            reasons: self.protected.reasons.clone(),
+            by_name: by_name(workdir),
+            planned: self.planned.clone(),
+            probes: probes.collect(),
+            ..FileRules::default()
+        };
+        let roots = [Some(&workdir.root), original.as_ref().map(|real| &real.root)].into_iter().flatten();
+        let as_spelt = roots.flat_map(|root| {
+            entries(&scope.hide).iter().map(move |entry| Pattern::parse(entry, root, &workdir.home).with_contents())
+        });
+        for pattern in as_spelt.chain(self.places.trees(&scope.hide)).chain(each(|profile| &profile.hide)) {
+            hidden::hide(&mut files, pattern)?;
+        }
+        let copies: Vec<Pattern> =
+            files.hidden.patterns().into_iter().filter_map(|real| self.locations.in_checkout(real)).collect();
+        copies.into_iter().try_for_each(|pattern| hidden::hide(&mut files, pattern))?;
+        let cache = (profiles.len() > 1).then(|| self.locations.cache().to_owned());
+        files.scratch.extend([private.home(), private.tmp()].into_iter().chain(cache).map(Pattern::literal));
+        for pattern in self.writes(scope, profiles) {
+            let is_file = !pattern.is_glob() && !pattern.base.is_dir() && !pattern.names_folder;
+            if is_file {
+                files.granted_file_folders.extend(pattern.base.parent().map(Path::to_owned));
+            }
+            if !is_file && !pattern.is_glob() && self.is_scratch(&pattern.base, &files) {
+                files.scratch.insert(pattern)
+            } else {
+                files.granted.insert(pattern)
+            }
+        }
+        Ok(files)
+    }
+
+    fn is_scratch(&self, folder: &Path, files: &FileRules) -> bool {
+        let (repository, tracked_tree) = (self.locations.workdir.repository.as_ref(), self.locations.workdir.top());
+        let special =
+            ["/dev", "/proc", "/sys"].iter().any(|root| folder.starts_with(root)) && !folder.starts_with("/dev/shm");
+        let needs_broker = special
+            || files.shelters(folder)
+            || files.is_protected(folder, false)
+            || files.by_name.is_in_git_folder(&self.locations.workdir.root, folder)
+            || tracked_tree.starts_with(folder)
+            || repository.is_some_and(|repository| repository.holds_metadata(folder));
+        !needs_broker && (!folder.starts_with(tracked_tree) || self.ignored.folders.contains(folder))
+    }
+
+    fn writes(&self, scope: &Scope, profiles: &[Profile]) -> Vec<Pattern> {
+        let by_profiles =
+            profiles.iter().flat_map(|profile| &profile.write).flat_map(|write| self.locations.patterns(&write.paths));
+        entries(&scope.write).iter().map(|entry| self.places.pattern(entry)).chain(by_profiles).collect()
+    }
+}

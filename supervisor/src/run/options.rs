@@ -1,0 +1,16 @@
+//! What a caller may choose about a run.
+
+use std::path::PathBuf;
+
+/// How to run a plan.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Never ask, even on a terminal.
+    pub unattended: bool,
+    /// The planlock program to put on each step's `PATH`, for `ask` and `request`.
+    pub helper: Option<PathBuf>,
+    /// Refuse each attempt and let the step go on. The run still fails when the step ends. This is for
+    /// testing the sandbox itself: the planlock program has no switch for it.
+    pub keep_going: bool,
+}

@@ -1,0 +1,39 @@
+//! All that a run writes down: its journal, its undo log and its lines for the reviewer.
+
+use crate::error::Result;
+use crate::state::{Journal, RunFolder};
+use crate::undo::UndoLog;
+use policy::report::Event;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub struct Recorder {
+    pub folder: RunFolder,
+    pub journal: Journal,
+    /// For the report's `review`.
+    pub for_review: Vec<String>,
+    undo: Arc<Mutex<UndoLog>>,
+}
+
+impl Recorder {
+    pub fn new(folder: RunFolder, journal: Journal, in_preview: bool) -> Result<Self> {
+        let undo = Arc::new(Mutex::new(folder.undo_log(in_preview)?));
+        Ok(Self { folder, journal, for_review: Vec::new(), undo })
+    }
+
+    pub fn record(&mut self, event: Event) {
+        self.journal.record(event);
+    }
+
+    pub fn is_violated(&self) -> bool {
+        self.journal.standing().is_violated()
+    }
+
+    pub fn undo(&self) -> MutexGuard<'_, UndoLog> {
+        self.undo.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For the broker, which saves old states from the witness thread.
+    pub fn shared_undo(&self) -> Arc<Mutex<UndoLog>> {
+        self.undo.clone()
+    }
+}

@@ -1,0 +1,91 @@
+//! The ways into a run: a plan, a preview, a wrapped command, and a parked run.
+
+use super::active::ActiveRun;
+use super::admission::Admitted;
+use super::options::Options;
+use crate::error::{Error, Result};
+use crate::kernel;
+use crate::project::Project;
+use crate::state::{Journal, RunFolder, Trust};
+use crate::terminal::Console;
+use policy::draft::Draft;
+use policy::report::{Event, Mode, Report};
+use policy::scope::Scope;
+use std::ffi::OsString;
+use std::path::Path;
+use tracing::span::EnteredSpan;
+
+pub struct Runner<'a> {
+    project: &'a Project,
+    options: &'a Options,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(project: &'a Project, options: &'a Options) -> Self {
+        Self { project, options }
+    }
+
+    pub fn run(&self, plan_file: &Path) -> Result<Report> {
+        self.begin(Admitted::plan(self.project, plan_file, Mode::Run)?, |run| run.complete())
+    }
+
+    pub fn preview(&self, plan_file: &Path) -> Result<Report> {
+        self.begin(Admitted::plan(self.project, plan_file, Mode::Preview)?, |run| run.complete())
+    }
+
+    pub fn wrap(&self, scope: Scope, command: &[OsString]) -> Result<Report> {
+        self.begin(Admitted::command(self.project, "wrap", scope, command)?, |run| run.wrap(command))
+    }
+
+    /// Runs a trusted command with wide rights, and drafts the plan that it needs.
+    pub fn learn(&self, scope: Scope, command: &[OsString]) -> Result<(Report, Draft)> {
+        let mut admitted = Admitted::command(self.project, "learn", scope, command)?;
+        // The ceiling is for the draft to meet, when it is checked.
+        admitted.checks.clear();
+        self.begin(admitted, |run| run.learn(command))
+    }
+
+    pub fn resume(&self, id: &str) -> Result<Report> {
+        let (folder, lock) = (self.project.store.find_run(id)?, self.project.store.lock()?);
+        // Parking must not shed the signers or the base that the run began under.
+        let (began, asked) = (folder.trust()?, self.project.trust.clone());
+        let trust = Trust { signers: asked.signers.or(began.signers), base: asked.base.or(began.base) };
+        let (project, journal) = (Project { trust, ..self.project.clone() }, folder.journal()?);
+        let report: Report = journal.report();
+        let mut admitted = Admitted::parked(&project, &folder.id, &journal, &report, lock)?;
+        let _span = enter_span(&folder, admitted.mode);
+
+        let (plan, plan_digest) = (Box::new(admitted.document.plan.clone()), admitted.document.digest());
+        let amended = (plan_digest != report.plan_digest).then_some(Event::Amended { plan, plan_digest });
+        let checks = std::mem::take(&mut admitted.checks).into_iter().map(Event::Checked);
+        let console = console(&project, self.options)?;
+        let mut run = ActiveRun::new(&project, admitted, folder, journal, self.options, &console, kernel::require()?)?;
+        run.record([Event::Resumed].into_iter().chain(amended).chain(checks));
+        run.resume()
+    }
+
+    fn begin<T>(&self, mut admitted: Admitted, go: impl FnOnce(&mut ActiveRun<'_>) -> Result<T>) -> Result<T> {
+        let (&Self { project, options }, abi) = (self, kernel::require()?);
+        admitted.require_new_files_absent(project)?;
+        let (console, folder) = (console(project, options)?, project.store.new_run(&admitted.document.plan.run_id)?);
+        let _span = enter_span(&folder, admitted.mode);
+
+        let started = Event::Started(Box::new(admitted.start(project, folder.attempt)));
+        let checks = std::mem::take(&mut admitted.checks).into_iter().map(Event::Checked);
+        let journal = Journal::open(&folder.journal_file())?;
+        let forget = |_: &Error| drop(crate::undo::remove_tree(&folder.path));
+        let mut run =
+            ActiveRun::new(project, admitted, folder.clone(), journal, options, &console, abi).inspect_err(forget)?;
+        run.record([started].into_iter().chain(checks));
+        go(&mut run)
+    }
+}
+
+fn enter_span(folder: &RunFolder, mode: Mode) -> EnteredSpan {
+    tracing::info_span!("run", id = %folder.id, mode = %mode).entered()
+}
+
+/// An amendment at the terminal is a local approval, so none is offered where only signatures count.
+fn console(project: &Project, options: &Options) -> Result<Console> {
+    Console::new(options.unattended || project.trust.signers.is_some()).map_err(Error::cannot_enforce)
+}
