@@ -54,7 +54,7 @@ impl Settings {
     }
 
     /// The checks that hold whoever approves: known profiles, steps within the plan, the plan within the ceiling.
-    pub fn standing_checks(&self, project: &Project, plan: &Plan) -> Result<Vec<Check>> {
+    pub fn binding_checks(&self, project: &Project, plan: &Plan) -> Result<Vec<Check>> {
         let scopes = scopes_of(plan).into_iter();
         let named: std::collections::BTreeSet<&String> = scopes.flat_map(|scope| entries(&scope.profiles)).collect();
         named.into_iter().try_for_each(|name| self.catalog.get(name).map(drop))?;

@@ -21,7 +21,7 @@ pub struct Proposal {
     /// The version that a new one was compared with.
     pub previous: Option<Document>,
     /// No amendment overrides these.
-    standing: Vec<Check>,
+    binding: Vec<Check>,
     /// These need an amendment if they fail.
     amendable: Vec<Check>,
     pub is_approved: bool,
@@ -33,7 +33,7 @@ impl Proposal {
     /// Compares the plan with `old`, or else with its last approved version.
     pub fn new(project: &Project, file: PlanFile, old: Option<&Path>) -> Result<Self> {
         let (plan, head) = (&file.document.plan, project.head()?);
-        let mut standing = Settings::load(project, head.as_deref())?.standing_checks(project, plan)?;
+        let mut binding = Settings::load(project, head.as_deref())?.binding_checks(project, plan)?;
         let places = places::of_plan(project, plan)?;
         let warnings = crate::hiding::warnings(project, plan, &places);
         let latest = if old.is_some() { None } else { project.store.approvals(&file.path).back(0)? };
@@ -42,7 +42,7 @@ impl Proposal {
             .filter(|latest| latest.digest == file.document.digest() && moved_links(latest, plan, &places).is_none())
         {
             let diff = PlanDiff { ids: same.plan_diff.clone(), lines: same.diff.clone() };
-            standing.extend(
+            binding.extend(
                 admission::claimed_diff(plan, &diff)
                     .into_iter()
                     .chain(passed_by_approval(&format!("this version was approved by {}", same.by))),
@@ -52,7 +52,7 @@ impl Proposal {
                 file,
                 diff,
                 previous: None,
-                standing,
+                binding,
                 amendable: Vec::new(),
                 is_approved: true,
                 head,
@@ -69,7 +69,7 @@ impl Proposal {
         };
         let diff = PlanDiff::new(previous.as_ref().map(|(_, old)| &old.plan), plan);
         // A version that is approved again for its links keeps the claim that it made then.
-        standing.extend(
+        binding.extend(
             admission::claimed_diff(plan, &diff)
                 .filter(|_| latest.is_none_or(|latest| latest.digest != file.document.digest())),
         );
@@ -84,7 +84,7 @@ impl Proposal {
             file,
             diff,
             previous: previous.map(|(_, old)| old),
-            standing,
+            binding,
             amendable,
             is_approved: false,
             head,
@@ -128,7 +128,7 @@ impl Proposal {
             .amendable
             .iter()
             .map(|check| if amending && check.has_failed() { excused(check) } else { check.clone() });
-        self.standing.iter().cloned().chain(amendable).for_each(|check| journal.record(Event::Checked(check)));
+        self.binding.iter().cloned().chain(amendable).for_each(|check| journal.record(Event::Checked(check)));
         let (result, exit_code) = if journal.standing().is_violated() {
             (Outcome::Fail, exit::VIOLATION)
         } else {

@@ -100,7 +100,7 @@ impl Admitted {
         let base = approval.as_ref().ok().and_then(|approval| approval.base.as_deref());
         let settings = Settings::load(project, base.or(base_commit.as_deref()))?;
         // Bad input comes first: no approval would mend it.
-        let mut checks = settings.standing_checks(project, &file.document.plan)?;
+        let mut checks = settings.binding_checks(project, &file.document.plan)?;
         let Approved { evidence, diff, .. } = approval?;
         checks.extend(passed_by_approval(&evidence));
         Approver::of(project).require_fresh(&file, base_commit.as_deref())?;
@@ -119,7 +119,7 @@ impl Admitted {
     fn unfiled(project: &Project, document: Document, lock: File) -> Result<Self> {
         let base_commit = project.head()?;
         let settings = Settings::load(project, base_commit.as_deref())?;
-        let (checks, diff) = (settings.standing_checks(project, &document.plan)?, PlanDiff::new(None, &document.plan));
+        let (checks, diff) = (settings.binding_checks(project, &document.plan)?, PlanDiff::new(None, &document.plan));
         Ok(Self { mode: Mode::Wrap, document, plan_file: None, base_commit, settings, checks, diff, lock })
     }
 

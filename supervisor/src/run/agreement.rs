@@ -103,7 +103,7 @@ impl Agreement {
         has_begun: bool,
     ) -> Result<Vec<String>> {
         if let Some(failed) =
-            self.settings.standing_checks(self.project(), &next.plan)?.into_iter().find(|check| check.has_failed())
+            self.settings.binding_checks(self.project(), &next.plan)?.into_iter().find(|check| check.has_failed())
         {
             return Err(Error::new(exit::VIOLATION, failed.blocking.join("; "), failed.required_actions.join("; ")));
         }

@@ -15,7 +15,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
-pub const HEAD: usize = MAX_BYTES + 1;
+pub const MOST_READ: usize = MAX_BYTES + 1;
 
 /// The content rules' reading of some of a run's files.
 pub struct ContentReview {
@@ -73,7 +73,7 @@ pub fn read_changes(
     }
     let rules = agreement.plan_rules()?;
     let (workdir, undo) = (agreement.workdir(), recorder.undo());
-    let changes = undo.read_changes(&|path| rules.files.scratch.contains(path), HEAD, |change, head| {
+    let changes = undo.read_changes(&|path| rules.files.scratch.contains(path), MOST_READ, |change, head| {
         let (path, after) = (&change.path, change.after.entry());
         let is_metadata = workdir.repository.as_ref().is_some_and(|repository| repository.holds_metadata(path));
         if is_learning || is_metadata || (after == Entry::Folder && change.before.entry() != Entry::File) {
@@ -118,5 +118,5 @@ fn behind_link(link: &Path, top: &Path, files: &FileRules) -> io::Result<Option<
 
 fn head_of(file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(HEAD as u64).read_to_end(&mut bytes).map(|_| bytes)
+    file.take(MOST_READ as u64).read_to_end(&mut bytes).map(|_| bytes)
 }

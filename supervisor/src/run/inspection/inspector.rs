@@ -8,7 +8,7 @@ use crate::git::stored::{loose_file, references};
 use crate::handle::read_plain;
 use crate::run::agreement::Agreement;
 use crate::run::baseline::{Baseline, config_in};
-use crate::run::content::{ContentReview, HEAD};
+use crate::run::content::{ContentReview, MOST_READ};
 use crate::run::recorder::Recorder;
 use crate::run::violation;
 use crate::state::rules_before;
@@ -119,7 +119,7 @@ impl Inspection<'_> {
         };
         // No step wrote a hidden file, and its lines must not reach a report.
         for path in paths.iter().filter(|path| !files.is_hole(path)) {
-            review.read(path, None, read_plain(path, HEAD).at("read", path)?.as_deref());
+            review.read(path, None, read_plain(path, MOST_READ).at("read", path)?.as_deref());
         }
         review.record_failures(self.recorder);
         Ok(None)

@@ -9,7 +9,7 @@ use crate::git::{Repository, ignore};
 use crate::handle::read_plain;
 use crate::run::agreement::Agreement;
 use crate::run::baseline::Baseline;
-use crate::run::content::{ContentReview, HEAD};
+use crate::run::content::{ContentReview, MOST_READ};
 use crate::run::recorder::Recorder;
 use crate::undo::{Changed, State};
 use policy::attempt::{Breach, Operation};
@@ -131,7 +131,7 @@ fn stands_at(path: &Path, object: Option<&Object>, content: Option<&[u8]>) -> Re
     {
         return Ok(true);
     }
-    let now = read_plain(path, HEAD).at("read", path)?;
+    let now = read_plain(path, MOST_READ).at("read", path)?;
     let plain = |bytes: &[u8]| -> Vec<u8> { bytes.iter().copied().filter(|byte| *byte != b'\r').collect() };
     Ok(now.as_deref().map(plain) == content.map(plain))
 }

@@ -5,7 +5,7 @@ use crate::git::Repository;
 use crate::git::stored::{self, Difference, Object};
 use crate::handle::read_plain;
 use crate::run::baseline::Baseline;
-use crate::run::content::HEAD;
+use crate::run::content::MOST_READ;
 use crate::undo::{Changed, UndoLog};
 use policy::case::fold;
 use policy::git::{commits_in, names_commits};
@@ -93,7 +93,7 @@ impl<'a> Search<'a> {
             search.found.push((Place::Stash, untracked));
         }
         for file in written.iter().filter(|path| names_commits(path)) {
-            let text = read_plain(file, HEAD).at("read", file)?.unwrap_or_default();
+            let text = read_plain(file, MOST_READ).at("read", file)?.unwrap_or_default();
             for commit in commits_in(&String::from_utf8_lossy(&text)) {
                 search.add(Place::Sequencer, commit, &known, true)?;
             }
