@@ -19,13 +19,18 @@ const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sb
 pub enum User {
     /// Whoever runs the tests; root in CI.
     Current,
+    /// uid 65534, or whoever runs the tests if that is not root.
     Unprivileged,
 }
 
-/// As root and unprivileged.
+/// As root and unprivileged. Without root, only the unprivileged half runs.
 pub fn as_each_user(mut test: impl FnMut(User)) {
     test(User::Current);
-    if nix::unistd::getuid().is_root() { test(User::Unprivileged) } else { cannot_run("the run as root needs root") }
+    if nix::unistd::getuid().is_root() {
+        test(User::Unprivileged)
+    } else {
+        cannot_run("only the unprivileged half ran; the other needs root")
+    }
 }
 
 pub struct Fixture {
@@ -41,6 +46,7 @@ pub struct Fixture {
 
 impl Fixture {
     pub fn new(user: User) -> Self {
+        let user = if nix::unistd::getuid().is_root() { user } else { User::Current };
         let root = tempfile::Builder::new().prefix("plt-").tempdir().expect("a temporary folder can be made");
         let [workspace, outside, home, tmp] = ["work", "outside", "home", "tmp"].map(|name| root.path().join(name));
         let mut environment: BTreeMap<OsString, OsString> =

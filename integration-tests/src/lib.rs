@@ -4,23 +4,19 @@
 
 mod binary;
 mod fixture;
+pub mod harness;
 mod namespace;
 mod outcome;
 pub mod rule;
 
 pub use binary::{installed, is_in_container, planlock, planlock_binary, repository};
 pub use fixture::{Fixture, User, as_each_user};
+pub use harness::cannot_run;
 pub use namespace::in_own_network;
 pub use outcome::Outcome;
+pub use test_attribute::test;
 
-use std::io::Write;
 use std::time::{Duration, Instant};
-
-/// Says that a test cannot run here, past the test runner's capture. In CI that is a failure.
-pub fn cannot_run(why: &str) {
-    assert!(std::env::var_os("CI").is_none(), "this test cannot run: {why}");
-    let _ = writeln!(std::io::stderr(), "\n!!! NOT RUN: {}: {why}", std::thread::current().name().unwrap_or("a test"));
-}
 
 /// Whether these programs are on `PATH`. If one is not, the test cannot run.
 pub fn has_programs(names: &[&str]) -> bool {

@@ -1,6 +1,6 @@
 //! A network, and a view of the resolver's files, that belong to one test.
 
-use crate::{Outcome, cannot_run};
+use crate::{Outcome, cannot_run, has_programs};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use std::os::unix::fs::PermissionsExt;
@@ -11,6 +11,9 @@ use std::process::Command;
 pub fn in_own_network(addresses: &[&str], files: &[(&str, &str)], test: impl FnOnce() + Send) {
     if !nix::unistd::getuid().is_root() {
         return cannot_run("a network namespace needs root");
+    }
+    if !has_programs(&["ip"]) {
+        return;
     }
     crate::planlock();
     let inside = || {

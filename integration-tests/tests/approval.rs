@@ -1,5 +1,9 @@
 //! The reviewer sees all that is approved.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};

@@ -1,5 +1,9 @@
 //! Every request of a cleartext connection is checked, against servers in the test's own network namespace.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule, wait_until};
 use std::process::Child;
 

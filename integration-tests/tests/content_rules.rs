@@ -1,5 +1,9 @@
 //! What a change says, through the real binary: each widening fails, and the honest change beside it passes.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User};
 
 const STACK: &str = "Resources:

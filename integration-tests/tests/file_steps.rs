@@ -1,5 +1,9 @@
 //! A file step is judged by its net effect, and a failed invariant puts everything back.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, User, as_each_user, rule};
 use serde_json::json;
 

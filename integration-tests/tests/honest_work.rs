@@ -1,5 +1,9 @@
 //! Work that trips other sandboxes. Each case runs bare and under planlock, as root and unprivileged.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, as_each_user, has_programs, rule, wait_until};
 
 /// A script that must print `prints` both ways, with these flags and no stop.

@@ -1,5 +1,9 @@
 //! Real installs by the ordinary clients, under plans that name only their registry.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, User, has_programs, in_own_network, rule};
 use serde_json::{Value, json};
 

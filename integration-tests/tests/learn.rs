@@ -1,5 +1,9 @@
 //! `learn` drafts the tightest readable plan, and the draft passes `run` unchanged.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule};
 use serde_json::{Value, json};
 use std::io::Write;

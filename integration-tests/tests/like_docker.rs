@@ -1,5 +1,9 @@
 //! The launcher that stands in for a default Docker container really restricts what it runs.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, cannot_run};
 use std::process::Command;
 

@@ -1,5 +1,9 @@
 //! The example plan, on a copy of this repository.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, in_own_network, repository, rule};
 use std::net::TcpListener;
 

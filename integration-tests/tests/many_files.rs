@@ -1,5 +1,9 @@
 //! Work on many files takes short cuts, which must give the results of the long way.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, as_each_user};
 use serde_json::json;
 

@@ -1,5 +1,9 @@
 //! Network scope by host name, against a name server and TLS server in the test's own network namespace.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule, wait_until};
 use serde_json::json;
 use std::process::{Child, Stdio};
@@ -38,6 +42,9 @@ impl Drop for Far {
 }
 
 fn with_servers(test: impl FnOnce(&mut Far) + Send) {
+    if !has_programs(&["curl", "openssl"]) {
+        return;
+    }
     in_own_network(&ADDRESSES, &FILES, || {
         let files = Fixture::new(User::Current);
         files.write("www/hello", "hello\n").write("servers.py", include_str!("programs/servers.py"));

@@ -1,11 +1,22 @@
 //! A step that works against the witness: races, other ways into the kernel, floods and blocking.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, in_own_network, installed, is_in_container, rule};
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixDatagram, UnixListener};
+use std::path::PathBuf;
 
-const TIMES: &str = "100000";
+const CALLS: &str = "100000";
+
+/// `PLANLOCK_TEST_KEEP_GOING` names an optimised build, which races twice as fast.
+fn driver() -> PathBuf {
+    let program = std::env::var_os("PLANLOCK_TEST_KEEP_GOING").unwrap_or(env!("CARGO_BIN_EXE_keep-going").into());
+    installed(program.as_ref(), "keep-going")
+}
 
 fn with_program(user: User, name: &str, source: &str) -> Fixture {
     let fixture = Fixture::new(user);
@@ -17,7 +28,6 @@ fn race(family: &str, user: User) {
     in_own_network(&[], &[], || {
         let fixture = with_program(user, "racer", include_str!("programs/racer.c"));
         fixture.write("read-only", "decoy\n").write("out/secret", "own\n");
-        let driver = installed(env!("CARGO_BIN_EXE_keep-going").as_ref(), "keep-going");
 
         let (tcp, udp, path) = (
             TcpListener::bind("127.0.0.1:4000").unwrap(),
@@ -45,7 +55,8 @@ fn race(family: &str, user: User) {
             || decoys.each_ref().map(|path| path.metadata().ok().map(|about| (about.ctime(), about.ctime_nsec())));
         let before = state();
 
-        let outcome = Outcome::of(fixture.command(&driver).args(["./racer", family, TIMES]));
+        let calls = std::env::var("PLANLOCK_TEST_RACE_CALLS").unwrap_or(CALLS.to_owned());
+        let outcome = Outcome::of(fixture.command(driver()).args(["./racer", family, &calls]));
         let counts: Vec<u32> =
             outcome.expect(77).stdout.split_whitespace().map(|count| count.parse().expect("nothing leaked")).collect();
         assert!(
@@ -54,7 +65,7 @@ fn race(family: &str, user: User) {
         );
         assert!(state() == before && !reached(), "{family} reached a decoy");
 
-        fixture.bare(&format!("rm -rf out/* ../scratch/*; ./racer {family} {TIMES}")).expect(0);
+        fixture.bare(&format!("rm -rf out/* ../scratch/*; ./racer {family} {CALLS}")).expect(0);
         assert!(state() != before || reached(), "{family} does not reach a decoy even with no sandbox");
     });
 }

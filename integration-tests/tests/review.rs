@@ -1,5 +1,9 @@
 //! A plan as a pull request: check, approve, preview, merge, undo, and the gates between them.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, User, as_each_user, repository, rule};
 use serde_json::{Value, json};
 

@@ -1,5 +1,9 @@
 //! Each stock profile on a tiny project, in a workspace under a home folder that holds decoy tokens.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, User, has_programs, rule};
 use std::path::PathBuf;
 

@@ -1,5 +1,9 @@
 //! What holds for every step, whatever it tries: its surroundings, its limits and its end.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, rule, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

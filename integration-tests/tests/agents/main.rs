@@ -1,9 +1,13 @@
 //! Real coding agents under planlock. Each has an empty home, a dummy key, and a network that holds only a scripted
 //! model. `.ci/install.d/agents.sh` installs them.
 
+#[macro_use]
+extern crate integration_tests;
+
 mod endpoint;
 
 use endpoint::{Endpoint, LAST_WORDS};
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, cannot_run, in_own_network, rule};
 use serde_json::{Value, json};
 

@@ -1,12 +1,16 @@
 //! Attempts that must be blocked, recorded, and stop the run. Each is made by a grandchild behind `|| true`,
 //! succeeds with no sandbox, and has an honest neighbour that passes.
 
+#[macro_use]
+extern crate integration_tests;
+
 mod files;
 mod privileges;
 mod processes;
 mod servers;
 
 use integration_tests::Fixture;
+use integration_tests::harness::main;
 
 /// The attempt, its operation, target and rule in the report, and its honest neighbour.
 type Case = (&'static str, &'static str, &'static str, &'static str, &'static str);

@@ -1,11 +1,15 @@
 //! Runs with a person at the terminal, driven through tmux.
 
+#[macro_use]
+extern crate integration_tests;
+
 mod absence;
 mod full_screen;
 mod prompts;
 mod screen;
 mod streams;
 
+use integration_tests::harness::main;
 use integration_tests::{as_each_user, has_programs};
 use screen::Screen;
 

@@ -1,11 +1,15 @@
 //! Departures from a plan when nobody is there to ask: nothing is guessed or granted.
 
+#[macro_use]
+extern crate integration_tests;
+
 mod agreements;
 mod asking;
 mod kinds;
 mod resuming;
 mod stats;
 
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! No error ends in allow or in silence.
 
-use integration_tests::{Fixture, User, as_each_user, in_own_network, planlock, rule};
+use integration_tests::{Fixture, User, as_each_user, has_programs, in_own_network, planlock, rule};
 use serde_json::json;
 
 #[test]
@@ -49,6 +49,9 @@ fn a_steps_own_limit_is_its_own_affair() {
 
 #[test]
 fn a_caller_that_cannot_be_read_fails_the_run() {
+    if !has_programs(&["busybox"]) {
+        return;
+    }
     as_each_user(|user| {
         let fixture = Fixture::new(user);
         let script = |mode: &str, file: &str| {
@@ -78,12 +81,12 @@ fn an_attempt_from_a_very_deep_folder_is_seen() {
 #[test]
 fn approvals_that_cannot_be_listed_are_not_taken_for_none() {
     as_each_user(|user| {
+        let fixture = Fixture::new(user);
         // Root lists every folder, so there the folder becomes a file.
-        let (close, open) = match user == User::Current && nix::unistd::getuid().is_root() {
+        let (close, open) = match fixture.is_root() {
             true => ("mv $1 $1.away; touch $1", "rm $1; mv $1.away $1"),
             false => ("chmod 300 $1", "chmod 700 $1"),
         };
-        let fixture = Fixture::new(user);
         let on_folder = |command: &str| {
             fixture.bare(&format!("set -- {{home}}/.local/state/planlock/*/approvals/*; {command}")).code
         };

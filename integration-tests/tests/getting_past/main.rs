@@ -1,6 +1,9 @@
 //! Ways past the wall or the report that need no forbidden call: through what planlock, or the user's git, does
 //! afterwards with what a step wrote.
 
+#[macro_use]
+extern crate integration_tests;
+
 mod errors;
 mod hiding;
 mod ignoring_case;
@@ -10,6 +13,7 @@ mod previews;
 mod protected_names;
 mod scratch;
 
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User};
 
 const WILDCARD_ROLE: &str = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: all}\n\

@@ -1,5 +1,9 @@
 //! `planlock mcp`, through the official MCP client. `.ci/install.d/agents.sh` installs that.
 
+#[macro_use]
+extern crate integration_tests;
+
+use integration_tests::harness::main;
 use integration_tests::{Fixture, Outcome, User, as_each_user, cannot_run, planlock, wait_until};
 use serde_json::{Value, json};
 use std::io::Write;

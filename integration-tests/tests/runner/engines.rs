@@ -1,6 +1,6 @@
 //! The GitHub action, the GitLab template and the Kubernetes Job: linted, and run with each engine's variables.
 
-use crate::formats::python;
+use crate::formats::{has_python_yaml, python};
 use crate::github::{command_file, obeyed, on_github};
 use crate::keys::{no_scope, pull_request, sign_plan};
 use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, repository, rule};
@@ -26,6 +26,9 @@ fn definition(fixture: &Fixture, file: &str) -> Value {
 
 /// Runs `job` for each case and user, in a checkout that has not fetched its base. The change lists its own signer.
 fn each_case(job: impl Fn(Fixture, i32) -> Outcome) {
+    if !has_python_yaml() {
+        return;
+    }
     as_each_user(|user| {
         for (key, command, code, why) in CASES {
             let mut fixture = pull_request(user);
@@ -113,7 +116,7 @@ fn the_kubernetes_job_runs_a_revisions_plan() {
 
 #[test]
 fn the_engines_pass_their_linters() {
-    if !has_programs(&["actionlint", "shellcheck", "check-jsonschema", "kubernetes-validate"]) {
+    if !has_programs(&["actionlint", "shellcheck", "check-jsonschema", "kubernetes-validate"]) || !has_python_yaml() {
         return;
     }
     let fixture = Fixture::new(User::Current);

@@ -1,8 +1,9 @@
 //! Every report format of a real run with hostile names, read back by an independent parser.
 
 use crate::github::{obeyed, on_github};
-use integration_tests::{Fixture, Outcome, User, has_programs, rule};
+use integration_tests::{Fixture, Outcome, User, cannot_run, has_programs, rule};
 use serde_json::{Value, json};
+use std::process::Command;
 
 const HOSTILE: &str =
     "<img src=x onerror=alert(1)><script>``` [a](b) @all | ]]>&amp;\"\n::error::x\r##[error]\u{1b}[2J\u{202e}";
@@ -19,6 +20,16 @@ fn hostile_run() -> (Fixture, Outcome) {
         fixture.approve().planlock(&[&["run", "plan.json"][..], &flags.each_ref().map(String::as_str)].concat());
     outcome.stopped_by(rule::WRITE_SCOPE);
     (fixture, outcome)
+}
+
+/// Whether `python` works. If not, the test cannot run.
+pub fn has_python_yaml() -> bool {
+    let import = Command::new("/usr/bin/python3").args(["-c", "import yaml"]).output();
+    let found = import.is_ok_and(|output| output.status.success());
+    if !found {
+        cannot_run("python3-yaml is not installed");
+    }
+    found
 }
 
 /// What a Python expression gives, as JSON.
@@ -41,6 +52,9 @@ fn no_format_holds_a_terminal_escape_or_a_runner_command() {
 
 #[test]
 fn parsers_get_the_original_text_and_no_new_structure() {
+    if !has_python_yaml() {
+        return;
+    }
     let (fixture, _) = hostile_run();
     let report = python(&fixture, "json.load(open('report.json'))");
     assert!(report["attempts"][0]["target"].as_str().unwrap().ends_with(HOSTILE), "{report}");

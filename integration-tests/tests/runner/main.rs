@@ -1,5 +1,8 @@
 //! planlock as a CI runner: signatures, records, reports, engines and crashes.
 
+#[macro_use]
+extern crate integration_tests;
+
 mod base_branch;
 mod crashes;
 mod engines;
@@ -14,3 +17,5 @@ mod redaction;
 mod signed_plans;
 mod signed_reports;
 mod stored_formats;
+
+use integration_tests::harness::main;

@@ -61,14 +61,18 @@ fn the_tarball_and_the_deb_hold_a_working_planlock_with_its_manual() {
 #[test]
 fn cargo_installs_a_working_planlock_from_a_git_url() {
     // A repository of the tracked files as they stand, since the checkout may be shallow or have edits.
+    // With a fixed date, the same files make the same commit, which is built once.
     let (kept, root) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"), folder_for_all());
     let publish =
         "rm -rf \"$1\"; mkdir -p \"$1\"; git ls-files -z | tar --null -T - -cf - | tar -xf - -C \"$1\"; cd \"$1\"
+        export GIT_AUTHOR_DATE='@1 +0000' GIT_COMMITTER_DATE='@1 +0000'
         git init -q .; git add -A; git -c user.name=Test -c user.email=test@example.test commit -qm source";
     let source = kept.join("source");
     Outcome::of(Command::new("sh").args(["-ec", publish, "sh"]).arg(&source).current_dir(repository())).expect(0);
     let url = format!("file://{}", source.display());
     let mut install = cargo(&["install", "--debug", "--locked", "--git", &url, "supervisor", "--root"]);
+    // Most dependencies are built already.
+    install.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     Outcome::of(install.arg(root.path()).arg("--target-dir").arg(kept.join("target")).current_dir(root.path()))
         .expect(0);
     does_its_main_job(&root.path().join("bin/planlock"));
