@@ -16,6 +16,8 @@ enum Task {
     Demo,
     /// Check formatting and lints, and run every test
     Ci(ci::Arguments),
+    /// Check formatting and lints, and run the tests that take seconds
+    Quick,
     /// Measure planlock beside the bare command and its peers
     Bench(bench::Arguments),
     /// Run real projects' builds and tests bare and under planlock, and compare them
@@ -30,6 +32,7 @@ fn main() {
     let result = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Ci(arguments) => ci::run(&arguments),
+        Task::Quick => ci::quick(),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Compat(arguments) => compat::run(&arguments),
         Task::VmTest(arguments) => vm::run(&arguments),

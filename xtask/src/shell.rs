@@ -27,7 +27,9 @@ pub fn planlock(profile: &str) -> Result<PathBuf> {
     if let Some(given) = std::env::var_os("PLANLOCK_BIN") {
         return Ok(std::path::absolute(given)?);
     }
-    run(&mut cargo(&["build", "--locked", "--profile", profile, "--bin", "planlock"]))?;
+    // A debug build shares the workspace's dependencies. A release gets only the features that it needs.
+    let packages = if profile == "dev" { "--workspace" } else { "--package=supervisor" };
+    run(&mut cargo(&["build", "--locked", "--profile", profile, packages, "--bin", "planlock"]))?;
     Ok(built(if profile == "dev" { "debug" } else { profile }).join("planlock"))
 }
 

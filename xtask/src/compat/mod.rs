@@ -56,7 +56,9 @@ pub fn run(arguments: &Arguments) -> Result {
     );
     let mut failed = Vec::new();
     for project in &projects {
-        if let Err(error) = site.compare(project) {
+        if !project.from.is_available() && std::env::var_os("CI").is_none() {
+            println!("| {} {} | skipped: it is pinned to Debian 12 | | | | | |", project.name, project.version);
+        } else if let Err(error) = site.compare(project) {
             eprintln!("{}: {error}", project.name);
             failed.push(project.name.as_str());
         }
@@ -113,6 +115,8 @@ impl Site {
         let log = File::create(self.log(project, sandboxed))?;
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(&work).env("XDG_STATE_HOME", state).env("XDG_CACHE_HOME", cache);
+        // Some projects choose their tests by CI, which a step does not get.
+        command.env_remove("CI");
         let status = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status()?;
         let output = String::from_utf8_lossy(&fs::read(self.log(project, sandboxed))?).into_owned();
         Ok((status.code().unwrap_or(-1), Results::read(&project.results, &output, &work)?))

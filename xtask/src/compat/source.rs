@@ -22,6 +22,12 @@ pub enum Registry {
 }
 
 impl Registry {
+    /// The versions of Debian's packages, and CPython's tests that are left out, are those of Debian 12.
+    pub fn is_available(self) -> bool {
+        matches!(self, Self::Crates | Self::Pypi | Self::Npm)
+            || fs::read_to_string("/etc/os-release").is_ok_and(|text| text.contains("VERSION_CODENAME=bookworm"))
+    }
+
     /// A script that leaves version `$2` of `$1` in `source`.
     fn download(self) -> &'static str {
         match self {
@@ -69,6 +75,7 @@ pub fn prepared(project: &Project, root: &Path) -> Result<PathBuf> {
 /// Shows the script's output only if it fails.
 pub fn script(folder: &Path, text: &str, arguments: &[&str]) -> Result {
     let mut shell = Command::new("sh");
+    shell.env_remove("CI");
     let output = shell.args(["-ec", text, "sh"]).args(arguments).current_dir(folder).stdin(Stdio::null()).output()?;
     if output.status.success() {
         return Ok(());

@@ -19,7 +19,7 @@ pub struct Arguments {
     /// How many processors the guest has
     #[arg(long, default_value_t = 2)]
     cpus: u8,
-    /// For each test binary: name filters, --skip and so on
+    /// For each test binary: a name filter, --skip and so on
     #[arg(last = true)]
     filter: Vec<String>,
 }
