@@ -1,7 +1,15 @@
 #!/usr/bin/env bash
-# A compiler with the standard library for aarch64, for the type check. It stays off PATH.
-set -euo pipefail
+# The standard library for aarch64, for the type check.
+source "$(dirname "$0")/common.bash"
 
+target=aarch64-unknown-linux-gnu
 folder=/opt/planlock-aarch64
-[ -d "$folder/lib/rustlib/aarch64-unknown-linux-gnu" ] ||
+
+if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ] || [ -d "$folder/lib/rustlib/$target" ]; then
+  exit 0
+elif has micromamba; then
+  # A second compiler, which stays off PATH.
   micromamba create -y -q --no-deps -p "$folder" -c conda-forge rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0
+else
+  rustup target add "$target"
+fi
