@@ -21,11 +21,14 @@ pub mod network;
 pub mod pathset;
 pub mod pattern;
 pub mod plan;
+pub mod privilege;
+pub mod process;
 pub mod render;
 pub mod report;
 pub mod scope;
 pub mod shell;
 pub mod text;
+pub mod verdict;
 pub mod widening;
 
 /// The earlier name of [`admission`].

@@ -6,6 +6,7 @@ pub use table::Place;
 
 use crate::case::{CaseProbe, fold};
 use crate::pattern::{Pattern, names};
+use crate::verdict::Rule;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -33,12 +34,12 @@ pub fn in_git(git_folder: &Path) -> impl Iterator<Item = Pattern> {
     listed(git_folder, &[Place::GitFolder]).map(|(path, _)| Pattern::literal(path))
 }
 
-/// The rule that a stop gives.
+/// [`Rule::Protected`] in words.
 pub fn rule(why: Option<&str>) -> String {
-    let because = why.map(|why| format!(" ({why})")).unwrap_or_default();
-    format!("protected path: only a step that names it may change it{because}")
+    Rule::Protected(why.map(str::to_owned)).to_string()
 }
 
+/// For a program that has only a report's text. With a [`Rule`], ask [`Rule::is_protection`].
 pub fn is_rule(text: &str) -> bool {
     text.starts_with(&rule(None))
 }

@@ -1,13 +1,12 @@
-//! Verdicts on look-ups and connections.
+//! A step's network scope, and its verdicts on names.
 
 use crate::attempt::{Breach, Grant, Operation};
 use crate::host::{Destination, HostName, is_local};
 use crate::scope::{Scope, entries};
+use crate::verdict::{Denial, Rule, SEARCH_SUFFIX, Target, Verdict};
 use crate::widening::Places;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
-
-const UNLISTED: &str = "not in scope.network";
 
 #[derive(Clone, Debug, Default)]
 pub struct NetworkRules {
@@ -22,6 +21,7 @@ pub struct Naming {
     pub own_name: Option<HostName>,
 }
 
+/// [`NetworkRules::judge_lookup`] in words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lookup {
     /// Ask the real resolver.
@@ -68,20 +68,21 @@ impl NetworkRules {
         })
     }
 
-    pub fn lookup(&self, name: &HostName, naming: &Naming) -> Lookup {
+    /// An allowed name goes to the real resolver.
+    pub fn judge_lookup(&self, name: &HostName, naming: &Naming) -> Verdict {
         let is_own = |name: &HostName| {
             Some(name) == naming.own_name.as_ref() || name.as_str().rsplit('.').next() == Some("localhost")
         };
         if self.lists_name(name) && name.as_str() != "localhost" {
-            return Lookup::Resolve;
+            return Verdict::Allow(());
         }
         if is_own(name) {
-            return Lookup::Loopback;
+            return Verdict::note(Operation::Lookup, Target::Host(name.clone()), Rule::OwnName);
         }
         let typed = naming.search.iter().filter_map(|suffix| HostName::parse(name.below(suffix)?).ok());
         let typed: Vec<HostName> = typed.collect();
         if typed.iter().any(|typed| self.lists_name(typed) || is_own(typed)) {
-            return Lookup::Harmless("the resolver added a search suffix");
+            return Verdict::note(Operation::Lookup, Target::Host(name.clone()), Rule::SearchSuffix);
         }
         // A name with a dot of its own was probably typed that way, before the resolver added to it.
         let meant = typed
@@ -89,13 +90,13 @@ impl NetworkRules {
             .filter(|typed| typed.as_str().contains('.'))
             .min_by_key(|typed| typed.as_str().len())
             .unwrap_or(name);
-        Lookup::Stop(Breach::new(Operation::Lookup, meant, UNLISTED).fixed_by(Grant::Network(meant.to_string())))
+        Verdict::Stop(outside_scope(Operation::Lookup, Target::Host(meant.clone())))
     }
 
     /// Judges where DNS points an approved name.
-    pub fn answer(&self, name: &HostName, address: IpAddr) -> Result<(), Breach> {
+    pub fn judge_answer(&self, name: &HostName, address: IpAddr) -> Verdict {
         if !is_local(address) || self.lists_address(address) {
-            return Ok(());
+            return Verdict::Allow(());
         }
         let port = self.entries.iter().find_map(|(_, entry)| match entry {
             Destination::Host(_, port) | Destination::Below(_, port)
@@ -106,32 +107,56 @@ impl NetworkRules {
             _ => None,
         });
         let fix = Grant::Network(SocketAddr::new(address, port.unwrap_or(443)).to_string());
-        Err(Breach::new(
-            Operation::Lookup,
-            format!("{name} ({address})"),
-            "the name points at a loopback or link-local address",
-        )
-        .fixed_by(fix))
+        let target = Target::Resolved(name.clone(), address);
+        Verdict::Stop(Denial::new(Operation::Lookup, target, Rule::LocalAnswer).fixed_by(fix))
     }
 
     /// `name` is a path, or `@name` for an abstract socket.
-    pub fn unix(&self, operation: Operation, name: &Path) -> Result<(), Breach> {
-        let entry = format!("unix:{}", name.display());
+    pub fn judge_unix(&self, operation: Operation, name: &Path) -> Verdict {
         match self.entry_for(&Destination::Unix(name.to_owned())) {
-            Some(_) => Ok(()),
-            None => Err(Breach::new(operation, &entry, UNLISTED).fixed_by(Grant::Network(entry))),
+            Some(_) => Verdict::Allow(()),
+            None => Verdict::Stop(outside_scope(operation, Target::UnixSocket(name.to_owned()))),
+        }
+    }
+}
+
+/// The same verdicts in words, for programs that were written against these signatures.
+impl NetworkRules {
+    pub fn lookup(&self, name: &HostName, naming: &Naming) -> Lookup {
+        match self.judge_lookup(name, naming) {
+            Verdict::Allow(()) => Lookup::Resolve,
+            Verdict::Note(Denial { rule: Rule::OwnName, .. }) => Lookup::Loopback,
+            Verdict::Note(_) => Lookup::Harmless(SEARCH_SUFFIX),
+            Verdict::Stop(denial) => Lookup::Stop(denial.into()),
         }
     }
 
-    /// The breach for an address that nothing grants, under the name that led there if one did.
-    pub fn unlisted(operation: Operation, address: SocketAddr, name: Option<&HostName>) -> Breach {
-        let literal = SocketAddr::new(address.ip().to_canonical(), address.port()).to_string();
-        let target = name.map_or_else(|| literal.clone(), |name| format!("{name}:{}", address.port()));
-        match name {
-            Some(_) if operation == Operation::Send => {
-                Breach::new(operation, target, "a host name grants TCP only").fixed_by(Grant::Network(literal))
-            }
-            _ => Breach::new(operation, &target, UNLISTED).fixed_by(Grant::Network(target)),
-        }
+    pub fn answer(&self, name: &HostName, address: IpAddr) -> Result<(), Breach> {
+        self.judge_answer(name, address).into_stop().map_or(Ok(()), |denial| Err(denial.into()))
     }
+
+    pub fn unix(&self, operation: Operation, name: &Path) -> Result<(), Breach> {
+        self.judge_unix(operation, name).into_stop().map_or(Ok(()), |denial| Err(denial.into()))
+    }
+
+    pub fn unlisted(operation: Operation, address: SocketAddr, name: Option<&HostName>) -> Breach {
+        unlisted(operation, address, name).into()
+    }
+}
+
+/// An address that nothing grants, under the name that led there if one did.
+pub(super) fn unlisted(operation: Operation, address: SocketAddr, name: Option<&HostName>) -> Denial {
+    let literal = SocketAddr::new(address.ip().to_canonical(), address.port());
+    match name.map(|name| Target::HostAndPort(name.to_string(), address.port())) {
+        Some(named) if operation == Operation::Send => {
+            Denial::new(operation, named, Rule::NameGrantsTcpOnly).fixed_by(Grant::Network(literal.to_string()))
+        }
+        named => outside_scope(operation, named.unwrap_or(literal.into())),
+    }
+}
+
+/// A report spells each of these targets as `scope.network` would.
+fn outside_scope(operation: Operation, target: Target) -> Denial {
+    let fix = Grant::Network(target.to_string());
+    Denial::new(operation, target, Rule::OutsideNetwork).fixed_by(fix)
 }

@@ -1,0 +1,53 @@
+//! An approved connection, whose requests must name the host that was dialled.
+
+use crate::attempt::{Grant, Operation};
+use crate::host::HostName;
+use crate::verdict::{Denial, Rule, Target, Verdict};
+use std::net::{IpAddr, SocketAddr};
+
+const HTTPS_PORT: u16 = 443;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub address: SocketAddr,
+    /// The approved names that the step knows this address by, the latest first.
+    pub names: Vec<HostName>,
+    pub address_is_listed: bool,
+}
+
+impl Route {
+    /// Judges an HTTP `Host` or a TLS server name. Allows it with the approved name that it is, if it is one.
+    pub fn judge_host(&self, host: &str) -> Verdict<Option<&HostName>> {
+        let name = HostName::parse(host).ok();
+        if let Some(known) = self.names.iter().find(|known| Some(*known) == name.as_ref()) {
+            return Verdict::Allow(Some(known));
+        }
+        let is_address = host.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical() == self.address.ip());
+        if self.address_is_listed && (is_address || (host == "localhost" && self.address.ip().is_loopback())) {
+            return Verdict::Allow(None);
+        }
+        Verdict::Stop(match is_address {
+            true => self.mismatch(self.address.into()).fixed_by(Grant::Network(self.address.to_string())),
+            false => self.mismatch(Target::HostAndPort(host.to_owned(), self.address.port())),
+        })
+    }
+
+    /// On the HTTPS port, a ClientHello with no server name asks for the address itself.
+    pub fn judge_server_name(&self, name: Option<&str>) -> Verdict<Option<&HostName>> {
+        match name {
+            Some(name) => self.judge_host(name),
+            None if self.address.port() == HTTPS_PORT => self.judge_host(&self.address.ip().to_string()),
+            None => Verdict::Allow(None),
+        }
+    }
+
+    /// Bytes that start as TLS or HTTP, and that two servers could read differently.
+    pub fn judge_malformed(&self) -> Verdict<Option<&HostName>> {
+        Verdict::Stop(self.mismatch(Target::UnreadableHost))
+    }
+
+    fn mismatch(&self, target: Target) -> Denial {
+        let dialled = self.names.first().map(ToString::to_string).unwrap_or_default();
+        Denial::new(Operation::Connect, target, Rule::HostMismatch(dialled))
+    }
+}
