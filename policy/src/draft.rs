@@ -205,14 +205,10 @@ fn writes<'a>(
         .map(|(path, _)| path)
         .collect();
     // No folder covers a protected path.
-    steps.extend(
-        observed
-            .breaches
-            .iter()
-            .filter(|breach| crate::files::protected::is_rule(&breach.rule))
-            .map(|breach| Path::new(&breach.target))
-            .filter(|path| is_step(path)),
-    );
+    let is_protected =
+        |path: &Path| files.protects(path, files.scratch.contains(path), effects[path].after == Entry::Absent);
+    let written = observed.breaches.iter().filter(|breach| !breach.operation.only_reads() && breach.fix.is_some());
+    steps.extend(written.map(|breach| Path::new(&breach.target)).filter(|path| is_step(path) && is_protected(path)));
     (steps.into_iter().map(|path| (path, effects[path].action())).collect(), entries)
 }
 

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod action;
 pub mod admission;
 pub mod attempt;
 pub mod case;

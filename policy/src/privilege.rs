@@ -6,21 +6,40 @@ use crate::verdict::{Rule, Target, Verdict};
 #[derive(Clone, Debug)]
 pub enum Request {
     /// `setuid`, `setgid` and their relatives, with the ids that the call would set and the one that the step has.
-    Ids { call: &'static str, wanted: Vec<u32>, own: u32 },
-    Groups { wanted: Vec<u32>, own: Vec<u32> },
-    Capabilities { any: bool },
-    Namespace { call: &'static str },
+    Ids {
+        call: &'static str,
+        wanted: Vec<u32>,
+        own: u32,
+    },
+    Groups {
+        wanted: Vec<u32>,
+        own: Vec<u32>,
+    },
+    Capabilities {
+        any: bool,
+    },
+    Namespace {
+        call: &'static str,
+    },
     /// An `ioctl` that types into a terminal or redirects one.
-    TerminalControl { request: &'static str },
+    TerminalControl {
+        request: &'static str,
+    },
     /// `PR_SET_DUMPABLE` to 0, after which the witness could not read the caller's arguments.
     Undumpable,
     SeccompListener,
     /// A 32-bit or x32 call, whose number means something else.
     CompatCall(u32),
     /// The system-call table forbids it.
-    Forbidden { call: &'static str, why: &'static str },
+    Forbidden {
+        call: &'static str,
+        why: &'static str,
+    },
     /// The system-call table says that callers manage without it.
-    Unavailable { call: &'static str, why: &'static str },
+    Unavailable {
+        call: &'static str,
+        why: &'static str,
+    },
     /// A subcommand of planlock that is a person's alone.
     Command(String),
 }

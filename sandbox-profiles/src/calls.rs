@@ -64,7 +64,7 @@ pub const TABLE: &[Group] = &[
          getpid getppid gettid getpgid getpgrp getsid getuid geteuid getgid getegid getresuid getresgid getgroups
          capget getrlimit setrlimit getrusage getpriority ioprio_get sched_yield sched_getparam sched_getscheduler
          sched_getaffinity sched_getattr sched_get_priority_max sched_get_priority_min sched_rr_get_interval getcpu
-         getrandom uname sysinfo personality uretprobe uprobe",
+         getrandom uname sysinfo personality uretprobe uprobe chdir fchdir",
     ),
     group(
         Decision::Allow,
@@ -89,7 +89,6 @@ pub const TABLE: &[Group] = &[
         "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat setxattr
          lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat file_setattr",
     ),
-    group(Decision::Witness, "always allowed, but the witness remembers where relative paths start", "chdir fchdir"),
     group(Decision::Witness, "the broker creates files with the caller's mask", "umask"),
     group(
         Decision::Witness,
@@ -98,7 +97,7 @@ pub const TABLE: &[Group] = &[
     ),
     group(
         Decision::Witness,
-        "a relayed or stand-in socket must look like the real one",
+        "a relayed or brokered socket must look like the real one",
         "getsockname getpeername getsockopt setsockopt recvfrom recvmsg recvmmsg",
     ),
     group(

@@ -1,10 +1,13 @@
 //! The system-call table as one seccomp program.
 //!
-//! The program is a binary search over ranges of numbers. The kernel runs it for every number when it is
-//! installed, to cache the calls that are always allowed, so a chain of comparisons would slow every start.
+//! seccompiler compiles each call's rules. Two things are planlock's own: the notify action, which seccompiler lacks,
+//! and a binary search that leads to each call's program. The kernel runs a filter for every call number when it is
+//! installed, to cache those that are always allowed, so seccompiler's one chain of comparisons would slow every start.
 
 use crate::calls::{Decision, TABLE, number_of};
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
+use libc::{BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+use seccompiler::SeccompCmpArgLen::{Dword, Qword};
+use seccompiler::{BpfProgram, SeccompAction, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule};
 
 /// What `seccomp_data.arch` holds for a call through the native entry point.
 #[cfg(target_arch = "x86_64")]
@@ -36,9 +39,14 @@ pub const BTRFS_IOCTLS: u32 = 0x9400;
 /// FICLONE and FICLONERANGE are of that family, but only copy into a descriptor that is open for writing.
 const CLONE_IOCTLS: [u32; 2] = [0x4004_9409, 0x4020_940D];
 
-const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
-const NOTIFY: u32 = libc::SECCOMP_RET_USER_NOTIF;
-const ABSENT: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
+/// Stands for `SECCOMP_RET_USER_NOTIF` until the program is compiled.
+const NOTIFY: SeccompAction = SeccompAction::Trace(0);
+const ALLOW: SeccompAction = SeccompAction::Allow;
+const ABSENT: SeccompAction = SeccompAction::Errno(libc::ENOSYS as u32);
+/// Offsets in `seccomp_data`.
+const NUMBER: u32 = 0;
+const ARCH: u32 = 4;
+const FIXED: &str = "the rules are fixed, and tests compile them all";
 
 pub type Program = Vec<libc::sock_filter>;
 
@@ -50,18 +58,9 @@ pub struct Watch {
 
 #[derive(Clone, PartialEq)]
 enum Action {
-    Always(u32),
-    /// Goes to the witness if all the tests of any one case hold, and is allowed otherwise.
-    NotifyIf(Vec<Vec<Test>>),
-}
-
-/// A test of the 32 bits at an offset in `seccomp_data`.
-#[derive(Clone, Copy, PartialEq)]
-enum Test {
-    Equals(u32, u32),
-    Differs(u32, u32),
-    MaskedEquals(u32, u32, u32),
-    AnyBit(u32, u32),
+    Always(SeccompAction),
+    /// Goes to the witness if all the conditions of any one case hold, and is allowed otherwise.
+    NotifyIf(Vec<Vec<SeccompCondition>>),
 }
 
 /// What a program that planlock starts for itself may do, besides reading and computing.
@@ -75,27 +74,21 @@ pub struct Tool {
 }
 
 pub fn program(watch: Watch) -> Program {
-    compile(|name| watched(name, watch))
+    compile(|name| watched(name, watch), libc::SECCOMP_RET_USER_NOTIF)
 }
 
 /// Nobody listens here, so what a step's witness would judge is refused: sockets, signals and ids among them.
 pub fn tool_program(tool: Tool) -> Program {
-    let opens = |argument: u32| {
-        let (flags, access) = (16 + 8 * argument, libc::O_ACCMODE as u32);
-        let truncates = libc::O_TRUNC as u32;
+    let opens = |flags: u8| {
+        let (access, truncates) = (libc::O_ACCMODE as u32, libc::O_TRUNC as u32);
         // Landlock asks for no right with access mode 3, nor for O_RDONLY | O_TRUNC before ABI 3.
-        Action::NotifyIf(vec![
-            vec![Test::MaskedEquals(flags, access, access)],
-            vec![Test::MaskedEquals(flags, access | truncates, truncates)],
-        ])
+        Action::NotifyIf(vec![vec![masked(flags, access, access)], vec![masked(flags, access | truncates, truncates)]])
     };
-    let mut program = compile(|name| match name {
+    let action = |name: &str| match name {
         "open" => opens(1),
         "openat" => opens(2),
         "openat2" => Action::Always(ABSENT),
-        "execve" | "execveat" | "chdir" | "fchdir" | "umask" | "rt_sigaction" | "socketpair" | "recvfrom" => {
-            Action::Always(ALLOW)
-        }
+        "execve" | "execveat" | "umask" | "rt_sigaction" | "socketpair" | "recvfrom" => Action::Always(ALLOW),
         "creat" | "mkdir" | "mkdirat" | "unlink" | "unlinkat" | "rmdir" | "rename" | "renameat" | "renameat2"
         | "link" | "linkat" | "symlink" | "symlinkat"
             if tool.writes =>
@@ -104,16 +97,14 @@ pub fn tool_program(tool: Tool) -> Program {
         }
         "kill" | "tgkill" if tool.signals => Action::Always(ALLOW),
         // No Landlock ABI covers these, and filters treat a failure as fatal, so they succeed and do nothing.
-        "chmod" | "fchmod" | "fchmodat" | "fchmodat2" | "utimensat" => Action::Always(libc::SECCOMP_RET_ERRNO),
+        "chmod" | "fchmod" | "fchmodat" | "fchmodat2" | "utimensat" => Action::Always(SeccompAction::Errno(0)),
         _ => watched(name, Watch { reads: true, forks: !tool.forks }),
-    });
-    let notifying = program.iter_mut().filter(|code| code.code == BPF_RET as u16 && code.k == NOTIFY);
-    notifying.for_each(|code| code.k = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32);
-    program
+    };
+    compile(action, SeccompAction::Errno(libc::EPERM as u32).into())
 }
 
-/// `special` decides each call that the table neither allows nor removes.
-fn compile(special: impl Fn(&str) -> Action) -> Program {
+/// `special` decides each call that the table neither allows nor removes. `notify` is what becomes of [`NOTIFY`].
+fn compile(special: impl Fn(&str) -> Action, notify: u32) -> Program {
     let mut by_number: Vec<Action> = Vec::new();
     for group in TABLE {
         for (name, number) in group.names().filter_map(|name| Some((name, number_of(name)? as usize))) {
@@ -126,54 +117,74 @@ fn compile(special: impl Fn(&str) -> Action) -> Program {
         }
     }
     let mut ranges: Vec<(u32, Action)> = (0..).zip(by_number).collect();
-    ranges.dedup_by(|next, first| next.1 == first.1);
+    ranges.dedup_by(|next, first| matches!(first.1, Action::Always(_)) && next.1 == first.1);
     // 32-bit and x32 numbers mean other things; the witness stops them. A tracer cancels a call by making it -1.
     ranges.extend([(X32_BIT, Action::Always(NOTIFY)), (u32::MAX, Action::Always(ABSENT))]);
-    let entry = [load(4), jump(BPF_JEQ, NATIVE_ARCH, 1, 0), statement(BPF_RET, NOTIFY), load(0)];
-    [entry.to_vec(), search(&ranges)].concat()
+    let entry = [load(ARCH), jump(BPF_JEQ, NATIVE_ARCH, 1, 0), statement(BPF_RET, NOTIFY.into()), load(NUMBER)];
+    let mut program = [entry.to_vec(), search(&ranges)].concat();
+    let notifying = program.iter_mut().filter(|code| code.code == BPF_RET as u16 && code.k == u32::from(NOTIFY));
+    notifying.for_each(|code| code.k = notify);
+    program
 }
 
 fn watched(name: &str, watch: Watch) -> Action {
-    // Both architectures are little-endian, and the kernel ignores the upper half of an `int`.
-    let low = |argument: u32| 16 + 8 * argument;
-    let equals = |argument, value: i32| vec![Test::Equals(low(argument), value as u32)];
-    let any_bit = |argument, bits: u32| vec![Test::AnyBit(low(argument), bits)];
-    let not_null = |argument| [low(argument), low(argument) + 4].map(|half| vec![Test::AnyBit(half, u32::MAX)]);
-    let and_not_null = |first: Vec<Test>, argument| not_null(argument).map(|half| [first.clone(), half].concat());
+    let any_bit = |argument: u8, bits: u32| -> Vec<Vec<SeccompCondition>> {
+        let each = (0..32).map(|bit| 1 << bit).filter(|bit| bits & bit != 0);
+        each.map(|bit| vec![masked(argument, bit, bit)]).collect()
+    };
+    let equals = |argument: u8, value: u32| int(argument, SeccompCmpOp::Eq, value);
+    let differs = |argument: u8, value: u32| int(argument, SeccompCmpOp::Ne, value);
+    let not_null = |argument: u8| SeccompCondition::new(argument, Qword, SeccompCmpOp::Ne, 0).expect(FIXED);
     Action::NotifyIf(match name {
-        "open" if !watch.reads => vec![any_bit(1, WRITING_FLAGS)],
-        "openat" if !watch.reads => vec![any_bit(2, WRITING_FLAGS)],
+        "open" if !watch.reads => any_bit(1, WRITING_FLAGS),
+        "openat" if !watch.reads => any_bit(2, WRITING_FLAGS),
         "fork" | "vfork" if !watch.forks => return Action::Always(ALLOW),
         "clone" => {
-            let new_process = watch.forks.then(|| vec![Test::MaskedEquals(low(0), libc::CLONE_THREAD as u32, 0)]);
-            [any_bit(0, NAMESPACE_FLAGS)].into_iter().chain(new_process).collect()
+            let new_process = watch.forks.then(|| vec![masked(0, libc::CLONE_THREAD as u32, 0)]);
+            any_bit(0, NAMESPACE_FLAGS).into_iter().chain(new_process).collect()
         }
-        "sendto" => not_null(4).into_iter().chain([any_bit(3, libc::MSG_FASTOPEN as u32)]).collect(),
-        "recvfrom" => not_null(4).into(),
+        "sendto" => [vec![vec![not_null(4)]], any_bit(3, libc::MSG_FASTOPEN as u32)].concat(),
+        "recvfrom" => vec![vec![not_null(4)]],
         "ioctl" => {
             let listed = TERMINAL_IOCTLS.iter().chain(&OWNER_IOCTLS).chain(&ATTRIBUTE_IOCTLS);
-            let mut btrfs = vec![Test::MaskedEquals(low(1), 0xFF00, BTRFS_IOCTLS)];
-            btrfs.extend(CLONE_IOCTLS.map(|request| Test::Differs(low(1), request)));
-            listed.map(|request| equals(1, *request as i32)).chain([btrfs]).collect()
+            let mut btrfs = vec![masked(1, 0xFF00, BTRFS_IOCTLS)];
+            btrfs.extend(CLONE_IOCTLS.map(|request| differs(1, request)));
+            listed.map(|request| vec![equals(1, *request)]).chain([btrfs]).collect()
         }
-        "fcntl" => vec![equals(1, libc::F_SETOWN), equals(1, F_SETOWN_EX as i32)],
-        "prctl" => vec![equals(0, libc::PR_SET_DUMPABLE)],
-        "seccomp" => vec![any_bit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32)],
-        "rt_sigaction" => and_not_null(equals(0, libc::SIGCHLD), 1).into(),
-        "prlimit64" => and_not_null(any_bit(0, u32::MAX), 2).into(),
+        "fcntl" => vec![vec![equals(1, libc::F_SETOWN as u32)], vec![equals(1, F_SETOWN_EX)]],
+        "prctl" => vec![vec![equals(0, libc::PR_SET_DUMPABLE as u32)]],
+        "seccomp" => any_bit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32),
+        "rt_sigaction" => vec![vec![equals(0, libc::SIGCHLD as u32), not_null(1)]],
+        "prlimit64" => vec![vec![differs(0, 0), not_null(2)]],
         "sched_setaffinity" | "sched_setscheduler" | "sched_setparam" | "sched_setattr" | "migrate_pages"
-        | "move_pages" => vec![any_bit(0, u32::MAX)],
+        | "move_pages" => vec![vec![differs(0, 0)]],
         _ => return Action::Always(NOTIFY),
     })
+}
+
+/// The kernel ignores the upper half of an `int` argument, so the filter must too.
+fn int(argument: u8, comparison: SeccompCmpOp, value: u32) -> SeccompCondition {
+    SeccompCondition::new(argument, Dword, comparison, value.into()).expect(FIXED)
+}
+
+fn masked(argument: u8, mask: u32, value: u32) -> SeccompCondition {
+    int(argument, SeccompCmpOp::MaskedEq(mask.into()), value)
+}
+
+/// One call's rules, as a whole program by seccompiler.
+fn rules(number: u32, cases: &[Vec<SeccompCondition>]) -> Result<Program, seccompiler::BackendError> {
+    let rules = cases.iter().cloned().map(SeccompRule::new).collect::<Result<_, _>>()?;
+    let filter =
+        SeccompFilter::new([(number.into(), rules)].into(), ALLOW, NOTIFY, std::env::consts::ARCH.try_into()?)?;
+    let compiled = BpfProgram::try_from(filter)?.into_iter();
+    Ok(compiled.map(|seccompiler::sock_filter { code, jt, jf, k }| libc::sock_filter { code, jt, jf, k }).collect())
 }
 
 /// Each range starts at its number and ends where the next starts.
 fn search(ranges: &[(u32, Action)]) -> Program {
     let (below, above) = match ranges {
-        [(_, Action::Always(action))] => return vec![statement(BPF_RET, *action)],
-        [(_, Action::NotifyIf(cases))] => {
-            return cases.iter().flat_map(|tests| notify_if(tests)).chain([statement(BPF_RET, ALLOW)]).collect();
-        }
+        [(_, Action::Always(action))] => return vec![statement(BPF_RET, action.clone().into())],
+        [(number, Action::NotifyIf(cases))] => return rules(*number, cases).expect(FIXED),
         _ => ranges.split_at(ranges.len() / 2),
     };
     let (pivot, lower) = (above[0].0, search(below));
@@ -182,22 +193,6 @@ fn search(ranges: &[(u32, Action)]) -> Program {
         Err(_) => vec![jump(BPF_JGE, pivot, 0, 1), statement(BPF_JMP | BPF_JA, lower.len() as u32)],
     };
     [branch, lower, search(above)].concat()
-}
-
-/// Falls through if a test fails.
-fn notify_if(tests: &[Test]) -> Program {
-    tests.iter().rev().fold(vec![statement(BPF_RET, NOTIFY)], |rest, test| {
-        let past = rest.len() as u8;
-        let code = match *test {
-            Test::Equals(at, value) => vec![load(at), jump(BPF_JEQ, value, 0, past)],
-            Test::Differs(at, value) => vec![load(at), jump(BPF_JEQ, value, past, 0)],
-            Test::AnyBit(at, bits) => vec![load(at), jump(BPF_JSET, bits, 0, past)],
-            Test::MaskedEquals(at, mask, value) => {
-                vec![load(at), statement(BPF_ALU | BPF_AND, mask), jump(BPF_JEQ, value, 0, past)]
-            }
-        };
-        [code, rest].concat()
-    })
 }
 
 fn load(offset: u32) -> libc::sock_filter {

@@ -1,21 +1,22 @@
 //! Warnings about a `hide` that hides less than it seems to.
 
-use crate::case::PROBE;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::git::history::{self, Searched};
 use crate::places::scopes_of;
 use crate::project::Project;
-use crate::state::{Versioned, make_private};
+use crate::state::make_private;
 use crate::user::quoted;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::scope::entries;
 use policy::widening::Places;
+use sandbox::case::PROBE;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use undo::stored::Versioned;
 use walkdir::{DirEntry, WalkDir};
 
 const MOST_NAMED: usize = 5;

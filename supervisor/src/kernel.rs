@@ -1,7 +1,7 @@
 //! What this kernel can enforce, found by trying.
 
 use crate::error::{Error, Result, exit};
-use crate::sys;
+use sandbox::sys;
 use sandbox_profiles::ruleset::{NEWEST_ABI, Rules};
 
 /// The newest Landlock ABI for which a ruleset can really be built. Some kernels claim more than they have.
@@ -28,19 +28,14 @@ pub fn landlock_abi() -> Result<u8> {
     })
 }
 
-/// For the few behaviours that cannot be tried without a waiting step.
-pub fn is_at_least(wanted: [u32; 2]) -> bool {
-    let release =
-        nix::sys::utsname::uname().map(|names| names.release().to_string_lossy().into_owned()).unwrap_or_default();
-    let version: Vec<u32> =
-        release.split(|c: char| !c.is_ascii_digit()).take(2).filter_map(|number| number.parse().ok()).collect();
-    version.as_slice() >= wanted.as_slice()
-}
-
 /// What the witness needs besides Landlock, each with its mend.
 pub fn requirements() -> [(&'static str, bool, &'static str); 3] {
     [
-        ("a kernel that can hand descriptors to a waiting call", is_at_least([5, 14]), "use Linux 5.15 or later"),
+        (
+            "a kernel that can hand descriptors to a waiting call",
+            sys::kernel_is_at_least([5, 14]),
+            "use Linux 5.15 or later",
+        ),
         (
             "seccomp user notification",
             sys::seccomp_can_notify().is_ok(),

@@ -17,35 +17,28 @@
 //!
 //! This crate must not decide what is allowed: it asks `policy`.
 
-mod case;
 #[doc(hidden)]
 pub mod commands;
 mod error;
 mod git;
-mod handle;
 mod hiding;
 mod history;
 mod kernel;
-mod net;
+mod logging;
 mod paths;
 mod places;
 mod plan_file;
-mod process;
 mod project;
 mod review;
 mod run;
-mod sandbox;
 mod sealed;
 mod settings;
 mod signature;
 mod state;
-mod sys;
 mod terminal;
 mod tool;
 mod trust;
-mod undo;
 mod user;
-mod witness;
 mod workspace;
 
 pub use error::{Error, exit};
@@ -57,8 +50,8 @@ pub use workspace::Workspace;
 /// The readers of bytes that come from a step, for fuzzing. Not a stable interface.
 #[doc(hidden)]
 pub mod wire {
-    pub use crate::net::Address;
-    pub use crate::net::conversation::{Conversation, Next};
-    pub use crate::net::dns::{Asked, Query};
-    pub use crate::net::greeting::{Greeting, read as read_greeting};
+    pub use egress::conversation::{Conversation, Next};
+    pub use egress::dns::{Asked, Query};
+    pub use egress::greeting::{Greeting, read as read_greeting};
+    pub use sandbox::Address;
 }

@@ -35,7 +35,7 @@ pub fn way_to(path: &Path) -> Vec<PathBuf> {
 
 /// One call settles this common case.
 fn has_no_link(path: &Path) -> bool {
-    let pinned = crate::handle::without_links(nix::fcntl::AT_FDCWD, path, nix::fcntl::OFlag::empty());
+    let pinned = undo::handle::without_links(nix::fcntl::AT_FDCWD, path, nix::fcntl::OFlag::empty());
     matches!(pinned, Ok(_) | Err(nix::errno::Errno::ENOENT)) && !path.iter().any(|part| part == "..")
 }
 

@@ -4,7 +4,7 @@ use crate::error::{Error, Result, read_input};
 use crate::git::Repository;
 use crate::places::{self, scopes_of};
 use crate::project::Project;
-use crate::state::{make_private, names_in, write_atomically};
+use crate::state::{make_private, names_in};
 use crate::trust::Base;
 use policy::admission;
 use policy::config::{Config, FILE_NAME};
@@ -14,6 +14,7 @@ use policy::scope::entries;
 use sandbox_profiles::profile::Catalog;
 use std::fs;
 use std::path::{Path, PathBuf};
+use undo::stored::write_atomically;
 
 const MAX_PROFILE_BYTES: usize = 1 << 20;
 

@@ -1,8 +1,6 @@
 //! The programs that planlock starts for itself: which file runs, and behind what wall.
 
-use crate::handle::Handle;
 use crate::paths::real;
-use crate::sys::{Confinement, ProcessHandle, confine};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -11,6 +9,7 @@ use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::Mode;
 use nix::unistd::Pid;
+use sandbox::sys::{Confinement, ProcessHandle, confine};
 use sandbox_profiles::filter::{Tool, tool_program};
 use sandbox_profiles::ruleset::{Access, Rules};
 use std::fs::File;
@@ -19,6 +18,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
+use undo::handle::Handle;
 
 pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/bin", "/sbin", "/nix/store"];
@@ -107,7 +107,7 @@ impl Wall {
         let devices = DEVICES.iter().map(|path| (Path::new(path), Access::Device));
         for (path, access) in read.chain(devices).chain(self.write.as_deref().map(|folder| (folder, Access::Scratch))) {
             let pinned = open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).and_then(Handle::new);
-            if let Some(found) = crate::handle::if_reachable(pinned)? {
+            if let Some(found) = undo::handle::if_reachable(pinned)? {
                 rules.allow(found.fd.as_fd(), found.is_folder(), access).map_err(io::Error::other)?;
                 pins.push(found);
             }

@@ -11,8 +11,6 @@ use syn::{Item, UseTree};
 use walkdir::WalkDir;
 
 const NOT_PRODUCT: [&str; 4] = ["target", "fuzz", "integration-tests", "xtask"];
-/// Modules that are yet to be untangled.
-const EXCEPTIONS: [&str; 8] = ["sandbox", "witness", "net", "sys", "undo", "attempt", "network", "files"];
 
 /// A module's or an item's names from the crate's root.
 type Name = Vec<String>;
@@ -163,10 +161,8 @@ impl Crate {
     }
 
     fn problems(&self) -> BTreeSet<String> {
-        let is_exempt =
-            |name: &Name| *name == ["state"] || name.first().is_some_and(|top| EXCEPTIONS.contains(&top.as_str()));
         let (mut files, mut siblings) = (Graph::new(), Graph::new());
-        for (from, to) in self.imports().into_iter().filter(|(from, _)| !is_exempt(from)) {
+        for (from, to) in self.imports() {
             let shared: usize = from.iter().zip(&to).take_while(|(one, other)| one == other).count();
             if let Some((one, other)) = from.get(..=shared).zip(to.get(..=shared)) {
                 siblings.entry(one.to_vec()).or_default().insert(other.to_vec());
@@ -174,7 +170,7 @@ impl Crate {
             files.entry(from).or_default().insert(to);
         }
         let mut homes: BTreeMap<(Name, Option<String>), BTreeSet<String>> = BTreeMap::new();
-        for (module, source) in self.0.iter().filter(|(module, _)| !is_exempt(module)) {
+        for (module, source) in &self.0 {
             for own in source.implemented.iter().filter_map(|path| self.resolve(module, path, 6)) {
                 homes.entry(own).or_default().insert(shown(module));
             }
@@ -216,7 +212,7 @@ fn product_crates_have_no_import_cycle_and_no_type_spread_over_files() {
     let manifests = entries.filter(|entry| entry.file_name() == "Cargo.toml");
     let sources: Vec<PathBuf> =
         manifests.map(|entry| entry.path().with_file_name("src")).filter(|src| src.join("lib.rs").exists()).collect();
-    assert!(sources.len() >= 3, "{sources:?}");
+    assert!(sources.len() >= 6, "{sources:?}");
     let problems_in = |src: &PathBuf| {
         let name: String = src.strip_prefix(root).unwrap().display().to_string();
         Crate::read(src).problems().into_iter().map(move |problem| format!("{name}: {problem}"))

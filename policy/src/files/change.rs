@@ -60,4 +60,3 @@ impl Effect<'_> {
         self.after == Entry::Folder || (self.after == Entry::Absent && self.before == Entry::Folder)
     }
 }
-

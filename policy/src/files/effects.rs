@@ -28,4 +28,3 @@ impl<'a> Effects<'a> {
         in_granted_folder || self.rules.judge_effect(effect).is_allowed()
     }
 }
-

@@ -3,6 +3,7 @@
 pub mod calls;
 mod change;
 mod effects;
+pub mod for_git;
 mod planned;
 pub mod protected;
 mod rules;

@@ -44,4 +44,3 @@ impl Planned {
         !self.is_empty() && path.ancestors().any(|above| self.actions(above).contains(&Action::Delete))
     }
 }
-

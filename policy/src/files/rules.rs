@@ -98,23 +98,23 @@ impl FileRules {
     }
 
     pub fn judge_write(&self, change: Change<'_>) -> Verdict<Writable> {
-        match self.writable(change) {
-            Ok(writable) => Verdict::Allow(writable),
-            Err(denial) => match self.probe_rule(ProbeKind::Write, change.path) {
+        match self.judge_write_by_scope(change) {
+            Verdict::Stop(denial) => match self.probe_rule(ProbeKind::Write, change.path) {
                 Some(rule) => Verdict::note(change.operation, change.path, rule),
                 None => Verdict::Stop(denial),
             },
+            allowed => allowed,
         }
     }
 
-    fn writable(&self, change: Change<'_>) -> Result<Writable, Denial> {
+    fn judge_write_by_scope(&self, change: Change<'_>) -> Verdict<Writable> {
         let Change { operation, path, .. } = change;
         if let Some(denial) = self.hole(operation, path) {
-            return Err(denial);
+            return Verdict::Stop(denial);
         }
         let actions = self.planned.actions(path);
         if actions.iter().any(|action| *action != Action::Delete || change.removes) {
-            return Ok(Writable::Granted);
+            return Verdict::Allow(Writable::Granted);
         }
         let scratch = self.scratch.contains(path);
         let planned_folder = change.is_folder && self.planned.ancestors.contains(path);
@@ -122,24 +122,30 @@ impl FileRules {
         let protected = self.protects(path, scratch, change.removes);
         if protected && !(planned_folder && alters_folder) && !self.is_staging(change) {
             let is_temporary = change.in_provisional && self.is_other_repository(path);
-            return if is_temporary { Ok(Writable::Provisional) } else { Err(self.protected_denial(change)) };
+            return if is_temporary {
+                Verdict::Allow(Writable::Provisional)
+            } else {
+                Verdict::Stop(self.protected_denial(change))
+            };
         }
         if scratch {
-            return Ok(Writable::Scratch);
+            return Verdict::Allow(Writable::Scratch);
         }
         if self.granted.contains(path) || (change.removes && self.planned.deletes(path)) {
-            return Ok(Writable::Granted);
+            return Verdict::Allow(Writable::Granted);
         }
         // `git apply` removes a folder that it has emptied, and then makes it again.
         if change.is_folder && alters_folder && self.is_on_the_way(path) {
-            return Ok(Writable::Provisional);
+            return Verdict::Allow(Writable::Provisional);
         }
         let beside_target = path.parent().is_some_and(|folder| self.holds_a_target(folder));
         // A listed probe, such as `__pycache__`, is no temporary name: its maker would leave it behind.
-        if change.is_new && (change.in_provisional || (beside_target && self.probe_rule(ProbeKind::Write, path).is_none())) {
-            return Ok(Writable::Provisional);
+        if change.is_new
+            && (change.in_provisional || (beside_target && self.probe_rule(ProbeKind::Write, path).is_none()))
+        {
+            return Verdict::Allow(Writable::Provisional);
         }
-        Err(self.write_denial(change, Rule::OutsideWrite))
+        Verdict::Stop(self.write_denial(change, Rule::OutsideWrite))
     }
 
     /// Judges what a step left at a name, whatever route it took.
@@ -187,9 +193,7 @@ impl FileRules {
                 let change = Change { operation, path, is_folder, is_new: true, removes: false, in_provisional: false };
                 return Verdict::Stop(self.protected_denial(change));
             }
-            Action::Create if planned.is_empty() => {
-                (Operation::Create, Rule::LeftBehind)
-            }
+            Action::Create if planned.is_empty() => (Operation::Create, Rule::LeftBehind),
             Action::Create => (Operation::Create, Rule::NoStepCreates),
             Action::Delete => (Operation::Delete, Rule::NoStepDeletes),
             _ => (Operation::Write, Rule::NoStepUpdates),

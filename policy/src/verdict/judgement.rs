@@ -40,6 +40,15 @@ impl<T> Verdict<T> {
         matches!(self, Self::Allow(_))
     }
 
+    /// How to serve the call if it is allowed, and the verdict without that.
+    pub fn split(self) -> (Option<T>, Verdict) {
+        match self {
+            Self::Allow(how) => (Some(how), Verdict::Allow(())),
+            Self::Note(denial) => (None, Verdict::Note(denial)),
+            Self::Stop(denial) => (None, Verdict::Stop(denial)),
+        }
+    }
+
     pub fn into_stop(self) -> Option<Denial> {
         if let Self::Stop(denial) = self { Some(denial) } else { None }
     }

@@ -54,7 +54,10 @@ pub enum Rule {
     NoStepDeletes,
     /// Names the index or the commit that holds it.
     IgnoredSubmodule(String),
-    OtherRepository { how: String, why: String },
+    OtherRepository {
+        how: String,
+        why: String,
+    },
 
     // The network.
     OutsideNetwork,

@@ -28,7 +28,7 @@ pub fn doctor(project: &Project) -> i32 {
     };
     let mend = |error: crate::Error| format!("{}; {}", error.problem, error.fix);
     let abi = kernel::landlock_abi();
-    let claimed = crate::sys::landlock_abi().unwrap_or(0);
+    let claimed = sandbox::sys::landlock_abi().unwrap_or(0);
     line(
         true,
         "Landlock",
@@ -44,7 +44,7 @@ pub fn doctor(project: &Project) -> i32 {
     for (what, present, fix) in kernel::requirements() {
         line(true, what, present.then(String::new).ok_or(fix.to_owned()));
     }
-    let diagnostics = crate::net::listener_at((std::net::Ipv4Addr::LOCALHOST, 0).into());
+    let diagnostics = sandbox::listener_at((std::net::Ipv4Addr::LOCALHOST, 0).into());
     line(
         false,
         "socket diagnostics",

@@ -3,10 +3,10 @@
 use super::cli::{Command, Request};
 use super::output::print;
 use crate::error::{Error, Result, exit};
-use crate::sandbox::channel::{Channel, Message, Response};
 use crate::terminal::say;
 use policy::attempt::Grant;
 use policy::scope::Scope;
+use sandbox::channel::{Channel, Message, Response};
 
 pub fn refuse_if_for_people(command: &Command) -> Result<()> {
     let (name, decides) = match command {

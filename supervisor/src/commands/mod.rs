@@ -31,9 +31,7 @@ use std::time::Duration;
 /// Returns the exit code.
 pub fn main() -> i32 {
     let cli = Cli::parse();
-    if let Some(level) = std::env::var("PLANLOCK_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok()) {
-        tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).init();
-    }
+    crate::logging::start();
     dispatch(cli).unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "planlock: {error}");
         error.exit_code

@@ -116,6 +116,6 @@ pub fn replace(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
         return Err(std::io::Error::other("a link now stands in its path"));
     }
     std::fs::create_dir_all(folder)?;
-    crate::state::or_absent(std::fs::remove_file(file))?;
+    undo::stored::or_absent(std::fs::remove_file(file))?;
     File::create_new(file)?.write_all(bytes)
 }

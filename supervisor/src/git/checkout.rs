@@ -4,14 +4,14 @@ use super::control_files::Reader;
 use super::settings::{self, Setting};
 use super::{Git, Repository};
 use crate::error::{Context, Error, Result};
-use crate::handle::read_plain;
 use crate::paths::real;
 use crate::tool::{self, Wall};
-use crate::undo::remove_tree;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
+use undo::remove_tree;
 
 pub const MAX_LIST_BYTES: usize = 16 << 20;
 /// The system's programs and what they need to start. The rest of /etc may hold secrets that root can read.

@@ -3,12 +3,12 @@
 use super::settings::{Setting, in_file, in_force, of_user};
 use super::{Repository, hooks};
 use crate::error::{Context, Result};
-use crate::handle::read_plain;
 use crate::paths::{real, way_to};
 use policy::git::{is_include, programs_in};
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
 
 const HOME: [&str; 3] = ["~", "$HOME", "${HOME}"];
 const MAX_CONFIG_BYTES: usize = 4 << 20;

@@ -1,10 +1,10 @@
 //! The hooks in a folder that are shell scripts.
 
-use crate::handle::{errno, if_reachable};
 use policy::shell::{self, Program};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use undo::handle::{errno, if_reachable};
 
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 

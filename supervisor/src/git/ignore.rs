@@ -4,12 +4,12 @@ use super::checkout::{MAX_LIST_BYTES, make_repository};
 use super::command::list;
 use super::{Repository, paths_in};
 use crate::error::{Context, Result};
-use crate::handle::read_plain;
 use crate::paths::real;
 use policy::case::fold;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
 
 const EXCLUDE: &str = "info/exclude";
 

@@ -2,10 +2,10 @@
 
 use super::command::{Git, program};
 use crate::error::{Error, Result};
-use crate::handle::read_plain;
 use crate::paths::{is_within, real};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
 
 const MAX_POINTER_BYTES: usize = 8 << 10;
 

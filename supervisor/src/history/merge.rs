@@ -4,9 +4,9 @@ use super::History;
 use crate::error::{Context, Error, Result, exit};
 use crate::project::Project;
 use crate::run::{Merge, Patch};
-use crate::undo::{Changed, State as FileState, put};
 use policy::files::Entry;
 use policy::report::{Event, Mode, Outcome, Report, State};
+use undo::{Changed, State as FileState, put};
 
 /// Applies a passed preview to the workspace, all or nothing.
 pub fn merge(project: &Project, id: &str) -> Result<Report> {
@@ -62,7 +62,7 @@ pub fn merge(project: &Project, id: &str) -> Result<Report> {
     let mut apply = || -> Result<()> {
         let merge = Merge::admit(project, &journal.plan(), &made)?;
         changes.iter().try_for_each(|(_, change)| undo.save(&change.path).at("save for undo", &change.path))?;
-        undo.seal(&made).at("write the undo data in", &run.path)?;
+        undo.save_final_state(&made).at("write the undo data in", &run.path)?;
         for (content, change) in &changes {
             put(&change.path, &change.after, Some(content)).at("write", &change.path)?;
             if FileState::of(&change.path).at("read", &change.path)? != change.after {

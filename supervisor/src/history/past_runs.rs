@@ -3,10 +3,10 @@
 use crate::error::{Context, Error, Result, exit};
 use crate::project::Project;
 use crate::state::RunFolder;
-use crate::undo::remove_tree;
 use crate::user::person;
 use policy::report::{Event, Mode, Outcome, Report, State};
 use std::path::{Path, PathBuf};
+use undo::remove_tree;
 
 pub struct History<'a> {
     project: &'a Project,
@@ -84,7 +84,7 @@ impl<'a> History<'a> {
         {
             return Ok(report);
         }
-        undo.narrow_to_seal().at("read the undo data in", &run.path)?;
+        undo.narrow_to_final_state().at("read the undo data in", &run.path)?;
         let edited = undo.later_edits(&run.path).at("compare files in", &self.project.root)?;
         if !edited.is_empty() && !force {
             let problem = format!(
@@ -99,9 +99,9 @@ impl<'a> History<'a> {
                 ),
             ));
         }
-        if undo.sealed().at("read the undo data in", &run.path)?.is_none() {
+        if undo.final_state().at("read the undo data in", &run.path)?.is_none() {
             // So that this undo, if it is killed, does not take its own work for later edits.
-            let _ = undo.changes(&|_| false).and_then(|changes| undo.seal(&changes));
+            let _ = undo.changes(&|_| false).and_then(|changes| undo.save_final_state(&changes));
         }
         undo.undo().at("put back the files in", &self.project.root)?;
         if report.finished_at.is_none() {

@@ -42,11 +42,12 @@ impl<'a> ActiveRun<'a> {
         abi: u8,
     ) -> Result<Self> {
         let Admitted { mode, document, plan_file, base_commit, settings, lock, .. } = admitted;
-        let mut executor = Executor::new(console, abi, [folder.hold()?, lock]);
+        let mut executor = Executor::new(console, abi, [folder.hold()?, lock])?;
         if options.keep_going {
             executor.on_attempt = OnAttempt::KeepGoing { recorded: Default::default() };
         }
         journal.keep_secret(secrets(&document.plan.scope));
+        crate::logging::keep_secret(secrets(&document.plan.scope));
         let (workdir, git_said) = match mode {
             Mode::Preview => preview::checkout(project, &folder, base_commit.as_deref().unwrap_or("HEAD"))?,
             _ => (project.clone(), None),
@@ -118,7 +119,7 @@ impl<'a> ActiveRun<'a> {
         let (mut undo, folder) = (self.recorder.undo(), &self.recorder.folder.path);
         let edited = undo.later_edits(folder).at("compare files with", folder)?;
         edited.iter().try_for_each(|path| undo.keep_edit(path).at("save for undo", path))?;
-        undo.unseal().at("reopen the undo data in", folder)?;
+        undo.remove_final_state().at("reopen the undo data in", folder)?;
         drop(undo);
         self.complete()
     }

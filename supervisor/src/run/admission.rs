@@ -7,7 +7,6 @@ use crate::project::Project;
 use crate::review::{Approved, Approver, passed_by_approval};
 use crate::settings::Settings;
 use crate::state::Journal;
-use crate::undo::State as FileState;
 use crate::user::quoted;
 use policy::diff::PlanDiff;
 use policy::files::target_path;
@@ -17,6 +16,7 @@ use policy::scope::Scope;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
+use undo::State as FileState;
 
 /// What is settled before a run has a folder.
 pub struct Admitted {
@@ -135,7 +135,7 @@ impl Admitted {
                     .store
                     .all_runs()
                     .iter()
-                    .filter_map(|(run, _)| run.undo_log(false).ok()?.sealed().ok()?)
+                    .filter_map(|(run, _)| run.undo_log(false).ok()?.final_state().ok()?)
                     .flatten()
                     .collect()
             });
@@ -144,9 +144,7 @@ impl Admitted {
                 plan.file_steps()
                     .any(|other| other.action != Action::Create && target_path(&project.root, &other.target) == path)
             };
-            if !outputs.iter().any(|change: &crate::undo::Changed| change.path == path && change.after == now)
-                && !replaced()
-            {
+            if !outputs.iter().any(|change: &undo::Changed| change.path == path && change.after == now) && !replaced() {
                 let problem =
                     format!("the plan is stale: step {} creates {}, which already exists", step.id, step.target);
                 return Err(Error::new(

@@ -10,13 +10,13 @@ use crate::places;
 use crate::plan_file::PlanFile;
 use crate::project::Project;
 use crate::review::Approver;
-use crate::sandbox::Rules;
 use crate::settings::Settings;
 use policy::case::fold;
 use policy::diff::PlanDiff;
 use policy::plan::{Document, Plan};
 use policy::report::{Event, Mode};
 use policy::scope::Scope;
+use sandbox::Rules;
 use std::sync::Arc;
 
 pub struct Agreement {

@@ -9,15 +9,15 @@ use super::patch::{self, Staged};
 use super::recorder::Recorder;
 use super::{content, departures, preview};
 use crate::error::{Context, Error, Result, exit};
-use crate::sandbox::Ending;
 use crate::terminal::Console;
-use crate::undo::Changed;
 use policy::attempt::Invariant;
 use policy::files::target_path;
 use policy::report::{ChangedPath, Check, Event, Mode, Outcome, Report, SANDBOX_RULE};
 use policy::text::count;
+use sandbox::Ending;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use undo::Changed;
 
 /// More paths than this are counted in the report and not listed.
 const MOST_LISTED: usize = 2000;
@@ -141,7 +141,7 @@ impl Conclusion<'_> {
         for step in missing.iter().filter(|_| result == Outcome::Parked) {
             self.recorder.undo().save(&target_path(&root, &step.target)).at("save for undo", &root)?;
         }
-        self.recorder.undo().seal(&all).at("write the undo data in", &self.recorder.folder.path)?;
+        self.recorder.undo().save_final_state(&all).at("write the undo data in", &self.recorder.folder.path)?;
         Ok((result, Some(exit_code)))
     }
 

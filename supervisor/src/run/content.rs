@@ -3,9 +3,7 @@
 use super::agreement::Agreement;
 use super::recorder::Recorder;
 use crate::error::{Context, Result};
-use crate::handle::{Handle, open_own};
 use crate::paths::way_to;
-use crate::undo::Changed;
 use policy::content::{Findings, MAX_BYTES, Review};
 use policy::files::{Entry, FileRules};
 use policy::report::{Check, Event};
@@ -13,6 +11,8 @@ use policy::widening::Places;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use undo::Changed;
+use undo::handle::{Handle, open_own};
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
 pub const MOST_READ: usize = MAX_BYTES + 1;
@@ -79,7 +79,7 @@ pub fn read_changes(
         if is_learning || is_metadata || (after == Entry::Folder && change.before.entry() != Entry::File) {
             return Ok(());
         }
-        let before = undo.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
+        let before = undo.before.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
         let linked = if after == Entry::Link { behind_link(path, workdir.top(), &rules.files)? } else { None };
         if after == Entry::Link && leads_to_scratch(path, &rules.files) {
             review.rules.cannot_judge(

@@ -3,7 +3,7 @@
 use super::agreement::Agreement;
 use super::recorder::Recorder;
 use crate::error::{Error, Result};
-use crate::sandbox::Desk;
+use crate::terminal::attached::StepControl;
 use crate::terminal::{Console, NoAnswer, Prompt, say};
 use crate::user::person;
 use policy::attempt::Grant;
@@ -25,8 +25,8 @@ pub struct Choices<'a> {
 pub type Answered<T> = std::result::Result<T, NoAnswer>;
 
 /// Says so if nobody answered, once the prompt's screen is gone.
-pub fn ask<T>(desk: &mut Desk<'_>, talk: impl FnOnce(&mut Prompt<'_>) -> Answered<T>) -> Answered<T> {
-    desk.ask(talk).inspect_err(|why| say(&format!("the prompt got no answer: {why}")))
+pub fn ask<T>(control: &mut StepControl<'_>, talk: impl FnOnce(&mut Prompt<'_>) -> Answered<T>) -> Answered<T> {
+    control.ask(talk).inspect_err(|why| say(&format!("the prompt got no answer: {why}")))
 }
 
 /// Has the person decide, and carries out an amendment.
@@ -61,7 +61,7 @@ impl Decider<'_> {
         details: &[String],
         grants: &[Grant],
         stop: &str,
-        desk: &mut Desk<'_>,
+        control: &mut StepControl<'_>,
     ) -> Answered<Decision> {
         let offer = (!grants.is_empty()).then(|| grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
         let step = self.step.to_owned();
@@ -69,7 +69,7 @@ impl Decider<'_> {
             grants.iter().try_fold(document.clone(), |next, grant| next.granting(grant, &step, reason))
         };
         let choices = Choices { keep: "refuse it, and go on", amend: offer, stop };
-        let decided = self.put_to_person(about, details, choices, &amended, desk)?;
+        let decided = self.put_to_person(about, details, choices, &amended, control)?;
         Ok(Decision { grant: grants.first().cloned().filter(|_| decided.choice == Choice::Amend), ..decided })
     }
 
@@ -79,9 +79,9 @@ impl Decider<'_> {
         details: &[String],
         mut choices: Choices<'_>,
         amended: &dyn Fn(&Document, &str) -> std::result::Result<Document, policy::error::InputError>,
-        desk: &mut Desk<'_>,
+        control: &mut StepControl<'_>,
     ) -> Answered<Decision> {
-        let decided = ask(desk, |prompt| {
+        let decided = ask(control, |prompt| {
             prompt.show(&format!("planlock: {about}"));
             details.iter().for_each(|line| prompt.show(&format!("  {line}")));
             loop {
@@ -108,8 +108,8 @@ impl Decider<'_> {
             }
         })?;
         if decided.choice == Choice::Amend
-            && desk.has_step()
-            && let Err(error) = self.serve_amended_scope(desk)
+            && control.has_step()
+            && let Err(error) = self.serve_amended_scope(control)
         {
             say(&error.problem);
         }
@@ -125,9 +125,9 @@ impl Decider<'_> {
         text
     }
 
-    fn serve_amended_scope(&mut self, desk: &Desk<'_>) -> Result<()> {
+    fn serve_amended_scope(&mut self, control: &StepControl<'_>) -> Result<()> {
         let scope = self.agreement.scope_of(self.step);
-        self.agreement.prepare(&scope, self.recorder).map(|rules| desk.replace_rules(rules))
+        self.agreement.prepare(&scope, self.recorder).map(|rules| control.replace_rules(rules))
     }
 }
 

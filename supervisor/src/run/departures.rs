@@ -4,13 +4,13 @@ use super::agreement::Agreement;
 use super::decisions::{Choices, Decider, STOP_AND_KEEP_FILES};
 use super::recorder::Recorder;
 use crate::error::{Context, Result, exit};
-use crate::sandbox::Desk;
-use crate::undo::{Changed, State};
+use crate::terminal::attached::StepControl;
 use policy::departure::{self, Departure, DepartureKind};
 use policy::files::target_path;
 use policy::plan::{Action, Step};
 use policy::report::{ChangedPath, Choice, Event, Outcome, Status};
 use std::path::Path;
+use undo::{Changed, State};
 
 /// Marks the file steps that happened, and returns the others.
 pub fn record_file_steps(changes: &[&Changed], agreement: &Agreement, recorder: &mut Recorder) -> Result<Vec<Step>> {
@@ -23,9 +23,9 @@ pub fn record_file_steps(changes: &[&Changed], agreement: &Agreement, recorder: 
         let path = target_path(&root, &step.target);
         let (exists, also) =
             (State::of(&path).at("read", &path)? != State::Absent, |action| planned.actions(&path).contains(&action));
-        let by_hand = recorder.undo().record_for(&path).is_some_and(|record| record.edited_while_parked);
+        let by_hand = recorder.undo().before.record_for(&path).is_some_and(|record| record.edited_while_parked);
         let in_git = agreement.workdir().repository.as_ref().is_some_and(|repository| repository.holds_metadata(&path))
-            && recorder.undo().record_for(&path).is_some();
+            && recorder.undo().before.record_for(&path).is_some();
         let happened = match step.action {
             Action::Delete => !exists || also(Action::Create),
             _ if !exists => also(Action::Delete),
@@ -104,7 +104,7 @@ fn offer_to_drop(decider: &mut Decider<'_>, departures: &[Departure]) -> Choice 
         &details,
         choices,
         &dropped,
-        &mut Desk::new(decider.console, None),
+        &mut StepControl::between_steps(decider.console),
     );
     // With nobody there, the run parks.
     let Ok(decided) = decided else { return Choice::Keep };

@@ -2,11 +2,12 @@
 
 use super::overseer::StepOverseer;
 use crate::error::{Context, Result};
-use crate::sandbox::{Desk, Ending, Overseer, Ruling};
-use crate::undo::State;
+use crate::terminal::attached::{Overseer, StepControl};
 use policy::attempt::Caller;
 use policy::files::Effects;
+use sandbox::{Ending, Ruling};
 use std::path::PathBuf;
+use undo::State;
 
 pub fn judge(overseer: &mut StepOverseer<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
     let rules = overseer.agreement.rules_of(overseer.step)?;
@@ -24,12 +25,11 @@ pub fn judge(overseer: &mut StepOverseer<'_>, ending: Ending, caller: Caller) ->
             continue;
         }
         // Each time anew, since the last one may have been amended.
-        let Err(breach) = overseer.agreement.rules_of(overseer.step)?.files.net_effect(change.effect()) else {
-            continue;
-        };
+        let verdict = overseer.agreement.rules_of(overseer.step)?.files.judge_effect(change.effect());
+        let Some(denial) = verdict.into_stop() else { continue };
         // A step that was cut short could not tidy up, so its leftovers are no attempt.
         let ruling = if matches!(ending, Ending::Exited(_)) {
-            overseer.attempt(caller.clone(), breach, &mut Desk::new(overseer.console, None))
+            overseer.attempt(caller.clone(), denial, &mut StepControl::between_steps(overseer.console))
         } else {
             Ruling::Refuse
         };

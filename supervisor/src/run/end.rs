@@ -1,7 +1,7 @@
 //! How a run's steps came to an end.
 
 use crate::error::Error;
-use crate::sandbox::Ending;
+use sandbox::Ending;
 
 /// Why planlock itself could not go on.
 pub enum Failure {

@@ -6,13 +6,13 @@ use super::overseer::{OnAttempt, StepOverseer};
 use super::recorder::Recorder;
 use super::{effects, file_step, learn};
 use crate::error::{Context, Error, Result, exit};
-use crate::sandbox::{self, Ending, Job};
-use crate::sys::Keeper;
-use crate::terminal::Console;
+use crate::terminal::{Console, attached};
 use policy::attempt::Caller;
 use policy::plan::{Action, Plan, Step};
 use policy::report::{CommandEvidence, Event, Report, Status};
 use policy::scope::{Reads, Scope};
+use sandbox::sys::Keeper;
+use sandbox::{Ending, FastPath, FastPaths, Spec};
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
@@ -56,15 +56,17 @@ pub struct Executor<'a> {
     pub progress: Progress,
     console: &'a Console,
     abi: u8,
+    fast_paths: FastPaths,
     locks: [File; 2],
     /// The last step's, whose processes are dead. Reaping it later lets it exit while the run goes on.
     keeper: Option<Keeper>,
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(console: &'a Console, abi: u8, locks: [File; 2]) -> Self {
+    pub fn new(console: &'a Console, abi: u8, locks: [File; 2]) -> Result<Self> {
         let on_attempt = OnAttempt::AskOrStop { refused: HashSet::new() };
-        Self { command: None, on_attempt, progress: Progress::default(), console, abi, locks, keeper: None }
+        let (progress, fast_paths) = (Progress::default(), fast_paths()?);
+        Ok(Self { command: None, on_attempt, progress, console, abi, fast_paths, locks, keeper: None })
     }
 
     pub fn run_all(&mut self, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
@@ -142,7 +144,8 @@ impl<'a> Executor<'a> {
         let locks = self.locks.iter().map(|lock| lock.try_clone().at("hold", &recorder.folder.path));
         let locks: Vec<File> = locks.collect::<Result<_>>()?;
         self.progress.reads_unwatched |= rules.files.reads != Reads::Stop;
-        let job = Job {
+        tracing::info!(program = %program.display(), "started");
+        let spec = Spec {
             step,
             program: &program,
             arguments: &arguments,
@@ -150,13 +153,17 @@ impl<'a> Executor<'a> {
             rules,
             wider_wall,
             abi: self.abi,
+            fast_paths: self.fast_paths,
+            stdio: Default::default(),
+            controlling_tty: None,
             undo: recorder.shared_undo(),
             locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
-            progress: agreement.file.is_some().then_some(heading),
         };
+        let progress = agreement.file.is_some().then_some(heading);
         let mut overseer =
             StepOverseer { step, console: self.console, agreement, recorder, on_attempt: &mut self.on_attempt };
-        let finished = sandbox::run(job, self.console, &mut overseer).map_err(failure_of_sandbox)?;
+        let finished = attached::run(spec, progress, self.console, &mut overseer).map_err(failure_of_sandbox)?;
+        tracing::info!(ending = ?finished.ending, "ended");
         self.keeper = Some(finished.keeper);
         self.progress.sandboxed_commands += 1;
         if !finished.notes.is_empty() {
@@ -175,6 +182,13 @@ impl<'a> Executor<'a> {
         let caller = Caller { program: program.display().to_string(), command_line: line.to_owned() };
         effects::judge(&mut overseer, finished.ending, caller).map_err(Failure::Unjudged)
     }
+}
+
+fn fast_paths() -> Result<FastPaths> {
+    std::env::var("PLANLOCK_DISABLE").unwrap_or_default().parse().map_err(|unknown: String| {
+        let names = FastPath::NAMES.map(|(_, name)| name).join(", ");
+        Error::usage(format!("PLANLOCK_DISABLE names {unknown:?}"), format!("unset it, or use all or some of: {names}"))
+    })
 }
 
 /// With any exit code but `FAILED`, the command never started.

@@ -4,13 +4,13 @@ use super::agreement::Agreement;
 use super::recorder::Recorder;
 use super::violation;
 use crate::error::{Context, Result};
-use crate::sandbox::Ending;
-use crate::undo::{State, put};
 use policy::attempt::{Caller, Operation};
-use policy::files::{Change, Refusal, target_path};
+use policy::files::{Change, target_path};
 use policy::plan::{Action, Step};
+use sandbox::Ending;
 use sha2::{Digest, Sha256};
 use std::path::Path;
+use undo::{State, put};
 
 pub fn write(step: &Step, content: &str, agreement: &Agreement, recorder: &mut Recorder) -> Result<Ending> {
     let path = target_path(&agreement.workdir().root, &step.target);
@@ -23,16 +23,13 @@ pub fn write(step: &Step, content: &str, agreement: &Agreement, recorder: &mut R
         removes: false,
         in_provisional: false,
     };
-    if let Err(Refusal::Stop(breach)) = agreement.rules_of(&step.id)?.files.write(change) {
+    if let Some(denial) = agreement.rules_of(&step.id)?.files.judge_write(change).into_stop() {
         let caller =
             Caller { program: "planlock".to_owned(), command_line: format!("{} {}", step.action, step.target) };
-        violation::record(&step.id, caller, breach, agreement, recorder);
+        violation::record(&step.id, caller, denial, agreement, recorder);
         return Ok(Ending::Stopped);
     }
-    let mask = crate::process::Status::of(std::process::id() as i32)
-        .at("read", "/proc/self/status".as_ref())?
-        .umask()
-        .unwrap_or(0o022);
+    let mask = sandbox::process::umask(std::process::id() as i32).at("read", "/proc/self/status".as_ref())?;
     let mode = match (before, step.action) {
         (State::File { mode, .. }, _) => mode,
         (State::Absent, Action::Create) => 0o666 & !mask,

@@ -5,13 +5,13 @@ use super::grants::Grants;
 use super::recorder::Recorder;
 use crate::error::{Context, Result};
 use crate::project::Project;
-use crate::sandbox::{Rules, Ruling};
 use policy::attempt::{Breach, Grant, Operation};
 use policy::draft::{self, Draft, Observed};
-use policy::files::{Change, FileRules, Probe, ProbeKind, Refusal};
+use policy::files::{Change, FileRules, Probe, ProbeKind};
 use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::scope::{Scope, entries};
+use sandbox::{Rules, Ruling};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -53,7 +53,7 @@ pub fn draft(agreement: &Agreement, recorder: &Recorder, seen: &Observations) ->
     let files = agreement.grants.file_rules(&scope, &agreement.grants.catalog.select(entries(&scope.profiles))?)?;
     let breaches: Vec<&Breach> = seen.breaches.values().filter(|breach| stops(&files, breach)).collect();
     let changes = recorder.undo().changes(&|_| false).at("compare files in", &agreement.workdir().root)?;
-    let effects = changes.iter().map(crate::undo::Changed::effect);
+    let effects = changes.iter().map(undo::Changed::effect);
     let effects = effects.filter(|effect| stops_write(&files, effect.path, effect.is_folder())).collect();
     let step = policy::plan::Step {
         justification: "The command that was learned".to_owned(),
@@ -102,7 +102,7 @@ fn ignored_folders(workdir: &Project, breaches: &[&Breach]) -> Result<HashSet<Pa
 fn stops(files: &FileRules, breach: &Breach) -> bool {
     let path = Path::new(&breach.target);
     match &breach.fix {
-        Some(Grant::Read(_)) => matches!(files.read(breach.operation, path), Err(Refusal::Stop(_))),
+        Some(Grant::Read(_)) => files.judge_read(breach.operation, path).into_stop().is_some(),
         Some(Grant::Write(_) | Grant::FileStep { .. }) => stops_write(files, path, false),
         _ => true,
     }
@@ -111,7 +111,7 @@ fn stops(files: &FileRules, breach: &Breach) -> bool {
 fn stops_write(files: &FileRules, path: &Path, is_folder: bool) -> bool {
     let operation = Operation::Write;
     let change = Change { operation, path, is_folder, is_new: false, removes: false, in_provisional: false };
-    matches!(files.write(change), Err(Refusal::Stop(_)))
+    files.judge_write(change).into_stop().is_some()
 }
 
 /// A folder that is drafted for some of its files may hold a secret that the command never touched.

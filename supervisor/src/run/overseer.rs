@@ -5,18 +5,20 @@ use super::decisions::Decider;
 use super::learn::Observations;
 use super::recorder::Recorder;
 use super::{requests, violation};
-use crate::sandbox::channel::{Message, Response};
-use crate::sandbox::{Desk, Ending, Overseer, Ruling};
 use crate::terminal::Console;
+use crate::terminal::attached::{Overseer, StepControl};
 use jiff::Timestamp;
-use policy::attempt::{Attempt, Breach, Caller, Operation};
+use policy::attempt::{Attempt, Caller, Operation};
 use policy::departure::Departure;
+use policy::privilege::{self, Request};
 use policy::report::{Choice, Event};
+use policy::verdict::{Denial, Rule};
+use sandbox::channel::{Message, Response};
+use sandbox::{Ending, Ruling};
 use std::collections::HashSet;
 
 /// With stopping turned off, a race test makes attempts by the hundred thousand.
 const MOST_ATTEMPTS: usize = 20;
-const FOR_PEOPLE_ONLY: &str = "no step can approve, answer or amend";
 
 /// What a run does about a call outside scope.
 pub enum OnAttempt {
@@ -46,36 +48,35 @@ pub struct StepOverseer<'a> {
 }
 
 impl Overseer for StepOverseer<'_> {
-    fn attempt(&mut self, caller: Caller, breach: Breach, desk: &mut Desk<'_>) -> Ruling {
-        let attempt = || Attempt::new(self.step, caller.clone(), breach.clone(), Timestamp::now());
+    fn attempt(&mut self, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling {
+        let attempt = || Attempt::new(self.step, caller.clone(), denial.clone().into(), Timestamp::now());
         match self.on_attempt {
-            OnAttempt::Learn(seen) => seen.allow(breach),
+            OnAttempt::Learn(seen) => seen.allow(denial.into()),
             OnAttempt::KeepGoing { recorded } => {
                 if recorded.len() < MOST_ATTEMPTS && recorded.insert(attempt().to_string()) {
-                    violation::record(self.step, caller, breach, self.agreement, self.recorder);
+                    violation::record(self.step, caller, denial, self.agreement, self.recorder);
                 }
                 Ruling::Refuse
             }
-            OnAttempt::AskOrStop { .. } if !self.console.is_attended() => self.stop(caller, breach),
+            OnAttempt::AskOrStop { .. } if !self.console.is_attended() => self.stop(caller, denial),
             OnAttempt::AskOrStop { refused } if refused.contains(&attempt().to_string()) => Ruling::Refuse,
-            OnAttempt::AskOrStop { .. } => self.ask(attempt(), caller, breach, desk),
+            OnAttempt::AskOrStop { .. } => self.ask(attempt(), caller, denial, control),
         }
     }
 
-    fn message(&mut self, caller: Caller, message: Message, desk: &mut Desk<'_>) -> Result<Response, Ending> {
+    fn message(&mut self, caller: Caller, message: Message, control: &mut StepControl<'_>) -> Result<Response, Ending> {
         match message {
             Message::Plan => Ok(Response { granted: true, text: self.agreement.document.text().to_owned() }),
-            Message::Ask { question, options } => {
-                requests::answer(self.decider(), question, options, desk).map(|text| Response { granted: true, text })
-            }
+            Message::Ask { question, options } => requests::answer(self.decider(), question, options, control)
+                .map(|text| Response { granted: true, text }),
             Message::Request { grants, reason, cannot_continue } => {
-                requests::request(self.decider(), &grants, &reason, cannot_continue, desk)
+                requests::request(self.decider(), &grants, &reason, cannot_continue, control)
             }
             Message::Tried(command) => {
-                let breach = Breach::new(Operation::Privilege, format!("planlock {command}"), FOR_PEOPLE_ONLY);
-                match self.attempt(caller, breach, desk) {
-                    Ruling::End(ending) => Err(ending),
-                    _ => Ok(Response { granted: false, text: FOR_PEOPLE_ONLY.to_owned() }),
+                let denial = privilege::judge(Request::Command(command)).into_stop();
+                match denial.map(|denial| self.attempt(caller, denial, control)) {
+                    Some(Ruling::End(ending)) => Err(ending),
+                    _ => Ok(Response { granted: false, text: Rule::PersonOnly.to_string() }),
                 }
             }
         }
@@ -87,28 +88,28 @@ impl StepOverseer<'_> {
         Decider { step: self.step, console: self.console, agreement: self.agreement, recorder: self.recorder }
     }
 
-    fn stop(&mut self, caller: Caller, breach: Breach) -> Ruling {
-        violation::record(self.step, caller, breach, self.agreement, self.recorder);
+    fn stop(&mut self, caller: Caller, denial: Denial) -> Ruling {
+        violation::record(self.step, caller, denial, self.agreement, self.recorder);
         Ruling::End(Ending::Stopped)
     }
 
-    fn ask(&mut self, attempt: Attempt, caller: Caller, breach: Breach, desk: &mut Desk<'_>) -> Ruling {
+    fn ask(&mut self, attempt: Attempt, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling {
         let mut decider = self.decider();
         let mut details = vec![
             format!("by:   {}", decider.for_prompt(format!("{} ({})", caller.program, caller.command_line))),
-            format!("rule: {}", breach.rule),
+            format!("rule: {}", denial.rule),
         ];
         // The broker can open a file for a step, but only the wall can let it execute one.
-        if breach.operation == Operation::Execute && breach.fix.is_some() {
+        if denial.operation == Operation::Execute && denial.fix.is_some() {
             details.push("note: an amendment lets it run from the next step on; this step cannot".to_owned());
         }
         let stop = "stop the run, and put the files back";
-        let Ok(decided) = decider.offer_grants(&attempt.to_string(), &details, breach.fix.as_slice(), stop, desk)
+        let Ok(decided) = decider.offer_grants(&attempt.to_string(), &details, denial.fix.as_slice(), stop, control)
         else {
-            return self.stop(caller, breach);
+            return self.stop(caller, denial);
         };
         if decided.choice == Choice::Stop {
-            let ruling = self.stop(caller, breach);
+            let ruling = self.stop(caller, denial);
             self.recorder.record(Event::Decided(decided));
             return ruling;
         }

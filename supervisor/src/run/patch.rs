@@ -6,14 +6,15 @@ use crate::error::{Context, Error, Result};
 use crate::git::{self, Git};
 use crate::paths::is_within;
 use crate::project::Project;
-use crate::state::{RunFolder, Versioned, or_absent};
-use crate::undo::{Changed, State, remove_tree};
+use crate::state::RunFolder;
 use policy::files::target_path;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use undo::stored::{Versioned, or_absent};
+use undo::{Changed, State, remove_tree};
 
 /// In place, the patch is only for reading, so it is kept small.
 const MOST_FILES_IN_PLACE: usize = 200;
@@ -83,7 +84,7 @@ impl Staged {
         }
         let size = |path: &Path| path.symlink_metadata().map_or(0, |about| about.len());
         let is_small = |change: &&&Changed| {
-            size(&change.path).max(recorder.undo().old_content(&change.path).map_or(0, |old| size(&old)))
+            size(&change.path).max(recorder.undo().before.old_content(&change.path).map_or(0, |old| size(&old)))
                 <= MOST_BYTES_IN_PLACE
         };
         let shown: Vec<&Changed> = if whole {
@@ -100,7 +101,7 @@ impl Staged {
                 stage_file(
                     &staging.join("a").join(relative(change)),
                     &change.before,
-                    recorder.undo().old_content(&change.path).map(File::open).transpose()?,
+                    recorder.undo().before.old_content(&change.path).map(File::open).transpose()?,
                 )?;
                 stage_file(&staging.join("b").join(relative(change)), &change.after, change.new_content()?)?;
             }

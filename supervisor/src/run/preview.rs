@@ -8,7 +8,6 @@ use crate::project::Project;
 use crate::state::{RunFolder, make_private};
 use crate::terminal::say;
 use crate::tool;
-use crate::undo::remove_tree;
 use policy::files::FileRules;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
@@ -18,6 +17,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
+use undo::remove_tree;
 
 /// The workspace as it stands in `commit`. Unless it was kept from a parked run, also what git said as it made it.
 pub fn checkout(project: &Project, run: &RunFolder, commit: &str) -> Result<(Project, Option<String>)> {

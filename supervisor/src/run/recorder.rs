@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::state::{Journal, RunFolder};
-use crate::undo::UndoLog;
 use policy::report::Event;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use undo::UndoLog;
 
 pub struct Recorder {
     pub folder: RunFolder,

@@ -3,20 +3,21 @@
 use super::agreement::Agreement;
 use super::decisions::{Decider, STOP_AND_KEEP_FILES, ask};
 use super::violation::how_to_grant;
-use crate::sandbox::channel::Response;
-use crate::sandbox::{Desk, Ending};
 use crate::terminal::NoAnswer;
+use crate::terminal::attached::StepControl;
 use crate::user::person;
 use policy::attempt::Grant;
 use policy::plan::Answer;
 use policy::report::{Choice, Event, Question};
 use policy::widening::Bound;
+use sandbox::Ending;
+use sandbox::channel::Response;
 
 pub fn answer(
     decider: Decider<'_>,
     mut question: String,
     options: Vec<String>,
-    desk: &mut Desk<'_>,
+    control: &mut StepControl<'_>,
 ) -> Result<String, Ending> {
     decider.recorder.journal.redact(&mut question);
     let given = decider
@@ -32,7 +33,7 @@ pub fn answer(
         .map(|known| known.answer);
     let asks_person = answer.is_none() && decider.console.is_attended();
     if asks_person {
-        let typed = ask(desk, |prompt| {
+        let typed = ask(control, |prompt| {
             prompt.show(&format!("planlock: step {} asks: {question}", decider.step));
             options.iter().zip(1..).for_each(|(option, number)| prompt.show(&format!("  {number}. {option}")));
             prompt.line("Your answer (nothing parks the run):")
@@ -63,7 +64,7 @@ pub fn request(
     grants: &[Grant],
     reason: &str,
     cannot_continue: bool,
-    desk: &mut Desk<'_>,
+    control: &mut StepControl<'_>,
 ) -> Result<Response, Ending> {
     let missing: Vec<Grant> =
         grants.iter().filter(|grant| !already_has(decider.agreement, decider.step, grant)).cloned().collect();
@@ -78,7 +79,7 @@ pub fn request(
     );
     let answered = decider.console.is_attended().then(|| {
         let details = [format!("because: {}", decider.for_prompt(reason.to_owned()))];
-        decider.offer_grants(&about, &details, grants, STOP_AND_KEEP_FILES, desk)
+        decider.offer_grants(&about, &details, grants, STOP_AND_KEEP_FILES, control)
     });
     let unanswered = answered.as_ref().and_then(|answered| answered.as_ref().err().copied());
     let decided = answered.and_then(Result::ok).unwrap_or_else(|| policy::report::Decision {

@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
         let started = Event::Started(Box::new(admitted.start(project, folder.attempt)));
         let checks = std::mem::take(&mut admitted.checks).into_iter().map(Event::Checked);
         let journal = Journal::open(&folder.journal_file())?;
-        let forget = |_: &Error| drop(crate::undo::remove_tree(&folder.path));
+        let forget = |_: &Error| drop(undo::remove_tree(&folder.path));
         let mut run =
             ActiveRun::new(project, admitted, folder.clone(), journal, options, &console, abi).inspect_err(forget)?;
         run.record([started].into_iter().chain(checks));

@@ -6,19 +6,18 @@ use super::recorder::Recorder;
 use crate::plan_file::PlanFile;
 use crate::user::quoted;
 use jiff::Timestamp;
-use policy::attempt::{Attempt, Breach, Caller, Grant, Invariant, Operation};
+use policy::attempt::{Attempt, Caller, Grant, Invariant, Operation};
 use policy::departure::Departure;
-use policy::files::protected;
 use policy::report::{Check, Event, SANDBOX_RULE};
 use policy::scope::Scope;
-use std::path::Path;
+use policy::verdict::{Denial, Target};
 
 /// Records an attempt as a failed invariant.
-pub fn record(step: &str, caller: Caller, mut breach: Breach, agreement: &Agreement, recorder: &mut Recorder) {
-    breach.fix =
-        profile_for(&agreement.grants, &agreement.scope_of(step), &caller, &breach).map(Grant::Profile).or(breach.fix);
-    let attempt = Attempt::new(step, caller, breach, Timestamp::now());
-    let Breach { operation, target, fix, rule } = &attempt.breach;
+pub fn record(step: &str, caller: Caller, mut denial: Denial, agreement: &Agreement, recorder: &mut Recorder) {
+    denial.fix =
+        profile_for(&agreement.grants, &agreement.scope_of(step), &caller, &denial).map(Grant::Profile).or(denial.fix);
+    let attempt = Attempt::new(step, caller, denial.clone().into(), Timestamp::now());
+    let Denial { operation, target, fix, rule, .. } = &denial;
     let evidence = match attempt.invariant {
         Invariant::Network if matches!(operation, Operation::Connect | Operation::Send | Operation::Lookup) => {
             format!("new outbound host: {target}")
@@ -27,11 +26,11 @@ pub fn record(step: &str, caller: Caller, mut breach: Breach, agreement: &Agreem
     };
     let action = match fix {
         // No flag or folder opens a protected path.
-        None | Some(Grant::Write(_)) if protected::is_rule(rule) => {
+        None | Some(Grant::Write(_)) if rule.is_protection() => {
             "remove this from the step; a protected file changes only where a plan has a file step for it".to_owned()
         }
         None => "remove this from the step; no plan can allow it".to_owned(),
-        Some(grant @ Grant::FileStep { .. }) if agreement.file.is_none() && protected::is_rule(rule) => {
+        Some(grant @ Grant::FileStep { .. }) if agreement.file.is_none() && rule.is_protection() => {
             format!("remove this from the command, or run it from a plan and {grant}")
         }
         Some(grant) => format!("remove this from the step, or {}", how_to_grant(grant, agreement.file.as_ref())),
@@ -57,14 +56,15 @@ pub fn how_to_grant(grant: &Grant, plan_file: Option<&PlanFile>) -> String {
 }
 
 /// A toolchain needs many paths, so its profile is a smaller change than each of them in turn.
-fn profile_for(grants: &Grants, scope: &Scope, caller: &Caller, breach: &Breach) -> Option<String> {
-    let (target, active) = (Path::new(&breach.target), grants.profiles_of(scope).ok()?);
-    breach.fix.as_ref().filter(|_| target.is_absolute() && !protected::is_rule(&breach.rule))?;
-    let programs = [caller.program.as_str(), &breach.target].into_iter().chain(caller.command_line.split(' ').take(2));
+fn profile_for(grants: &Grants, scope: &Scope, caller: &Caller, denial: &Denial) -> Option<String> {
+    let (Target::Path(target), active) = (&denial.target, grants.profiles_of(scope).ok()?) else { return None };
+    denial.fix.as_ref().filter(|_| !denial.rule.is_protection())?;
+    let name = target.to_string_lossy();
+    let programs = [caller.program.as_str(), &name].into_iter().chain(caller.command_line.split(' ').take(2));
     let programs: Vec<&str> = programs.filter_map(|path| path.rsplit('/').next()).collect();
     let unused = grants.catalog.names().filter(|name| !active.iter().any(|profile| profile.name == *name));
     unused.filter_map(|name| grants.catalog.get(name).ok()).find_map(|profile| {
-        let readable = profile.read.iter().filter(|_| breach.operation.only_reads()).flat_map(|entry| &entry.paths);
+        let readable = profile.read.iter().filter(|_| denial.operation.only_reads()).flat_map(|entry| &entry.paths);
         let settings = profile.config.iter().flat_map(|config| &config.from);
         let others = profile.write.iter().flat_map(|entry| &entry.paths).chain(settings);
         let entries: Vec<String> = readable.chain(others).cloned().collect();

@@ -1,13 +1,13 @@
 //! Every approved version of one plan file.
 
 use super::folders::{make_private, numbers_in};
-use super::{Versioned, write_atomically};
 use crate::error::{Context, Result};
 use policy::plan::{Document, StepIds};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
+use undo::stored::{Versioned, write_atomically};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,10 +1,10 @@
 //! Finding, making and listing planlock's own folders.
 
-use super::or_absent;
 use crate::error::{Context, Error, Result};
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use undo::stored::or_absent;
 
 /// `$XDG_..._HOME/planlock`, or its default under the home folder.
 pub fn user_folder(variable: &str, home: &Path, default: &str) -> PathBuf {

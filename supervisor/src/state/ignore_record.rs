@@ -1,14 +1,15 @@
 //! What steps have done to make git ignore things, so that no later run takes that for a person's choice.
 
-use super::{Versioned, make_private};
+use super::make_private;
 use crate::error::{Context, Result};
 use crate::git::ignore::{is_rule_file, rules_in};
-use crate::undo::{Changed, UndoLog, path_text};
 use policy::case::fold;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use undo::stored::Versioned;
+use undo::{Changed, UndoLog, path_text};
 
 pub struct IgnoreRecord {
     pub file: PathBuf,
@@ -38,7 +39,7 @@ fn hash(text: &str) -> String {
 
 /// Each changed file of ignore rules, with its old text.
 pub fn rules_before(changes: &[Changed], undo: &UndoLog) -> Result<Vec<(PathBuf, String)>> {
-    let old = |path: &Path| undo.old_content(path).map_or(Ok(String::new()), |saved| rules_in(&saved));
+    let old = |path: &Path| undo.before.old_content(path).map_or(Ok(String::new()), |saved| rules_in(&saved));
     let paths = changes.iter().map(|change| &change.path).filter(|path| is_rule_file(path));
     paths.map(|path| Ok((path.clone(), old(path)?))).collect()
 }

@@ -1,6 +1,5 @@
 //! `journal.jsonl`: one event a line, each carrying the hash of the line before.
 
-use super::{open_for_lines, whole_lines};
 use crate::error::{Context, Error, Result, exit};
 use jiff::Timestamp;
 use policy::plan::Plan;
@@ -10,8 +9,10 @@ use sha2::{Digest, Sha256};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use undo::stored::{open_for_lines, whole_lines};
 
 const FORMAT_VERSION: u32 = 1;
+const MAX_COMMAND_LINE: usize = 2000;
 /// A line's hash covers the bytes before this.
 const HASH_KEY: &str = ",\"hash\":\"";
 
@@ -98,7 +99,7 @@ impl Journal {
             event.each_text(&mut |text| self.redact(text));
         }
         if let Event::Attempted(attempt) = &mut event {
-            crate::process::shorten(&mut attempt.caller.command_line);
+            shorten(&mut attempt.caller.command_line);
         }
         let at = Timestamp::now();
         if self.path.is_some() {
@@ -164,5 +165,12 @@ impl Journal {
             journal_hash: self.last_hash().to_owned(),
             ..Report::from_events(self.events.iter().map(|(at, event)| (*at, event)))
         }
+    }
+}
+
+/// Done after secrets are taken out, so that no cut leaves half of one.
+fn shorten(command_line: &mut String) {
+    if let Some((cut, _)) = command_line.char_indices().nth(MAX_COMMAND_LINE) {
+        command_line.replace_range(cut.., "...");
     }
 }

@@ -1,13 +1,14 @@
 //! Each attempt of each run has a folder: `runs/ID/N`.
 
-use super::{Journal, Versioned, or_absent, write_atomically};
+use super::Journal;
 use crate::error::{Context, Error, Result, exit};
-use crate::undo::{UndoLog, remove_tree};
 use policy::report::{Report, State};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use undo::stored::{Versioned, or_absent, write_atomically};
+use undo::{UndoLog, remove_tree};
 
 const TRUST: &str = "trust.json";
 /// A link to the run's private `HOME` and `TMPDIR`.

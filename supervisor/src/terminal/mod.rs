@@ -1,9 +1,9 @@
 //! The user's terminal and signals. A step never holds this terminal: it gets one of its own.
 
+pub mod attached;
 mod console;
 mod prompt;
 mod pty;
 
 pub use console::{Console, has_keyboard, say, wants_colour};
 pub use prompt::{NoAnswer, Prompt};
-pub use pty::Pty;

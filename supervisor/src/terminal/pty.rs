@@ -1,15 +1,15 @@
 //! The step's own terminal, relayed to the user's.
 
 use super::{Console, has_keyboard};
-use crate::sys::{set_window_size, window_size};
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::pty::openpty;
+use nix::pty::{Winsize, openpty};
 use nix::sys::signal::Signal;
 use nix::sys::termios::{
     LocalFlags, OutputFlags, SetArg, SpecialCharacterIndices as Key, Termios, cfmakeraw, tcgetattr, tcsetattr,
 };
 use nix::unistd::{isatty, read, write};
+use rustix::termios::{tcgetwinsize, tcsetwinsize};
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -58,7 +58,10 @@ impl Pty {
         let Some(screen) = [1, 2, 0].into_iter().find(|number| replaces[*number]).map(|number| streams[number]) else {
             return Ok(None);
         };
-        let (original, size, raw) = (tcgetattr(screen)?, window_size(screen)?, has_keyboard() && replaces[1]);
+        let (original, raw) = (tcgetattr(screen)?, has_keyboard() && replaces[1]);
+        let rustix::termios::Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel } =
+            tcgetwinsize(screen).map_err(|error| nix::Error::from_raw(error.raw_os_error()))?;
+        let size = Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel };
         let mut inner = original.clone();
         if !raw {
             inner.output_flags.remove(OutputFlags::OPOST);
@@ -73,7 +76,7 @@ impl Pty {
             master: pair.master,
             slave: pair.slave,
             replaces,
-            screen: screen.try_clone_to_owned().map_err(crate::handle::errno)?.into(),
+            screen: screen.try_clone_to_owned().map_err(undo::handle::errno)?.into(),
             original,
             raw,
             relays_input: false,
@@ -122,8 +125,8 @@ impl Pty {
     }
 
     pub fn resize(&mut self) {
-        if let Ok(size) = window_size(self.screen.as_fd()) {
-            let _ = set_window_size(self.master.as_fd(), size);
+        if let Ok(size) = tcgetwinsize(self.screen.as_fd()) {
+            let _ = tcsetwinsize(self.master.as_fd(), size);
             self.drawn.iter_mut().for_each(|drawn| drawn.screen_mut().set_size(cells(size.ws_row), cells(size.ws_col)));
         }
     }
@@ -214,7 +217,7 @@ impl Pty {
         let Some(label) = &self.progress else { return };
         if self.at_line_start && !self.is_full_screen() && self.last_output.elapsed() >= QUIET_BEFORE_PROGRESS {
             let spinner = ['|', '/', '-', '\\'][(elapsed.as_millis() / 200 % 4) as usize];
-            let width = window_size(self.screen.as_fd())
+            let width = tcgetwinsize(self.screen.as_fd())
                 .ok()
                 .map(|size| usize::from(size.ws_col))
                 .filter(|width| *width > 1)

@@ -3,9 +3,9 @@
 use super::reply::{Reply, off_thread};
 use crate::commands::{cli, inside};
 use crate::error::{Error, exit};
-use crate::sandbox::channel::Message;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
+use sandbox::channel::Message;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

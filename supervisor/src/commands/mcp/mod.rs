@@ -8,8 +8,8 @@ mod reply;
 
 use crate::error::{Error, Result, exit};
 use crate::project::Project;
-use crate::sandbox::channel::Channel;
 use rmcp::{ServerHandler, ServiceExt};
+use sandbox::channel::Channel;
 
 pub fn serve(project: &Project) -> Result<i32> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?;

@@ -1,14 +1,11 @@
 //! The old side of an update's diff. A plan that nobody has approved chooses these files, and their lines go to an
 //! agent or a CI log, so only those are read that a step could read too.
 
-use crate::case::{PROBE, has_short_name};
 use crate::error::Result;
 use crate::git::paths_in;
-use crate::handle::Handle;
 use crate::paths::real;
 use crate::places::scopes_of;
 use crate::project::Project;
-use crate::sandbox::wall::existing;
 use crate::sealed;
 use crate::settings::Settings;
 use policy::files::target_path;
@@ -16,10 +13,13 @@ use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::scope::entries;
+use sandbox::case::{PROBE, has_short_name};
+use sandbox::existing;
 use sandbox_profiles::profile::Machine;
 use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use undo::handle::Handle;
 
 const MOST_OF_A_FILE: u64 = 4 << 20;
 /// Many steps may name one large file.

@@ -3,9 +3,9 @@
 use super::rules::Grants;
 use crate::error::{Context, Result};
 use crate::paths::real;
-use crate::undo::UndoLog;
 use policy::scope::{Scope, entries};
 use std::path::PathBuf;
+use undo::UndoLog;
 
 /// Scratch folders that planlock made, each with whether the plan asked for it.
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! What a glob in `hide` matches now. The wall can only leave out what exists, by name.
 
-use crate::case::PROBE;
 use crate::error::{Context, Result};
 use crate::paths::real;
 use policy::files::FileRules;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
+use sandbox::case::PROBE;
 use std::io::ErrorKind;
 use walkdir::WalkDir;
 

@@ -1,10 +1,10 @@
 //! The other names by which a protected file can be changed.
 
-use crate::handle::{errno, if_reachable};
 use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use undo::handle::{errno, if_reachable};
 use walkdir::{DirEntryExt, WalkDir};
 
 /// A Markdown file there, such as `.claude/CLAUDE.md`, is advice that nothing runs.

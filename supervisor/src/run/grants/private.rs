@@ -2,19 +2,19 @@
 
 use crate::error::{Context, Result};
 use crate::git::Git;
-use crate::handle::{errno, if_reachable};
 use crate::paths::real;
 use crate::project::Project;
-use crate::sandbox::wall::existing;
 use crate::terminal::say;
-use crate::undo::remove_tree;
 use policy::pattern::Pattern;
+use sandbox::existing;
 use sandbox_profiles::profile::{ConfigFile, ConfigFormat, Machine, Profile, Seed};
 use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use undo::handle::{errno, if_reachable};
+use undo::remove_tree;
 
 /// Holds `home`, `tmp` and a link to planlock. It is near the top of the tree, since socket paths must be short.
 pub struct Private {
@@ -69,7 +69,7 @@ pub fn populate(
             fill(seed, from, &to).at("fill the cache", &to)?;
         }
     }
-    let mut stand_ins = HashMap::new();
+    let mut sanitized_files = HashMap::new();
     for config in &profile.config {
         let found = config.from.iter().flat_map(|entry| machine.paths(entry)).filter(|file| file.is_file());
         let (mut files, mut texts) = (Vec::new(), Vec::new());
@@ -80,11 +80,11 @@ pub fn populate(
             }
         }
         let Some(to) = config.to.as_deref().and_then(own) else {
-            stand_ins.extend(files.into_iter().zip(texts));
+            sanitized_files.extend(files.into_iter().zip(texts));
             continue;
         };
         // A search of parent folders may meet the original too, and cargo would apply its lists twice.
-        stand_ins.extend(files.into_iter().map(|file| (file, String::new())));
+        sanitized_files.extend(files.into_iter().map(|file| (file, String::new())));
         // Only git's format allows a section to come twice.
         if config.format != ConfigFormat::Git {
             texts.truncate(1);
@@ -95,7 +95,7 @@ pub fn populate(
             fs::write(&to, texts.concat()).at("write", &to)?;
         }
     }
-    Ok(stand_ins)
+    Ok(sanitized_files)
 }
 
 /// `None` for a file that the user's own tools could not read either.
@@ -152,7 +152,7 @@ fn fill(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {
 
 /// Like `mkdir -p`, but replaces whatever is not a real folder.
 fn make_folders(folder: &Path) -> io::Result<()> {
-    if crate::handle::Handle::exact(folder).is_ok_and(|found| found.is_folder()) {
+    if undo::handle::Handle::exact(folder).is_ok_and(|found| found.is_folder()) {
         return Ok(());
     }
     folder.parent().map_or(Ok(()), make_folders)?;

@@ -1,7 +1,6 @@
 //! What a grant may not reach.
 
 use super::links;
-use crate::case::PROBE;
 use crate::error::{Context, Result};
 use crate::git::Repository;
 use crate::git::control_files::{ControlFiles, Reader, Reason};
@@ -10,6 +9,7 @@ use crate::project::Project;
 use policy::files::protected::{ByName, Place, listed};
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
+use sandbox::case::PROBE;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

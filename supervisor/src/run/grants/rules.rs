@@ -6,12 +6,10 @@ use super::locations::Locations;
 use super::private::populate;
 use super::protection::{Protected, by_name, named_for, release_packages};
 use super::scratch::Ignored;
-use crate::case::PROBE;
 use crate::error::Result;
 use crate::paths::real;
 use crate::places::scopes_of;
 use crate::plan_file::PlanFile;
-use crate::sandbox::Rules;
 use crate::sealed;
 use crate::settings::Settings;
 use crate::state::make_private;
@@ -22,6 +20,8 @@ use policy::pattern::Pattern;
 use policy::plan::Plan;
 use policy::scope::{Scope, entries};
 use policy::widening::Places;
+use sandbox::Rules;
+use sandbox::case::PROBE;
 use sandbox_profiles::profile::{Catalog, Profile};
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -44,7 +44,7 @@ pub struct Grants {
     planned: Arc<Planned>,
     protected: Protected,
     /// By profile, each settings file with the text that is served in its place.
-    stand_ins: HashMap<String, HashMap<PathBuf, String>>,
+    sanitized_files: HashMap<String, HashMap<PathBuf, String>>,
     /// Most steps share one scope, so its rules are kept.
     latest: RefCell<Option<(Scope, Arc<Rules>)>>,
 }
@@ -78,7 +78,7 @@ impl Grants {
             protected: Protected::default(),
             ignored: Ignored::default(),
             warnings: BTreeSet::new(),
-            stand_ins: HashMap::new(),
+            sanitized_files: HashMap::new(),
             latest: RefCell::default(),
         }
     }
@@ -148,7 +148,7 @@ impl Grants {
         let cache: &Path = self.locations.cache();
         for profile in self.profiles.iter().skip(1) {
             make_private(cache)?;
-            self.stand_ins.insert(
+            self.sanitized_files.insert(
                 profile.name.clone(),
                 populate(profile, machine, workdir, &[&private.home(), &private.tmp(), cache])?,
             );
@@ -169,14 +169,17 @@ impl Grants {
             return Ok(rules.clone());
         }
         let profiles = self.profiles_of(scope)?;
-        let stand_ins =
-            profiles.iter().filter_map(|profile| self.stand_ins.get(&profile.name)).flat_map(HashMap::clone).collect();
-        let (files, network) = (self.file_rules(scope, &profiles)?, NetworkRules::new(scope, &self.places));
+        let sanitized_files = profiles
+            .iter()
+            .filter_map(|profile| self.sanitized_files.get(&profile.name))
+            .flat_map(HashMap::clone)
+            .collect();
+        let (files, network) = (self.file_rules(scope, &profiles)?, Arc::new(NetworkRules::new(scope, &self.places)));
         let rules = Arc::new(Rules {
             files,
             network,
             limits: scope.limits.unwrap_or_default(),
-            stand_ins,
+            sanitized_files,
             private_tmp: self.locations.private.tmp(),
         });
         self.latest.replace(Some((scope.clone(), rules.clone())));

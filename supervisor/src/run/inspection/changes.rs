@@ -1,7 +1,7 @@
 //! Look-ups in a run's changes.
 
-use crate::undo::Changed;
 use std::path::Path;
+use undo::Changed;
 
 /// `changes` are in path order.
 pub fn has_changed(changes: &[Changed], path: &Path) -> bool {

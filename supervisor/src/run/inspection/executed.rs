@@ -3,42 +3,30 @@
 use super::changes::has_changed;
 use crate::error::{Context, Result};
 use crate::git::{Repository, settings};
-use crate::handle::read_plain;
 use crate::project::Project;
 use crate::run::grants::Protected;
-use crate::state::or_absent;
-use crate::undo::{Changed, UndoLog};
-use policy::attempt::{Breach, Grant, Operation};
 use policy::case::fold;
-use policy::files::protected::{self, in_git_folder};
-use policy::files::{Entry, FileRules};
+use policy::files::protected::in_git_folder;
+use policy::files::{Entry, FileRules, for_git};
 use policy::git::{commands_in, is_harmless, is_sequencer_file};
-use policy::plan::Action;
+use policy::verdict::Denial;
 use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
+use undo::stored::or_absent;
+use undo::{Changed, UndoLog};
 
-pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &UndoLog) -> Result<Option<Breach>> {
+pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &UndoLog) -> Result<Option<Denial>> {
     let is_planned = |path: &Path| !files.planned.actions(path).is_empty();
-    let breach = |change: &Changed, rule: &str| {
-        let action = change.effect().action();
-        let operation = if action == Action::Create { Operation::Create } else { Operation::Write };
-        let fix = Grant::FileStep { action, target: files.places.spell(&change.path) };
-        Breach {
-            fix: change.path.starts_with(&workdir.root).then_some(fix),
-            ..Breach::new(operation, change.path.display(), rule)
-        }
-    };
+    let denial = |change: &Changed, why: Option<String>| for_git::executed(files, change.effect(), why);
     let is_left = |change: &&Changed| change.after.entry() != Entry::Absent && !is_planned(&change.path);
 
     for change in changes.iter().filter(is_left).filter(|change| is_sequencer_file(&change.path)) {
         if files.by_name.is_in_git_folder(&workdir.root, &change.path)
             && let Some(line) = new_command(change, undo)?
         {
-            return Ok(Some(breach(
-                change,
-                &protected::rule(Some(&format!("git would run {line:?} when it goes on"))),
-            )));
+            return Ok(Some(denial(change, Some(format!("git would run {line:?} when it goes on")))));
         }
     }
     for folder in folders_above(changes, workdir, files) {
@@ -56,11 +44,8 @@ pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &U
             if let Some(trigger) = inside().find(is_git_file)
                 && let Some((file, why)) = runs_something(&workdir.git_program()?, folder, &is_planned)?
             {
-                let rule = protected::rule(Some(&format!(
-                    "git takes {} for a repository, and {why}",
-                    files.places.spell(folder)
-                )));
-                return Ok(Some(breach(inside().find(|change| change.path == file).unwrap_or(trigger), &rule)));
+                let why = format!("git takes {} for a repository, and {why}", files.places.spell(folder));
+                return Ok(Some(denial(inside().find(|change| change.path == file).unwrap_or(trigger), Some(why))));
             }
         }
         if folder != workdir.top()
@@ -72,7 +57,7 @@ pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &U
             if let Some(change) =
                 inside().find(|change| change.after.entry() != Entry::Folder && runs.paths.contains(&change.path))
             {
-                return Ok(Some(breach(change, &protected::rule(runs.why(&change.path)))));
+                return Ok(Some(denial(change, runs.why(&change.path).map(str::to_owned))));
             }
         }
     }
@@ -98,7 +83,7 @@ fn new_command(change: &Changed, undo: &UndoLog) -> Result<Option<String>> {
         Ok::<_, crate::Error>(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
     };
     let (old, new) = (
-        undo.old_content(&change.path).map(|saved| text(&saved)).transpose()?.unwrap_or_default(),
+        undo.before.old_content(&change.path).map(|saved| text(&saved)).transpose()?.unwrap_or_default(),
         text(&change.path)?,
     );
     let known: HashSet<&str> = commands_in(&change.path, &old).into_iter().collect();
@@ -109,7 +94,7 @@ fn new_command(change: &Changed, undo: &UndoLog) -> Result<Option<String>> {
 }
 
 /// For a repository at `root` that `git status` is about to look into.
-pub fn in_work_tree(outer: &Repository, root: &Path, how: &str) -> Result<Option<Breach>> {
+pub fn in_work_tree(outer: &Repository, root: &Path, how: &str) -> Result<Option<Denial>> {
     let marker = root.join(".git");
     let why = match Repository::at(root, &outer.program) {
         Some(inner) if outer.holds_metadata(&inner.git_dir) => None,
@@ -124,7 +109,7 @@ pub fn in_work_tree(outer: &Repository, root: &Path, how: &str) -> Result<Option
         }
         _ => Some("its settings are elsewhere".to_owned()),
     };
-    Ok(why.map(|why| Breach::new(Operation::Create, marker.display(), format!("{how} another repository, and {why}"))))
+    Ok(why.map(|why| for_git::other_repository(&marker, how, why)))
 }
 
 /// The file by which a git folder could run a program, unless it is `excused`, and how.

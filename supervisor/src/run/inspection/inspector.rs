@@ -5,7 +5,6 @@ use super::{executed, uncovered};
 use crate::error::{Context, Result};
 use crate::git::Repository;
 use crate::git::stored::{loose_file, references};
-use crate::handle::read_plain;
 use crate::run::agreement::Agreement;
 use crate::run::baseline::{Baseline, config_in};
 use crate::run::content::{ContentReview, MOST_READ};
@@ -13,12 +12,14 @@ use crate::run::recorder::Recorder;
 use crate::run::violation;
 use crate::state::rules_before;
 use crate::trust::Base;
-use crate::undo::Changed;
-use policy::attempt::{Breach, Caller, Invariant};
+use policy::attempt::{Caller, Invariant};
 use policy::config::FILE_NAME;
 use policy::files::FileRules;
 use policy::report::{Check, Event, Mode};
+use policy::verdict::Denial;
 use std::path::PathBuf;
+use undo::Changed;
+use undo::handle::read_plain;
 
 pub struct Inspection<'a> {
     /// The step that started last, which a finding is put down to.
@@ -37,26 +38,26 @@ impl Inspection<'_> {
         }
         let (rules, workdir) = (agreement.plan_rules()?, agreement.workdir());
         let (judges, old_rules) = (!is_learning, rules_before(changes, &self.recorder.undo())?);
-        let mut breach =
+        let mut denial =
             if judges { executed::first(workdir, &rules.files, changes, &self.recorder.undo())? } else { None };
         let mut untracked = Vec::new();
-        if let Some(repository) = workdir.repository.as_ref().filter(|_| judges && breach.is_none()) {
+        if let Some(repository) = workdir.repository.as_ref().filter(|_| judges && denial.is_none()) {
             if changes.iter().any(|change| repository.holds_metadata(&change.path))
                 && let Some(before) = &agreement.baseline
             {
                 self.judge_trusted_files(repository, &rules.files, before)?;
                 if !self.recorder.is_violated() {
                     let (files, recorder) = (&rules.files, &mut *self.recorder);
-                    (breach, untracked) =
+                    (denial, untracked) =
                         StoredVersions { repository, files, changes, agreement, recorder }.judge(before)?;
                 }
             }
-            if breach.is_none() && !self.recorder.is_violated() {
-                breach = self.judge_uncovered(repository, &rules.files, &old_rules)?;
+            if denial.is_none() && !self.recorder.is_violated() {
+                denial = self.judge_uncovered(repository, &rules.files, &old_rules)?;
             }
         }
-        if let Some(breach) = breach {
-            self.left_behind(breach);
+        if let Some(denial) = denial {
+            self.left_behind(denial);
         }
         match workdir
             .repository
@@ -103,7 +104,9 @@ impl Inspection<'_> {
             return Ok(false);
         }
         let commit = head.map(|head| repository.last_change(&head, FILE_NAME)).transpose()?.flatten();
-        Ok(!commit.is_some_and(|id| self.recorder.undo().made_by_others(&loose_file(repository, &id), before.noted_at)))
+        Ok(!commit.is_some_and(|id| {
+            self.recorder.undo().before.made_by_others(&loose_file(repository, &id), before.noted_at)
+        }))
     }
 
     fn judge_uncovered(
@@ -111,11 +114,11 @@ impl Inspection<'_> {
         repository: &Repository,
         files: &FileRules,
         old_rules: &[(PathBuf, String)],
-    ) -> Result<Option<Breach>> {
+    ) -> Result<Option<Denial>> {
         let mut review = ContentReview::new(self.agreement);
         let paths = match uncovered::files(repository, old_rules, self.changes, |path| review.watches(path))? {
             Ok(paths) => paths,
-            Err(breach) => return Ok(Some(breach)),
+            Err(denial) => return Ok(Some(denial)),
         };
         // No step wrote a hidden file, and its lines must not reach a report.
         for path in paths.iter().filter(|path| !files.is_hole(path)) {
@@ -125,10 +128,10 @@ impl Inspection<'_> {
         Ok(None)
     }
 
-    fn left_behind(&mut self, breach: Breach) {
+    fn left_behind(&mut self, denial: Denial) {
         let step = self.agreement.plan().steps.iter().find(|step| step.id == self.step);
         let command_line = step.map_or_else(|| self.step.to_owned(), |step| step.target.clone());
         let caller = Caller { program: "the run".to_owned(), command_line };
-        violation::record(self.step, caller, breach, self.agreement, self.recorder);
+        violation::record(self.step, caller, denial, self.agreement, self.recorder);
     }
 }

@@ -5,12 +5,12 @@ use crate::error::{Error, Result, exit};
 use crate::project::Project;
 use crate::run::grants::{Protected, by_name};
 use crate::state::rules_before;
-use crate::undo::{Changed, UndoLog};
-use policy::attempt::{Breach, Operation};
-use policy::files::{FileRules, Planned, protected};
+use policy::files::{FileRules, Planned, for_git};
 use policy::plan::Plan;
+use policy::verdict::Denial;
 use policy::widening::Places;
 use std::sync::Arc;
+use undo::{Changed, UndoLog};
 
 pub struct Merge<'a> {
     project: &'a Project,
@@ -37,11 +37,9 @@ impl<'a> Merge<'a> {
                     && files.planned.actions(path).is_empty())
         };
         match changes.iter().find(is_barred) {
-            Some(change) => Err(refuse(Breach::new(
-                Operation::Write,
-                change.path.display(),
-                protected::rule(protected.why(&change.path)),
-            ))),
+            Some(change) => {
+                Err(refuse(for_git::protected_content(&change.path, protected.why(&change.path).map(str::to_owned))))
+            }
             None => Ok(Self { project, files, changes }),
         }
     }
@@ -56,7 +54,7 @@ impl<'a> Merge<'a> {
     }
 }
 
-fn refuse(Breach { target, rule, .. }: Breach) -> Error {
+fn refuse(Denial { target, rule, .. }: Denial) -> Error {
     Error::new(
         exit::VIOLATION,
         format!("{target}: {rule}"),

@@ -6,18 +6,18 @@ use super::versions::{Place, Search, Versions};
 use crate::error::{Context, Result};
 use crate::git::stored::{self, Difference, Object};
 use crate::git::{Repository, ignore};
-use crate::handle::read_plain;
 use crate::run::agreement::Agreement;
 use crate::run::baseline::Baseline;
 use crate::run::content::{ContentReview, MOST_READ};
 use crate::run::recorder::Recorder;
-use crate::undo::{Changed, State};
-use policy::attempt::{Breach, Operation};
 use policy::content::MAX_BYTES;
-use policy::files::{FileRules, protected};
+use policy::files::{FileRules, for_git};
 use policy::git::large_file_hash;
+use policy::verdict::Denial;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
+use undo::{Changed, State};
 
 pub struct StoredVersions<'a> {
     pub repository: &'a Repository,
@@ -28,8 +28,8 @@ pub struct StoredVersions<'a> {
 }
 
 impl StoredVersions<'_> {
-    /// Returns the first breach, and the files that git no longer tracks although they are still there.
-    pub fn judge(&mut self, before: &Baseline) -> Result<(Option<Breach>, Vec<PathBuf>)> {
+    /// Returns the first denial, and the files that git no longer tracks although they are still there.
+    pub fn judge(&mut self, before: &Baseline) -> Result<(Option<Denial>, Vec<PathBuf>)> {
         let repository: &Repository = self.repository;
         let search = Search::new(repository, before, self.changes)?;
         let committed = stored::between(repository, before.head.as_deref(), search.head.as_deref())?;
@@ -48,9 +48,9 @@ impl StoredVersions<'_> {
         let untracked = dropped.into_iter().filter(is_the_runs).map(|one| repository.root.join(&one.path)).collect();
         for (place, differences) in &mut to_judge {
             differences.retain(is_the_runs);
-            let breach = self.judge_place(place, differences)?;
-            if breach.is_some() || self.recorder.is_violated() {
-                return Ok((breach, untracked));
+            let denial = self.judge_place(place, differences)?;
+            if denial.is_some() || self.recorder.is_violated() {
+                return Ok((denial, untracked));
             }
         }
         Ok((None, untracked))
@@ -66,7 +66,7 @@ impl StoredVersions<'_> {
         all.iter().filter(concerns).collect()
     }
 
-    fn judge_place(&mut self, place: &Place, differences: &[&Difference]) -> Result<Option<Breach>> {
+    fn judge_place(&mut self, place: &Place, differences: &[&Difference]) -> Result<Option<Denial>> {
         let Self { repository, files, changes, .. } = *self;
         let mut review = ContentReview::new(self.agreement);
         let on_disk = |difference: &Difference| repository.root.join(&difference.path);
@@ -85,27 +85,26 @@ impl StoredVersions<'_> {
             let was_scratch =
                 files.scratch.contains(&path) || (ignored.contains(&path) && !has_changed(changes, &path));
             let holds_it = |file: &Path| stands_at(file, one.after.as_ref(), content(&one.after));
-            let breach = if is_module(&one.after) && was_scratch {
-                let rule = format!("{place} now has an ignored folder as a submodule, which git would look into");
-                Some(Breach::new(Operation::Create, path.display(), rule))
+            let denial = if is_module(&one.after) && was_scratch {
+                Some(for_git::ignored_submodule(&path, place.to_string()))
             } else if is_module(&one.after) {
                 executed::in_work_tree(repository, &path, &format!("{place} now leads git into"))?
             } else if !was_scratch
                 && (holds_it(&path)?
-                    || self.recorder.undo().old_content(&path).map_or(Ok(false), |old| holds_it(&old))?)
+                    || self.recorder.undo().before.old_content(&path).map_or(Ok(false), |old| holds_it(&old))?)
             {
                 // The working tree's version is judged there, and the one from before the run is the person's.
                 None
             } else if one.after.is_some() && is_barred(files, &path) {
                 let why =
                     format!("{place} now holds a version that the working tree does not; you can stage one yourself");
-                Some(Breach::new(Operation::Write, path.display(), protected::rule(Some(&why))))
+                Some(for_git::protected_content(&path, Some(why)))
             } else {
                 review.read(&path, content(&one.before), content(&one.after));
                 None
             };
-            if breach.is_some() {
-                return Ok(breach);
+            if denial.is_some() {
+                return Ok(denial);
             }
         }
         review.record_failures(self.recorder);

@@ -5,19 +5,19 @@ use super::executed;
 use crate::error::Result;
 use crate::git::ignore::matched_with;
 use crate::git::{Repository, paths_in};
-use crate::undo::Changed;
-use policy::attempt::Breach;
 use policy::case::fold;
+use policy::verdict::Denial;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use undo::Changed;
 
-/// The `wanted` files that only the old rules ignored, or else the breach of a repository among them.
+/// The `wanted` files that only the old rules ignored, or else the denial of a repository among them.
 pub fn files(
     repository: &Repository,
     old_rules: &[(PathBuf, String)],
     changes: &[Changed],
     wanted: impl Fn(&Path) -> bool,
-) -> Result<std::result::Result<Vec<PathBuf>, Breach>> {
+) -> Result<std::result::Result<Vec<PathBuf>, Denial>> {
     if old_rules.is_empty() {
         return Ok(Ok(Vec::new()));
     }
@@ -32,8 +32,8 @@ pub fn files(
         .into_iter()
         .partition(|path| is_repository(path));
     for root in inner {
-        if let Some(breach) = executed::in_work_tree(repository, &root, "the run stopped git from ignoring")? {
-            return Ok(Err(breach));
+        if let Some(denial) = executed::in_work_tree(repository, &root, "the run stopped git from ignoring")? {
+            return Ok(Err(denial));
         }
     }
     Ok(Ok(files))

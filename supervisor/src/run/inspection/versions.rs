@@ -3,14 +3,14 @@
 use crate::error::{Context, Result};
 use crate::git::Repository;
 use crate::git::stored::{self, Difference, Object};
-use crate::handle::read_plain;
 use crate::run::baseline::Baseline;
 use crate::run::content::MOST_READ;
-use crate::undo::{Changed, UndoLog};
 use policy::case::fold;
 use policy::git::{commits_in, names_commits};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use undo::handle::read_plain;
+use undo::{Changed, UndoLog};
 
 /// Where git keeps a version of a file.
 #[derive(PartialEq, Eq)]
@@ -111,14 +111,14 @@ impl<'a> Search<'a> {
     /// What a person had staged, what the commits that the run left held, and what others have committed meanwhile.
     pub fn persons_versions(&self, undo: &UndoLog) -> Result<Versions> {
         let Self { repository, before, .. } = self;
-        let mut versions = match self.written_index.map(|path| undo.old_content(path)) {
+        let mut versions = match self.written_index.map(|path| undo.before.old_content(path)) {
             Some(None) => Vec::new(),
             saved => stored::staged(repository, before.head.as_deref(), saved.flatten().as_deref())?,
         };
         for commit in &self.left_commits {
             versions.extend(stored::between(repository, None, Some(commit))?);
         }
-        let is_others = |id: &&String| undo.made_by_others(&stored::loose_file(repository, id), before.noted_at);
+        let is_others = |id: &&String| undo.before.made_by_others(&stored::loose_file(repository, id), before.noted_at);
         versions.extend(stored::changed_by(repository, &Vec::from_iter(self.new_commits.iter().filter(is_others)))?);
         Ok(versions.into_iter().map(|version| (version.path, version.after)).collect())
     }

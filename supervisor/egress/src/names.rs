@@ -1,0 +1,90 @@
+//! Which names lead to which addresses, as far as the step has been told.
+
+use crate::proxy::Proxies;
+use policy::host::HostName;
+use policy::network::Naming;
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// 198.18.0.0/15, which is set aside for benchmarks and never routed.
+const SYNTHETIC_RANGE: (u32, u32) = (0xC612_0001, (1 << 17) - 2);
+
+pub struct Names {
+    pub naming: Naming,
+    pub proxy: Proxies,
+    hosts_file: HashMap<IpAddr, Vec<HostName>>,
+    answered: Mutex<HashMap<IpAddr, Vec<HostName>>>,
+    behind_proxy: Mutex<HashMap<HostName, IpAddr>>,
+}
+
+impl Names {
+    pub fn of_this_machine() -> Self {
+        let rows = |file: &str| -> Vec<Vec<String>> {
+            let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
+            text.lines()
+                .map(|line| line.split('#').next().unwrap_or_default().split_whitespace().map(str::to_owned).collect())
+                .collect()
+        };
+        let names = |words: &[String]| words.iter().filter_map(|word| HostName::parse(word).ok()).collect::<Vec<_>>();
+        let own_name = nix::unistd::gethostname().ok().and_then(|name| HostName::parse(name.to_str()?).ok());
+        let own_domain = own_name.as_ref().and_then(|name| HostName::parse(name.as_str().split_once('.')?.1).ok());
+        let search = rows("/etc/resolv.conf")
+            .into_iter()
+            .filter(|row| row.first().is_some_and(|key| key == "search" || key == "domain"));
+        let search = search.flat_map(|row| names(&row[1..])).chain(own_domain).collect();
+
+        let mut hosts_file: HashMap<IpAddr, Vec<HostName>> = HashMap::new();
+        for row in rows("/etc/hosts") {
+            if let Some(address) = row.first().and_then(|word| word.parse::<IpAddr>().ok()) {
+                hosts_file.entry(address.to_canonical()).or_default().extend(names(&row[1..]));
+            }
+        }
+        Self {
+            naming: Naming { search, own_name },
+            proxy: Proxies::from_environment(),
+            hosts_file,
+            answered: Mutex::default(),
+            behind_proxy: Mutex::default(),
+        }
+    }
+
+    pub fn remember(&self, name: &HostName, address: IpAddr) {
+        let mut answered = lock(&self.answered);
+        let names = answered.entry(address.to_canonical()).or_default();
+        names.retain(|known| known != name);
+        names.insert(0, name.clone());
+    }
+
+    /// The latest answer first, then the hosts file.
+    pub fn of(&self, address: IpAddr) -> Vec<HostName> {
+        lock(&self.answered).get(&address).into_iter().chain(self.hosts_file.get(&address)).flatten().cloned().collect()
+    }
+
+    /// The name under which to report an address. The hosts file has many for loopback, so none is chosen there.
+    pub fn to_report(&self, address: IpAddr) -> Option<HostName> {
+        let answered = lock(&self.answered).get(&address).and_then(|names| names.first().cloned());
+        answered.or_else(|| {
+            self.hosts_file
+                .get(&address)
+                .filter(|names| !names.iter().any(|name| name.as_str() == "localhost"))?
+                .first()
+                .cloned()
+        })
+    }
+
+    pub fn is_in_hosts_file(&self, name: &HostName, address: IpAddr) -> bool {
+        self.hosts_file.get(&address).is_some_and(|names| names.contains(name))
+    }
+
+    /// Behind a proxy the machine may have no resolver, so a name gets an address that stands for it.
+    pub fn synthetic_address(&self, name: &HostName) -> IpAddr {
+        let mut given = lock(&self.behind_proxy);
+        let next = Ipv4Addr::from_bits(SYNTHETIC_RANGE.0 + given.len() as u32 % SYNTHETIC_RANGE.1);
+        *given.entry(name.clone()).or_insert(next.into())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

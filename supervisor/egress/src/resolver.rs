@@ -1,0 +1,126 @@
+//! Answers a step's DNS queries. None is forwarded: an approved name is resolved anew by this machine's resolver.
+
+use crate::dns::{Asked, Query};
+use crate::enforce::Enforce;
+use crate::names::Names;
+use dns_lookup::{AddrInfoHints, LookupErrorKind};
+use hickory_proto::op::ResponseCode;
+use hickory_proto::rr::rdata::PTR;
+use hickory_proto::rr::{Name, RData};
+use policy::attempt::Caller;
+use policy::host::HostName;
+use policy::network::traffic::{self, Remote};
+use policy::verdict::{Rule, Verdict};
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::sync::{Arc, LazyLock};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+pub struct Resolver {
+    enforcer: Arc<dyn Enforce>,
+    pub(crate) names: LazyLock<Names>,
+}
+
+/// A query that has been judged, and waits for its reply.
+pub struct Judged(Query, Answer);
+
+enum Answer {
+    Resolve(HostName),
+    Loopback,
+    Pointer(HostName),
+    Nothing,
+}
+
+impl Resolver {
+    pub(crate) fn new(enforcer: Arc<dyn Enforce>) -> Self {
+        Self { enforcer, names: LazyLock::new(Names::of_this_machine) }
+    }
+
+    pub fn remote(&self, address: SocketAddr) -> Remote {
+        Remote { address, names: self.names.of(address.ip()), reported_name: self.names.to_report(address.ip()) }
+    }
+
+    /// Never waits on the network. `None` if the bytes are no query, which is an attempt.
+    pub fn judge(&self, bytes: &[u8], caller: &Caller) -> Option<Judged> {
+        let (rules, permits) = (self.enforcer.network_rules(), |verdict| self.enforcer.permits(caller, verdict));
+        let Some(query) = Query::parse(bytes) else {
+            permits(traffic::malformed_query());
+            return None;
+        };
+        let answer = match &query.asked {
+            Asked::Host(name) => {
+                let verdict = rules.judge_lookup(name, &self.names.naming);
+                let is_own = matches!(&verdict, Verdict::Note(denial) if denial.rule == Rule::OwnName);
+                match permits(verdict) {
+                    true => Answer::Resolve(name.clone()),
+                    false if is_own => Answer::Loopback,
+                    false => Answer::Nothing,
+                }
+            }
+            Asked::Reverse(address) => {
+                let name = self.names.of(*address).into_iter().next();
+                let is_known = name.is_some() || address.is_unspecified() || UdpSocket::bind((*address, 0)).is_ok();
+                permits(traffic::reverse_lookup(&rules, *address, is_known));
+                name.map_or(Answer::Nothing, Answer::Pointer)
+            }
+            Asked::Invalid(text) => {
+                permits(traffic::invalid_name(text));
+                Answer::Nothing
+            }
+        };
+        Some(Judged(query, answer))
+    }
+
+    pub async fn reply(&self, Judged(query, answer): Judged, caller: &Caller) -> Vec<u8> {
+        let records = |addresses: Vec<IpAddr>| addresses.into_iter().map(RData::from).collect();
+        query.reply(match answer {
+            Answer::Resolve(name) => self.resolve(&name, caller).await.map(records),
+            Answer::Loopback => Ok(records(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()])),
+            Answer::Pointer(name) => Name::from_ascii(format!("{name}."))
+                .map(|name| vec![RData::PTR(PTR(name))])
+                .map_err(|_| ResponseCode::NXDomain),
+            Answer::Nothing => Err(ResponseCode::NXDomain),
+        })
+    }
+
+    /// DNS over TCP.
+    pub(crate) async fn serve(&self, mut stream: TcpStream, caller: Caller) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        loop {
+            let mut bytes = vec![0; stream.read_u16().await?.into()];
+            stream.read_exact(&mut bytes).await?;
+            let reply = self.reply(self.judge(&bytes, &caller).ok_or(ErrorKind::PermissionDenied)?, &caller).await;
+            stream.write_all(&[&(reply.len() as u16).to_be_bytes(), reply.as_slice()].concat()).await?;
+        }
+    }
+
+    async fn resolve(&self, name: &HostName, caller: &Caller) -> Result<Vec<IpAddr>, ResponseCode> {
+        let addresses = match self.names.proxy.takes(name) {
+            true => vec![self.names.synthetic_address(name)],
+            false => getaddrinfo(name.clone()).await?,
+        };
+        for address in addresses.iter().copied() {
+            let is_allowed = self.names.is_in_hosts_file(name, address)
+                || self.enforcer.permits(caller, self.enforcer.network_rules().judge_answer(name, address));
+            if !is_allowed {
+                return Err(ResponseCode::NXDomain);
+            }
+            self.names.remember(name, address);
+        }
+        Ok(addresses)
+    }
+}
+
+/// The standard library drops the error's code, and `EAI_AGAIN` must not pass for "no such name".
+async fn getaddrinfo(name: HostName) -> Result<Vec<IpAddr>, ResponseCode> {
+    let look_up = move || {
+        let hints = AddrInfoHints { socktype: libc::SOCK_STREAM, ..AddrInfoHints::default() };
+        match dns_lookup::getaddrinfo(Some(name.as_str()), None, Some(hints)) {
+            Ok(found) => Ok(found.flatten().map(|info| info.sockaddr.ip()).collect()),
+            Err(error) if matches!(error.kind(), LookupErrorKind::Again) => Err(ResponseCode::ServFail),
+            Err(_) => Err(ResponseCode::NXDomain),
+        }
+    };
+    tokio::task::spawn_blocking(look_up).await.unwrap_or(Err(ResponseCode::NXDomain))
+}

@@ -1,0 +1,65 @@
+//! The read cache: what holds for every name in a folder, so that work on many files is judged once.
+
+use super::spelling::{Spelling, split};
+use crate::spec::Rules;
+use nix::fcntl::{AT_FDCWD, OFlag};
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+use undo::handle::without_links;
+
+const MOST_FOLDERS: usize = 128;
+
+#[derive(Clone, Copy)]
+pub enum EveryName {
+    /// The wall lets it be read, and none is hidden.
+    Readable,
+    /// The wall lets it be made, changed and removed.
+    Scratch,
+    /// It may be created, and undo needs nothing saved, since the folder itself is new.
+    NewAndGranted,
+}
+
+pub struct FolderCache {
+    is_on: bool,
+    /// The rules that the entries were judged under.
+    rules: Option<Arc<Rules>>,
+    /// By the spelling of each folder that exists and is reached through no link.
+    folders: HashMap<OsString, [Option<bool>; 3]>,
+}
+
+impl FolderCache {
+    pub fn new(is_on: bool) -> Self {
+        Self { is_on, rules: None, folders: HashMap::new() }
+    }
+
+    /// For every call that can put a link where a folder was or take a grant away, and for new rules.
+    pub fn clear(&mut self) {
+        self.folders.clear();
+    }
+
+    /// `judge` is asked about the folder of the name, unless its answer is known.
+    pub fn holds(
+        &mut self,
+        rules: &Arc<Rules>,
+        spelling: &Spelling<'_>,
+        every_name: EveryName,
+        judge: impl FnOnce(&Path) -> bool,
+    ) -> bool {
+        let is_amended = !self.rules.replace(rules.clone()).is_some_and(|known| Arc::ptr_eq(&known, rules));
+        if is_amended || !self.is_on || self.folders.len() >= MOST_FOLDERS {
+            self.clear();
+        }
+        let Some((folder, _)) = split(spelling.absolute) else { return false };
+        let judge = || spelling.normal.parent().is_some_and(judge);
+        if let Some(known) = self.folders.get_mut(folder.as_os_str()) {
+            return *known[every_name as usize].get_or_insert_with(judge);
+        }
+        let holds = judge() && without_links(AT_FDCWD, folder, OFlag::O_DIRECTORY).is_ok();
+        if holds {
+            self.folders.entry(folder.into()).or_default()[every_name as usize] = Some(true);
+        }
+        holds
+    }
+}

@@ -1,0 +1,75 @@
+//! Making and removing names.
+
+use super::spelling::Name;
+use super::state::Files;
+use crate::reply::{Outcome, Reply, SUCCESS, Safe};
+use nix::errno::Errno;
+use nix::sys::stat::{SFlag, mkdirat, mknodat};
+use nix::unistd::{UnlinkatFlags, symlinkat, unlinkat};
+use policy::attempt::Operation;
+use policy::files::{Change, calls};
+use std::path::Path;
+
+pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> Outcome {
+    if files.wall_writes(name, false) {
+        return Ok(Reply::Continue(Safe::WallChecksWrite));
+    }
+    let place = files.locator.locate_new(Operation::Create, name)?;
+    files.permits.write(name.call, Change { is_folder: true, ..files.permits.change(Operation::Create, &place) })?;
+    let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
+    files
+        .umasks
+        .create(name.call, mode, |mode| mkdirat(folder, last.as_os_str(), mode), |()| place.pin_new())
+        .and(SUCCESS)
+}
+
+pub fn make_node(files: &mut Files, name: &Name<'_>, mode: u32) -> Outcome {
+    let (call, kind) = (name.call, mode & libc::S_IFMT);
+    if matches!(kind, libc::S_IFCHR | libc::S_IFBLK) {
+        return files.enforcer.refuse(call, calls::make_device(&files.locator.spelling(name)?.normal));
+    }
+    files.enforcer.enforce(call, calls::mode(&name.at.path, mode, false))?;
+    let place = files.locator.locate_new(Operation::Create, name)?;
+    files.permits.write(call, files.permits.change(Operation::Create, &place))?;
+    let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
+    let make = |mode| mknodat(folder, last.as_os_str(), SFlag::from_bits_retain(kind), mode, 0);
+    files.umasks.create(call, mode, make, |()| place.pin_new()).and(SUCCESS)
+}
+
+pub fn make_symlink(files: &mut Files, name: &Name<'_>, target: &Path) -> Outcome {
+    let is_in_scratch = files.wall_writes(name, false);
+    files.cache.clear();
+    if is_in_scratch {
+        return Ok(Reply::Continue(Safe::WallChecksWrite));
+    }
+    let place = files.locator.locate_new(Operation::Link, name)?;
+    files.enforcer.enforce(name.call, calls::redirect(&files.enforcer.rules().files, Operation::Link, &place.path))?;
+    files.permits.write(name.call, files.permits.change(Operation::Link, &place))?;
+    let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
+    symlinkat(target, folder, last.as_os_str()).and(SUCCESS)
+}
+
+pub fn remove(files: &mut Files, name: &Name<'_>, flags: i32) -> Outcome {
+    if files.wall_writes(name, false) {
+        return Ok(Reply::Continue(Safe::WallChecksWrite));
+    }
+    let (call, place) = (name.call, files.locator.locate_name(Operation::Delete, name, false)?);
+    let Some(found) = &place.found else {
+        return files.locator.fails(call, Operation::Delete, &place.path, Errno::ENOENT);
+    };
+    let how = match (flags, place.is_folder()) {
+        (0, false) => UnlinkatFlags::NoRemoveDir,
+        (0, true) => return Err(Errno::EISDIR),
+        (libc::AT_REMOVEDIR, true) => UnlinkatFlags::RemoveDir,
+        (libc::AT_REMOVEDIR, false) => return Err(Errno::ENOTDIR),
+        _ => return Err(Errno::EINVAL),
+    };
+    let (folder, last) = place.entry.as_ref().ok_or(Errno::EINVAL)?;
+    if place.is_folder() && std::fs::read_dir(found.pinned_path()).is_ok_and(|mut names| names.next().is_some()) {
+        return files.locator.fails(call, Operation::Delete, &place.path, Errno::ENOTEMPTY);
+    }
+    files.permits.write(call, Change { removes: true, ..files.permits.change(Operation::Delete, &place) })?;
+    unlinkat(folder, last.as_os_str(), how)?;
+    files.forget(&place.path, place.is_folder());
+    SUCCESS
+}

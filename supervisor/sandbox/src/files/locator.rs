@@ -1,0 +1,91 @@
+//! Finds the place that a call names, and has a call that finds none judged too.
+
+use super::resolve::{self, Place, Unresolved};
+use super::spelling::{Name, ProcLinks, Spelling};
+use crate::call::Call;
+use crate::case::has_short_name;
+use crate::enforcer::Enforcer;
+use crate::fast_path::{FastPath, FastPaths};
+use crate::process::Tree;
+use nix::errno::Errno;
+use policy::attempt::Operation;
+use policy::files::calls::{self, Failure};
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Locator {
+    pub(super) links: ProcLinks,
+    enforcer: Arc<Enforcer>,
+    tree: Tree,
+    direct: bool,
+}
+
+impl Locator {
+    pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree, fast_paths: FastPaths) -> Self {
+        let (links, direct) =
+            (ProcLinks::new(fast_paths.has(FastPath::ProcLinks)), fast_paths.has(FastPath::DirectEntry));
+        Self { links, enforcer, tree, direct }
+    }
+
+    pub(super) fn spelling<'a>(&self, name: &'a Name<'_>) -> nix::Result<Spelling<'a>> {
+        name.spelling(&self.links)
+    }
+
+    /// With `AT_EMPTY_PATH` in `flags`, an empty path means the descriptor itself.
+    pub(super) fn locate_with(
+        &self,
+        flags: i32,
+        operation: Operation,
+        name: &Name<'_>,
+        follow: bool,
+    ) -> nix::Result<Place> {
+        if flags & libc::AT_EMPTY_PATH == 0 && name.at.path.as_os_str().is_empty() {
+            return Err(Errno::ENOENT);
+        }
+        let call = name.call;
+        match resolve::locate(name, self.tree, &self.links, follow, self.direct) {
+            Ok(place) => {
+                let verdict = calls::spelling(operation, &place.path, has_short_name(&place.path));
+                self.enforcer.enforce(call, verdict).and(Ok(place))
+            }
+            Err(Unresolved::Foreign(link)) => {
+                self.enforcer.refuse(call, policy::process::follow_foreign(operation, &link))
+            }
+            Err(Unresolved::Failed(errno @ (Errno::ENOENT | Errno::ENOTDIR))) => {
+                self.fails(call, operation, &self.spelling(name)?.normal, errno)
+            }
+            Err(Unresolved::Failed(Errno::EACCES)) => {
+                let verdict =
+                    calls::closed_folder(&self.enforcer.rules().files, operation, &self.spelling(name)?.normal);
+                self.enforcer.enforce(call, verdict).and(Err(Errno::EACCES))
+            }
+            Err(Unresolved::Failed(Errno::ENAMETOOLONG)) => {
+                self.enforcer.refuse(call, calls::too_long(operation, &name.at.path))
+            }
+            Err(Unresolved::Failed(errno)) => Err(errno),
+        }
+    }
+
+    pub fn locate_name(&self, operation: Operation, name: &Name<'_>, follow: bool) -> nix::Result<Place> {
+        self.locate_with(0, operation, name, follow)
+    }
+
+    /// Finds a name that does not exist yet.
+    pub fn locate_new(&self, operation: Operation, name: &Name<'_>) -> nix::Result<Place> {
+        match self.locate_name(operation, name, false)? {
+            place if place.found.is_some() => self.fails(name.call, operation, &place.path, Errno::EEXIST),
+            place => Ok(place),
+        }
+    }
+
+    /// For a call that fails with this error with no sandbox too.
+    pub fn fails<T>(&self, call: &Call, operation: Operation, path: &Path, errno: Errno) -> nix::Result<T> {
+        let failure = match errno {
+            Errno::EEXIST => Failure::AlreadyExists,
+            Errno::ENOTEMPTY => Failure::NotEmpty,
+            _ => Failure::Missing,
+        };
+        let _ = self.enforcer.enforce(call, calls::failure(&self.enforcer.rules().files, operation, path, failure));
+        Err(errno)
+    }
+}

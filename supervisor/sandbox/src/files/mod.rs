@@ -1,0 +1,21 @@
+//! The file broker: every call that names a path, or changes a file through a descriptor.
+
+mod attributes;
+mod broker;
+mod cache;
+mod entries;
+mod execute;
+mod locator;
+mod moves;
+mod permits;
+mod read;
+mod reopen;
+mod resolve;
+mod spelling;
+mod state;
+mod umask;
+mod write;
+
+pub use broker::serve;
+pub use spelling::Name;
+pub use state::Files;

@@ -1,0 +1,104 @@
+//! Renames and hard links. The broker always does these itself, so no folder moves between a check and its use.
+
+use super::resolve::Place;
+use super::spelling::Name;
+use super::state::Files;
+use crate::call::Call;
+use crate::reply::{Outcome, SUCCESS};
+use crate::sys;
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::unistd::linkat;
+use policy::attempt::Operation::{Link, Rename};
+use policy::files::{Change, Writable, calls};
+use std::os::fd::AsFd;
+use undo::handle::errno;
+use walkdir::WalkDir;
+
+pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> Outcome {
+    if flags & !(libc::RENAME_NOREPLACE | libc::RENAME_EXCHANGE) != 0 {
+        return Err(Errno::EINVAL);
+    }
+    let (call, swaps) = (from.call, flags & libc::RENAME_EXCHANGE != 0);
+    let (source, target) =
+        (files.locator.locate_name(Rename, from, false)?, files.locator.locate_name(Rename, to, false)?);
+    if source.found.is_none() || (swaps && target.found.is_none()) {
+        return files.locator.fails(call, Rename, &source.path, Errno::ENOENT);
+    }
+    if flags & libc::RENAME_NOREPLACE != 0 && target.found.is_some() {
+        return files.locator.fails(call, Rename, &target.path, Errno::EEXIST);
+    }
+    if to.at.ends_in_slash() && !source.is_folder() {
+        return Err(Errno::ENOTDIR);
+    }
+    let [Some((from_folder, from_name)), Some((to_folder, to_name))] = [&source.entry, &target.entry] else {
+        return Err(Errno::EBUSY);
+    };
+    permit_move(files, call, &source, &target)?;
+    if swaps {
+        permit_move(files, call, &target, &source)?;
+    }
+    sys::rename((from_folder.as_fd(), from_name), (to_folder.as_fd(), to_name), flags)?;
+    files.cache.clear();
+    files.coverage.lose(&target.path);
+    if swaps {
+        files.coverage.lose(&source.path)
+    } else {
+        files.forget(&source.path, source.is_folder())
+    }
+    files.open_folders_are_readable &= !source.is_folder() || files.coverage.reads(&target.path);
+    SUCCESS
+}
+
+fn permit_move(files: &mut Files, call: &Call, source: &Place, target: &Place) -> nix::Result<()> {
+    let (permits, is_folder) = (&mut files.permits, source.is_folder());
+    let left = permits.write(call, Change { removes: true, ..permits.change(Rename, source) })?;
+    let arrived = permits.write(call, Change { is_folder, ..permits.change(Rename, target) })?;
+    // Nothing can lie beneath a plain file.
+    for end in [source, target].into_iter().filter(|_| !source.is(libc::S_IFREG)) {
+        files.enforcer.enforce(call, calls::redirect(&files.enforcer.rules().files, Rename, &end.path))?;
+    }
+    if !is_folder || (left, arrived) == (Writable::Scratch, Writable::Scratch) {
+        return Ok(());
+    }
+    files.enforcer.enforce(call, calls::move_folder(&source.path, files.coverage.has_scratch_root_in(&source.path)))?;
+    // Moving a folder removes and creates all that it holds.
+    for entry in WalkDir::new(&source.path).min_depth(1) {
+        let entry = entry.map_err(|error| error.into_io_error().map_or(Errno::ELOOP, errno))?;
+        let is_folder = entry.file_type().is_dir();
+        let arrival = target.path.join(entry.path().strip_prefix(&source.path).map_err(|_| Errno::EINVAL)?);
+        permits.write(call, Change { removes: true, ..permits.change_at(Rename, entry.path(), true, is_folder) })?;
+        permits.write(call, permits.change_at(Rename, &arrival, false, is_folder))?;
+    }
+    Ok(())
+}
+
+pub fn link(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: i32) -> Outcome {
+    if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
+        return Err(Errno::EINVAL);
+    }
+    let (call, source) =
+        (from.call, files.locator.locate_with(flags, Link, from, flags & libc::AT_SYMLINK_FOLLOW != 0)?);
+    let Some(found) = &source.found else { return files.locator.fails(call, Link, &source.path, Errno::ENOENT) };
+    let target = files.locator.locate_new(Link, to)?;
+    if source.is_folder() {
+        return Err(Errno::EPERM);
+    }
+    let (rules, permits) = (files.enforcer.rules(), &mut files.permits);
+    files.enforcer.enforce(call, calls::link_probe(&rules.files, &source.path, &target.path))?;
+    // A second name is a way to write the file, so the first must be writable. An O_TMPFILE file has no first.
+    let has_name = found.stat.st_nlink > 0 || !rules.files.may_read(&source.path);
+    let first = has_name.then(|| permits.write(call, permits.change(Link, &source))).transpose()?;
+    if !source.is(libc::S_IFREG) {
+        files.enforcer.enforce(call, calls::redirect(&rules.files, Link, &target.path))?;
+    }
+    let second = permits.write(call, permits.change(Link, &target))?;
+    if let Some(first) = first {
+        let verdict =
+            calls::second_name(&rules.files, (&source.path, first), (&target.path, second), rules.private_folder());
+        files.enforcer.enforce(call, verdict)?;
+    }
+    let (folder, last) = target.entry.as_ref().ok_or(Errno::EEXIST)?;
+    files.cache.clear();
+    linkat(AT_FDCWD, &found.pinned_path(), folder, last.as_os_str(), AtFlags::AT_SYMLINK_FOLLOW).and(SUCCESS)
+}

@@ -1,0 +1,87 @@
+//! Opening a file to read it.
+
+use super::cache::EveryName;
+use super::reopen::{descriptor, own_terminal, reopen};
+use super::resolve::Place;
+use super::spelling::Name;
+use super::state::Files;
+use crate::fast_path::FastPath;
+use crate::reply::{Outcome, Reply, Safe};
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use policy::attempt::Operation;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use undo::handle::errno;
+
+/// Landlock ignores `O_PATH`. Such a descriptor reads nothing, but other calls can start from it.
+pub fn open_path(files: &mut Files, name: &Name<'_>) -> Outcome {
+    let spelling = files.locator.spelling(name);
+    files.open_folders_are_readable &=
+        spelling.is_ok_and(|spelling| spelling.exists(true) != Err(Errno::ELOOP) && files.wall_reads(&spelling.normal));
+    Ok(Reply::Continue(Safe::PathOnly))
+}
+
+pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> Outcome {
+    let (call, follow) = (name.call, !flags.contains(OFlag::O_NOFOLLOW));
+    if is_plainly_readable(files, name, follow)? {
+        return Ok(Reply::Continue(Safe::WallChecksRead));
+    }
+    let place = files.locator.locate_name(Operation::Read, name, follow)?;
+    let Some(found) = &place.found else {
+        return files.locator.fails(call, Operation::Read, &place.path, Errno::ENOENT);
+    };
+    if place.is_anonymous() || place.is(libc::S_IFLNK) || files.coverage.opens(found, false) {
+        return Ok(Reply::Continue(Safe::WallChecksRead));
+    }
+    if let Some(reply) = own_terminal(files, &place, flags).or_else(|| sanitized_copy(files, &place, flags)) {
+        return reply;
+    }
+    files.permits.read(call, if place.is_folder() { Operation::List } else { Operation::Read }, &place.path)?;
+    files.open_folders_are_readable &= !place.is_folder() || files.wall_reads(&place.path);
+    match files.coverage.reads(&place.path) || place.path.starts_with("/proc") {
+        true => Ok(Reply::Continue(Safe::WallChecksRead)),
+        false => reopen(call, found, flags),
+    }
+}
+
+/// The shortcuts for a read. They decide only what is reported, since the wall checks the call again.
+fn is_plainly_readable(files: &mut Files, name: &Name<'_>, follow: bool) -> nix::Result<bool> {
+    if files.open_folders_are_readable && !follow && name.at.is_child_of_descriptor() {
+        return Ok(true);
+    }
+    let spelling = match files.locator.spelling(name) {
+        // It starts in a folder whose own path is too long to tell, and may lead anywhere.
+        Err(Errno::ENAMETOOLONG) => return Ok(false),
+        spelling => spelling?,
+    };
+    if !follow && files.in_folder_of(&spelling, EveryName::Readable) {
+        return Ok(true);
+    }
+    if !files.fast_paths.has(FastPath::PlainReads) {
+        return Ok(false);
+    }
+    match spelling.exists(follow) {
+        Ok(()) => Ok(files.wall_reads(&spelling.normal)),
+        Err(Errno::ELOOP) => {
+            Ok(spelling.through_links(&files.locator.links, follow).is_ok_and(|path| files.wall_reads(&path)))
+        }
+        Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) if spelling.normal.is_absolute() => {
+            files.locator.fails(name.call, Operation::Read, &spelling.normal, errno)
+        }
+        Err(_) => Ok(false),
+    }
+}
+
+/// A user's settings file, less its secrets.
+fn sanitized_copy(files: &Files, place: &Place, flags: OFlag) -> Option<Outcome> {
+    let (rules, path) = (files.enforcer.rules(), &place.path);
+    let text = rules.sanitized_files.get(path).filter(|_| !rules.files.may_read(path) && !rules.files.is_hole(path))?;
+    let serve = || {
+        let file = File::from(memfd_create("settings", MFdFlags::MFD_CLOEXEC)?);
+        file.write_all_at(text.as_bytes(), 0).map_err(errno)?;
+        Ok(descriptor(file.into(), flags))
+    };
+    Some(serve())
+}

@@ -1,0 +1,88 @@
+//! What the file broker keeps between one step's calls.
+
+use super::cache::{EveryName, FolderCache};
+use super::locator::Locator;
+use super::permits::Permits;
+use super::spelling::{Name, Spelling, split};
+use super::umask::Umasks;
+use crate::enforcer::Enforcer;
+use crate::fast_path::{FastPath, FastPaths};
+use crate::process::Tree;
+use crate::spec::Spec;
+use crate::wall::Coverage;
+use nix::errno::Errno;
+use std::collections::{BTreeSet, HashMap};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub struct Files {
+    pub locator: Locator,
+    pub permits: Permits,
+    /// Each program that the step executed, as named and as resolved. Kept only for `learn`.
+    pub programs: Option<BTreeSet<PathBuf>>,
+    pub(super) enforcer: Arc<Enforcer>,
+    pub(super) coverage: Coverage,
+    pub(super) cache: FolderCache,
+    pub(super) fast_paths: FastPaths,
+    /// Whether every folder that the step has opened lies wholly inside the wall's read grants.
+    pub(super) open_folders_are_readable: bool,
+    pub(super) umasks: Umasks,
+    /// Pseudo-terminals that the step made, pinned so that a reused number does not pass for one.
+    pub(super) terminals: HashMap<PathBuf, OwnedFd>,
+}
+
+impl Files {
+    pub fn new(spec: &Spec<'_>, enforcer: Arc<Enforcer>, tree: Tree, coverage: Coverage) -> Self {
+        let fast_paths = spec.fast_paths;
+        Self {
+            locator: Locator::new(enforcer.clone(), tree, fast_paths),
+            permits: Permits::new(enforcer.clone(), tree, spec.undo.clone()),
+            programs: spec.wider_wall.is_some().then(BTreeSet::new),
+            enforcer,
+            coverage,
+            cache: FolderCache::new(fast_paths.has(FastPath::ReadCache)),
+            fast_paths,
+            open_folders_are_readable: fast_paths.has(FastPath::OpenFolders),
+            umasks: Umasks::new(fast_paths.has(FastPath::UmaskCache)),
+            terminals: HashMap::new(),
+        }
+    }
+
+    /// Whether the wall lets this real path be read, and no verdict could say otherwise.
+    pub(super) fn wall_reads(&self, path: &Path) -> bool {
+        self.coverage.reads(path) && !path.starts_with("/proc") && !self.enforcer.rules().files.is_hole(path)
+    }
+
+    /// Whether the wall itself lets the step make, change or remove this name.
+    pub(super) fn wall_writes(&mut self, name: &Name<'_>, follow: bool) -> bool {
+        self.fast_paths.has(FastPath::ScratchWrites)
+            && self.locator.spelling(name).is_ok_and(|spelling| {
+                (!follow && self.in_folder_of(&spelling, EveryName::Scratch))
+                    || (split(&spelling.normal).is_some_and(|(folder, _)| self.coverage.writes(folder))
+                        && matches!(spelling.exists(follow), Ok(()) | Err(Errno::ENOENT)))
+            })
+    }
+
+    /// Whether this holds for every name in the same folder. A "no" may be cautious.
+    pub(super) fn in_folder_of(&mut self, spelling: &Spelling<'_>, every_name: EveryName) -> bool {
+        let rules = self.enforcer.rules();
+        self.cache.holds(&rules, spelling, every_name, |folder| match every_name {
+            EveryName::Readable => {
+                self.coverage.reads(folder) && !folder.starts_with("/proc") && !rules.files.has_hole_in(folder)
+            }
+            EveryName::Scratch => self.coverage.writes(folder),
+            EveryName::NewAndGranted => rules.files.grants_all_in(folder) && self.permits.undo().touch_if_new(folder),
+        })
+    }
+
+    /// Call when a name has gone. The wall's grants and the step's claims belong to a file, not to its name.
+    pub(super) fn forget(&mut self, path: &Path, was_folder: bool) {
+        self.coverage.lose(path);
+        self.permits.forget(path);
+        if was_folder {
+            self.cache.clear();
+            self.open_folders_are_readable &= path.parent().is_some_and(|folder| self.coverage.reads(folder));
+        }
+    }
+}

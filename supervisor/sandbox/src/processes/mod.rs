@@ -1,0 +1,8 @@
+//! The process broker: signals, tracing, forks, ids and System V objects.
+
+mod broker;
+mod ipc;
+pub mod privileges;
+
+pub use broker::ProcessBroker;
+pub use ipc::IpcBroker;

@@ -1,0 +1,69 @@
+//! The entry point: raises the wall, starts the keeper and the witness, and waits for the step's end.
+
+use crate::ending::{Error, Finished};
+use crate::enforcer::Enforcer;
+use crate::handler::Handler;
+use crate::process::Tree;
+use crate::spec::Spec;
+use crate::sys::{Keeper, Launch};
+use crate::wall::{self, Coverage};
+use crate::{limits, supervise, witness};
+use policy::files::FileRules;
+use policy::scope::Reads;
+use sandbox_profiles::filter::{self, Watch};
+use std::ffi::{CString, OsStr};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+
+/// Returns once every process of the step is dead.
+pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error> {
+    let (keeper, coverage) = launch(spec)?;
+    let tree = Tree { keeper: keeper.pid() };
+    let (enforcer, requests) = Enforcer::new(spec.rules.clone()).map_err(Error::Spawn)?;
+    // Started now, so that it is ready by the step's first call.
+    let (listener, witness) = witness::spawn(spec, &enforcer, tree, coverage).map_err(Error::Spawn)?;
+    let ending = supervise::until_done(&keeper, &enforcer, requests, listener, handler)?;
+    // A panic has ended the run already.
+    let witness::Summary { hosts, entries_used, programs } = witness.join().unwrap_or_default();
+    Ok(Finished { keeper, ending, notes: enforcer.take_notes().into_list(spec.step), hosts, entries_used, programs })
+}
+
+fn launch(spec: &Spec<'_>) -> Result<(Keeper, Coverage), Error> {
+    // First, since it raises planlock's own limit of descriptors.
+    let (rules, limits) = (&spec.rules, limits::for_kernel(spec.rules.limits));
+    let stdio = spec.stdio.each_ref().map(|fd| fd.as_ref().map(AsFd::as_fd));
+    let (ruleset, coverage) = build_wall(spec, stdio)?;
+    let watch = Watch {
+        reads: rules.files.reads != Reads::Block || coverage.needs_brokered_reads || rules.has_sanitized_file_above(),
+        forks: rules.limits.processes.is_some(),
+    };
+    let text = |text: &OsStr| CString::new(text.as_bytes()).map_err(|_| Error::NulInCommand);
+    let variables = spec.environment.iter().map(|(name, value)| text(&[name.as_os_str(), value].join(OsStr::new("="))));
+    let keeper = Keeper::spawn(&Launch {
+        program: &text(spec.program.as_os_str())?,
+        arguments: &spec.arguments.iter().map(|argument| text(argument)).collect::<Result<Vec<_>, _>>()?,
+        environment: &variables.collect::<Result<Vec<_>, _>>()?,
+        folder: &text(rules.files.places.workspace.as_os_str())?,
+        stdio,
+        terminal: spec.controlling_tty.as_ref().map(AsFd::as_fd),
+        ruleset: ruleset.as_fd(),
+        filter: &filter::program(watch),
+        limits: &limits,
+        locks: spec.locks,
+    });
+    Ok((keeper.map_err(Error::Spawn)?, coverage))
+}
+
+fn build_wall(spec: &Spec<'_>, replacements: [Option<BorrowedFd<'_>>; 3]) -> Result<(OwnedFd, Coverage), Error> {
+    let (input, output, errors) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
+    let inherited = [input.as_fd(), output.as_fd(), errors.as_fd()];
+    let stdio = [0, 1, 2].map(|number| replacements[number].unwrap_or(inherited[number]));
+    let build =
+        |files: &FileRules| wall::build(spec.abi, files, stdio).map_err(|error| Error::Landlock(error.to_string()));
+    let (ruleset, mut coverage) = build(&spec.rules.files)?;
+    let Some(wider) = &spec.wider_wall else { return Ok((ruleset, coverage)) };
+    // The witness goes by the narrow wall, so that it sees every need.
+    let (ruleset, wide) = build(wider)?;
+    coverage.pins = wide.pins;
+    Ok((ruleset, coverage))
+}

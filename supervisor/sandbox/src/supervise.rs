@@ -1,0 +1,133 @@
+//! The main thread's loop while a step runs: hears from the keeper, rules on attempts, and keeps the limits.
+
+use crate::channel::Response;
+use crate::ending::{Ending, Error};
+use crate::enforcer::{Enforcer, Request};
+use crate::handler::{Handler, Ruling, RunningStep};
+use crate::limits::{Meter, TICK};
+use crate::process::Tree;
+use crate::sys::{Keeper, KeeperEvent, Listener, Stage};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+
+struct Supervision<'a> {
+    /// Until it has gone, and with it every process of the step.
+    keeper: Option<&'a Keeper>,
+    enforcer: &'a Enforcer,
+    handler: &'a mut dyn Handler,
+    step: RunningStep,
+    /// Gives the witness thread its listener.
+    to_witness: Sender<Listener>,
+    is_witnessing: bool,
+    status: Option<i32>,
+    /// The first reason to end the step early.
+    forced: Option<Ending>,
+    /// Kept open, so that a step whose question ended the run does not see the line drop and carry on.
+    unanswered: Vec<Sender<Response>>,
+}
+
+pub fn until_done(
+    keeper: &Keeper,
+    enforcer: &Arc<Enforcer>,
+    requests: Receiver<Request>,
+    to_witness: Sender<Listener>,
+    handler: &mut dyn Handler,
+) -> Result<Ending, Error> {
+    let tree = Tree { keeper: keeper.pid() };
+    let mut meter = Meter::new(enforcer.rules().limits, tree);
+    let ticks = meter.needs_ticks() || handler.needs_ticks();
+    let mut run = Supervision {
+        keeper: Some(keeper),
+        enforcer,
+        handler,
+        step: RunningStep::new(tree, enforcer.clone()),
+        to_witness,
+        is_witnessing: false,
+        status: None,
+        forced: None,
+        unanswered: Vec::new(),
+    };
+    while run.keeper.is_some() || run.is_witnessing {
+        let keeper_spoke = run.wait(ticks)?;
+        let interruption = run.handler.wake(&mut run.step);
+        if keeper_spoke {
+            run.hear_keeper()?;
+        }
+        run.force(interruption);
+        requests.try_iter().for_each(|request| run.serve(request));
+        run.force(meter.check_time(run.step.running_time()).filter(|_| run.status.is_none()));
+        run.force(meter.check_memory());
+    }
+    Ok(run.forced.unwrap_or_else(|| meter.ending_for(run.status.unwrap_or(1))))
+}
+
+impl Supervision<'_> {
+    /// Returns whether the keeper has something to say.
+    fn wait(&self, ticks: bool) -> Result<bool, Error> {
+        let own = [Some(self.enforcer.wake.as_fd()), self.keeper.map(AsFd::as_fd)].into_iter().flatten();
+        let mut fds: Vec<PollFd<'_>> = own.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        fds.extend(self.handler.watched());
+        match poll(&mut fds, if ticks { (TICK.as_millis() as u16).into() } else { PollTimeout::NONE }) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(errno) => return Err(Error::Lost("poll", errno)),
+        }
+        if fds[0].any() == Some(true) {
+            let _ = self.enforcer.wake.read();
+        }
+        Ok(self.keeper.is_some() && fds[1].any() == Some(true))
+    }
+
+    fn hear_keeper(&mut self) -> Result<(), Error> {
+        let event = self.keeper.map_or(Ok(None), Keeper::next_event);
+        match event.map_err(|errno| Error::Lost("hearing from the step", errno))? {
+            Some(KeeperEvent::Listening(listener)) => self.is_witnessing = self.to_witness.send(listener).is_ok(),
+            Some(KeeperEvent::Exited(code)) => self.status = self.status.or(Some(code)),
+            Some(KeeperEvent::Suspended) => self.handler.suspended(&mut self.step),
+            Some(KeeperEvent::Failed(Stage::Execute, errno)) => {
+                self.status = Some(if errno == Errno::ENOENT { 127 } else { 126 });
+                self.handler.cannot_execute(errno);
+            }
+            Some(KeeperEvent::Failed(Stage::Seccomp, Errno::EBUSY)) => return Err(Error::ListenerTaken),
+            Some(KeeperEvent::Failed(stage, errno)) => return Err(Error::Confine(stage, errno)),
+            // Someone killed the keeper, so processes may be left, and the witness would wait for them.
+            None if self.status.is_none() && self.forced.is_none() => {
+                self.enforcer.close();
+                return Err(Error::Lost("the process that keeps the step", Errno::ESRCH));
+            }
+            None => self.keeper = None,
+        }
+        Ok(())
+    }
+
+    fn serve(&mut self, request: Request) {
+        match request {
+            Request::WitnessDone => self.is_witnessing = false,
+            Request::End(ending) => self.force(Some(ending)),
+            // Dropping the reply refuses it.
+            _ if self.forced.is_some() => {}
+            Request::Attempt(caller, denial, reply) => match self.handler.attempt(caller, denial, &mut self.step) {
+                Ruling::End(ending) => self.force(Some(ending)),
+                ruling => drop(reply.send(matches!(ruling, Ruling::Allow))),
+            },
+            Request::Message(caller, message, reply) => match self.handler.message(caller, message, &mut self.step) {
+                Ok(response) => drop(reply.send(response)),
+                Err(ending) => {
+                    self.force(Some(ending));
+                    self.unanswered.push(reply);
+                }
+            },
+        }
+    }
+
+    /// From here no call is answered, so no process gets any further before it is killed.
+    fn force(&mut self, ending: Option<Ending>) {
+        if self.forced.is_none() && ending.is_some() {
+            self.forced = ending;
+            self.enforcer.close();
+            self.keeper.inspect(|keeper| keeper.kill_all());
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Single calls that nix lacks.
+
+use nix::errno::Errno;
+use socket2::{SockAddr, SockAddrStorage};
+use std::ffi::{CString, OsStr};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// The Landlock ABI that the kernel claims.
+pub fn landlock_abi() -> nix::Result<u8> {
+    // SAFETY: with this flag the call reads no memory.
+    Errno::result(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) })
+        .map(|abi| abi.min(255) as u8)
+}
+
+/// For the few behaviours that cannot be tried without a waiting step.
+pub fn kernel_is_at_least(wanted: [u32; 2]) -> bool {
+    let release =
+        nix::sys::utsname::uname().map(|names| names.release().to_string_lossy().into_owned()).unwrap_or_default();
+    let version: Vec<u32> =
+        release.split(|c: char| !c.is_ascii_digit()).take(2).filter_map(|number| number.parse().ok()).collect();
+    version.as_slice() >= wanted.as_slice()
+}
+
+pub fn seccomp_can_notify() -> nix::Result<()> {
+    let action = libc::SECCOMP_RET_USER_NOTIF;
+    // SAFETY: the call reads one `u32`.
+    Errno::result(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &action) }).map(drop)
+}
+
+/// `renameat2`, which nix has only for glibc.
+pub fn rename(from: (BorrowedFd<'_>, &OsStr), to: (BorrowedFd<'_>, &OsStr), flags: u32) -> nix::Result<()> {
+    let (from, to) = ((from.0, c_string(from.1)?), (to.0, c_string(to.1)?));
+    // SAFETY: both names are terminated.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_renameat2, from.0.as_raw_fd(), from.1.as_ptr(), to.0.as_raw_fd(), to.1.as_ptr(), flags)
+    })
+    .map(drop)
+}
+
+/// `setxattr`, or with no value `removexattr`.
+pub fn set_attribute(path: &Path, name: &OsStr, value: Option<&[u8]>, flags: i32) -> nix::Result<()> {
+    let (path, name) = (c_string(path.as_os_str())?, c_string(name)?);
+    // SAFETY: the strings are terminated, and the length is the slice's.
+    let result = unsafe {
+        match value {
+            Some(value) => libc::setxattr(path.as_ptr(), name.as_ptr(), value.as_ptr().cast(), value.len(), flags),
+            None => libc::removexattr(path.as_ptr(), name.as_ptr()),
+        }
+    };
+    Errno::result(result).map(drop)
+}
+
+fn c_string(text: &OsStr) -> nix::Result<CString> {
+    CString::new(text.as_bytes()).map_err(|_| Errno::EINVAL)
+}
+
+/// A pidfd: a handle that keeps meaning one process, even if its id is reused.
+pub struct ProcessHandle(OwnedFd);
+
+impl ProcessHandle {
+    pub fn open(pid: i32) -> nix::Result<Self> {
+        // SAFETY: the call takes two integers and returns a descriptor that nobody else owns.
+        unsafe {
+            Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0)).map(|fd| Self(OwnedFd::from_raw_fd(fd as i32)))
+        }
+    }
+
+    pub fn signal(&self, signal: i32) -> nix::Result<()> {
+        // SAFETY: with no `siginfo` the call reads no memory.
+        Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal, 0usize, 0) })
+            .map(drop)
+    }
+}
+
+/// Readable once the process has ended.
+impl std::os::fd::AsFd for ProcessHandle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IpcKind {
+    Memory,
+    Semaphores,
+    Queue,
+}
+
+pub fn ipc_get(kind: IpcKind, key: i32, size: u64, flags: i32) -> nix::Result<i32> {
+    // SAFETY: these calls take integers only.
+    Errno::result(unsafe {
+        match kind {
+            IpcKind::Memory => libc::shmget(key, size as usize, flags),
+            IpcKind::Semaphores => libc::semget(key, size as i32, flags),
+            IpcKind::Queue => libc::msgget(key, flags),
+        }
+    })
+}
+
+pub fn ipc_remove(kind: IpcKind, id: i32) {
+    // SAFETY: IPC_RMID uses no buffer.
+    unsafe {
+        match kind {
+            IpcKind::Memory => libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut()),
+            IpcKind::Semaphores => libc::semctl(id, 0, libc::IPC_RMID),
+            IpcKind::Queue => libc::msgctl(id, libc::IPC_RMID, std::ptr::null_mut()),
+        }
+    };
+}
+
+/// A socket address exactly as a step wrote it; the kernel checks it on use.
+pub fn raw_address(bytes: &[u8]) -> nix::Result<SockAddr> {
+    let mut storage = SockAddrStorage::zeroed();
+    // SAFETY: the storage is 128 plain bytes, and the length is checked against it.
+    unsafe {
+        storage.view_as::<[u8; 128]>().get_mut(..bytes.len()).ok_or(Errno::EINVAL)?.copy_from_slice(bytes);
+        Ok(SockAddr::new(storage, bytes.len() as u32))
+    }
+}
+
+pub fn address_bytes(address: &SockAddr) -> &[u8] {
+    // SAFETY: a `SockAddr` holds at least `len` initialised bytes.
+    unsafe { std::slice::from_raw_parts(address.as_ptr().cast(), (address.len() as usize).min(128)) }
+}
+
+pub fn set_socket_option(socket: BorrowedFd<'_>, level: i32, name: i32, value: &[u8]) -> nix::Result<()> {
+    // SAFETY: the length is the slice's. Callers pass only options whose values hold no pointers.
+    Errno::result(unsafe {
+        libc::setsockopt(socket.as_raw_fd(), level, name, value.as_ptr().cast(), value.len() as u32)
+    })
+    .map(drop)
+}
+
+pub fn socket_option(socket: BorrowedFd<'_>, level: i32, name: i32) -> nix::Result<i32> {
+    let (mut value, mut length) = (0i32, 4u32);
+    // SAFETY: the kernel writes at most `length` bytes.
+    Errno::result(unsafe { libc::getsockopt(socket.as_raw_fd(), level, name, (&raw mut value).cast(), &mut length) })
+        .map(|_| value)
+}
+
+/// Bytes that wait to be read.
+pub fn queued_bytes(fd: BorrowedFd<'_>) -> nix::Result<usize> {
+    read_integer(fd, libc::FIONREAD).map(|count| count as usize)
+}
+
+/// The `N` of a pseudo-terminal master's `/dev/pts/N`.
+pub fn terminal_number(master: BorrowedFd<'_>) -> nix::Result<u32> {
+    read_integer(master, libc::TIOCGPTN)
+}
+
+/// Whether a folder has `FS_CASEFOLD_FL`, as `chattr +F` sets it.
+pub fn folds_case(folder: BorrowedFd<'_>) -> bool {
+    read_integer(folder, libc::FS_IOC_GETFLAGS).is_ok_and(|flags| flags & 0x4000_0000 != 0)
+}
+
+fn read_integer(fd: BorrowedFd<'_>, request: libc::Ioctl) -> nix::Result<u32> {
+    let mut value = 0u32;
+    // SAFETY: all the callers' requests write one integer.
+    Errno::result(unsafe { libc::ioctl(fd.as_raw_fd(), request, &mut value) }).map(|_| value)
+}
+
+/// Registers a socket with the current runtime.
+pub fn watch_for_input(socket: socket2::Socket) -> std::io::Result<tokio::io::unix::AsyncFd<socket2::Socket>> {
+    // SAFETY: a `Socket` owns its descriptor, which stays open and the same for as long as it lives.
+    Ok(unsafe { tokio::io::unix::AsyncFd::register_with_interest(socket, tokio::io::Interest::READABLE) }?)
+}

@@ -1,0 +1,19 @@
+//! Every `unsafe` line in planlock, each behind a safe function.
+
+#![allow(unsafe_code)]
+
+mod confine;
+mod keeper;
+mod launch;
+mod listener;
+mod misc;
+mod spawn;
+mod step;
+
+pub use confine::{Confinement, confine};
+pub(crate) use launch::Launch;
+pub use launch::Stage;
+pub(crate) use listener::{Listener, Notification};
+pub use misc::*;
+pub use spawn::Keeper;
+pub(crate) use spawn::KeeperEvent;

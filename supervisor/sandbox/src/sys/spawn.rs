@@ -1,0 +1,107 @@
+//! The supervisor's side of the keeper: starts it, and hears from it.
+
+use super::keeper;
+use super::launch::{EXITED, LISTENING, Launch, Prepared, SUSPENDED, Stage};
+use super::listener::Listener;
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::socket::{self, AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+use std::io::IoSliceMut;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+pub enum KeeperEvent {
+    Listening(Listener),
+    Failed(Stage, Errno),
+    /// The step's first process stopped for job control.
+    Suspended,
+    /// As a shell reports it: 128 plus the signal for a killed process.
+    Exited(i32),
+}
+
+/// The parent and subreaper of a step's processes. It kills them all when the first one ends, when it is
+/// told to, and when the supervisor dies.
+pub struct Keeper {
+    pid: Pid,
+    control: OwnedFd,
+}
+
+impl Keeper {
+    pub(crate) fn spawn(launch: &Launch<'_>) -> nix::Result<Self> {
+        let (control, far) =
+            socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
+        let prepared = Prepared::new(launch, far.as_raw_fd());
+        let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        // SAFETY: the child runs only `keeper::run`, which neither allocates nor takes a lock.
+        let pid = unsafe { libc::fork() };
+        if pid == 0 {
+            keeper::run(launch, &prepared);
+        }
+        let pid = Errno::result(pid);
+        before.thread_set_mask()?;
+        Ok(Self { pid: Pid::from_raw(pid?), control })
+    }
+
+    pub(crate) fn pid(&self) -> i32 {
+        self.pid.as_raw()
+    }
+
+    /// `None` once the keeper has gone, and with it every process of the step.
+    pub(crate) fn next_event(&self) -> nix::Result<Option<KeeperEvent>> {
+        let (mut bytes, mut space) = ([0u8; 8], nix::cmsg_space!(i32));
+        let mut buffers = [IoSliceMut::new(&mut bytes)];
+        let message = match socket::recvmsg::<()>(
+            self.control.as_raw_fd(),
+            &mut buffers,
+            Some(&mut space),
+            MsgFlags::MSG_CMSG_CLOEXEC,
+        ) {
+            // The keeper left with an order unread; what it sent before is still queued.
+            Err(Errno::ECONNRESET | Errno::EINTR) => return self.next_event(),
+            result => result?,
+        };
+        let passed = message.cmsgs()?.find_map(|control| match control {
+            // SAFETY: the kernel has just installed this descriptor for us.
+            ControlMessageOwned::ScmRights(fds) => fds.first().map(|fd| unsafe { OwnedFd::from_raw_fd(*fd) }),
+            _ => None,
+        });
+        if message.bytes == 0 {
+            return Ok(None);
+        }
+        let [kind, value] =
+            [0, 4].map(|at| i32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
+        let stages = [Stage::Process, Stage::Landlock, Stage::Seccomp, Stage::Execute];
+        Ok(Some(match kind {
+            LISTENING => KeeperEvent::Listening(Listener::new(passed.ok_or(Errno::EMFILE)?)),
+            SUSPENDED => KeeperEvent::Suspended,
+            EXITED => KeeperEvent::Exited(value),
+            _ => KeeperEvent::Failed(
+                stages.into_iter().find(|stage| *stage as i32 == kind).ok_or(Errno::EPROTO)?,
+                Errno::from_raw(value),
+            ),
+        }))
+    }
+
+    pub(crate) fn kill_all(&self) {
+        // Failure means that the keeper has finished already.
+        let _ = socket::send(
+            self.control.as_raw_fd(),
+            &[Signal::SIGKILL as u8],
+            MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT,
+        );
+    }
+}
+
+impl AsFd for Keeper {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.control.as_fd()
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.kill_all();
+        while waitpid(self.pid, None) == Err(Errno::EINTR) {}
+    }
+}

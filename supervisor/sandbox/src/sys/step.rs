@@ -1,0 +1,60 @@
+//! The step's first process, from `clone` to `exec`. It shares the keeper's memory, and may not allocate.
+
+use super::launch::{Launch, Prepared, Stage};
+use libc::{c_int, c_long};
+use nix::errno::Errno;
+use std::os::fd::{AsRawFd, RawFd};
+use std::ptr::null_mut;
+
+const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
+
+pub(super) extern "C" fn enter_step(start: *mut libc::c_void) -> c_int {
+    // SAFETY: the keeper passes this very type, from a frame that never returns.
+    let (launch, prepared, listener_pipe) = unsafe { *start.cast::<(&Launch<'_>, &Prepared, RawFd)>() };
+    become_step(launch, prepared, listener_pipe)
+}
+
+/// Raises the wall around this process and executes the step.
+fn become_step(launch: &Launch<'_>, prepared: &Prepared, listener_pipe: RawFd) -> ! {
+    let must = |result: c_int| prepared.must(Stage::Process, result);
+    // SAFETY: plain system calls; every pointer is to data that `launch` or `prepared` keeps alive.
+    unsafe {
+        must(libc::setpgid(0, 0));
+        launch.terminal.map(|terminal| must(libc::tcsetpgrp(terminal.as_raw_fd(), libc::getpgrp())));
+        must(libc::chdir(launch.folder.as_ptr()));
+        for (resource, soft, hard) in launch.limits {
+            must(libc::setrlimit(*resource as _, &libc::rlimit { rlim_cur: *soft, rlim_max: *hard }));
+        }
+        // Only a process with CAP_SETPCAP can, or needs to, empty its bounding set.
+        (0..64)
+            .take_while(|capability| libc::prctl(libc::PR_CAPBSET_DROP, *capability as c_long, 0, 0, 0) == 0)
+            .for_each(drop);
+        let (version_3, no_capabilities) = ([0x2008_0522u32, 0], [0u32; 6]);
+        must(libc::syscall(libc::SYS_capset, version_3.as_ptr(), no_capabilities.as_ptr()) as c_int);
+        must(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+        must(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as c_long, 0, 0, 0));
+        prepared.must(Stage::Landlock, libc::syscall(libc::SYS_landlock_restrict_self, launch.ruleset.as_raw_fd(), 0));
+
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        let nothing: libc::sigset_t = std::mem::zeroed();
+        must(libc::sigprocmask(libc::SIG_SETMASK, &nothing, null_mut()));
+
+        let program = libc::sock_fprog { len: launch.filter.len() as u16, filter: launch.filter.as_ptr().cast_mut() };
+        // Without SPEC_ALLOW, older kernels slow every filtered process with a speculation mitigation.
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        let install =
+            |flags: libc::c_ulong| libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
+        let mut listener = install(flags | WAIT_KILLABLE_RECV);
+        if listener < 0 && Errno::last() == Errno::EINVAL {
+            listener = install(flags);
+        }
+        let listener = prepared.must(Stage::Seccomp, listener) as c_int;
+        libc::write(listener_pipe, (&raw const listener).cast(), 4);
+
+        prepared.must(
+            Stage::Execute,
+            libc::execve(launch.program.as_ptr(), prepared.arguments.as_ptr(), prepared.environment.as_ptr()),
+        );
+        libc::_exit(127)
+    }
+}

@@ -1,0 +1,72 @@
+//! A record of what a step's Landlock grants cover.
+
+use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use undo::handle::Handle;
+
+/// What the kernel lets the step do with no help from the broker.
+#[derive(Debug, Default)]
+pub struct Coverage {
+    pub abi: u8,
+    /// Whether the step can make files that it may read but that the wall does not cover.
+    pub needs_brokered_reads: bool,
+    pub(super) read: Roots,
+    pub(super) write: Roots,
+    /// Single files by identity, each with whether it is for writing.
+    pub(super) files: Vec<((u64, u64), bool)>,
+    /// Granted files that must stay open for their rules to last.
+    pub pins: Vec<std::os::fd::OwnedFd>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Roots(BTreeSet<Vec<u8>>);
+
+impl Roots {
+    pub(super) fn insert(&mut self, path: &Path) {
+        self.0.insert(path.as_os_str().as_bytes().to_vec());
+    }
+
+    pub(super) fn has(&self, root: &Path) -> bool {
+        self.0.contains(root.as_os_str().as_bytes())
+    }
+
+    fn cover(&self, path: &Path) -> bool {
+        let bytes = path.as_os_str().as_bytes();
+        let cuts = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(at, _)| at.max(1));
+        cuts.chain([bytes.len()]).any(|cut| self.0.contains(&bytes[..cut]))
+    }
+
+    fn within(&self, path: &Path) -> Vec<Vec<u8>> {
+        let bytes = path.as_os_str().as_bytes();
+        let alike = self.0.range(bytes.to_vec()..).take_while(|root| root.starts_with(bytes));
+        alike.filter(|root| root.get(bytes.len()).is_none_or(|next| *next == b'/')).cloned().collect()
+    }
+}
+
+impl Coverage {
+    pub fn reads(&self, path: &Path) -> bool {
+        self.read.cover(path)
+    }
+
+    pub fn writes(&self, folder: &Path) -> bool {
+        self.write.cover(folder)
+    }
+
+    pub fn opens(&self, file: &Handle, to_write: bool) -> bool {
+        self.files.contains(&(file.identity(), to_write))
+    }
+
+    pub fn has_scratch_root_in(&self, folder: &Path) -> bool {
+        !self.write.within(folder).is_empty()
+    }
+
+    /// A grant stays with its file, so a name that is removed or replaced loses it.
+    pub fn lose(&mut self, path: &Path) {
+        for roots in [&mut self.read, &mut self.write] {
+            for root in roots.within(path) {
+                roots.0.remove(&root);
+            }
+        }
+    }
+}

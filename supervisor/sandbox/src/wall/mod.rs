@@ -1,0 +1,7 @@
+//! The Landlock half of the wall. The seccomp half is `sandbox_profiles::filter`.
+
+mod build;
+mod coverage;
+
+pub use build::{build, existing};
+pub use coverage::Coverage;

@@ -1,0 +1,172 @@
+//! The witness thread: receives each watched call, has it decoded and brokered, and replies.
+//!
+//! One thread serves a step, so no brokered change can race with another. Whatever may block goes to another thread.
+
+use crate::call::{Attribute, Call, FileCall, IpcCall, SocketCall, Syscall, decode};
+use crate::contention::Contention;
+use crate::ending::Ending;
+use crate::enforcer::{Enforcer, Request};
+use crate::fast_path::{FastPath, FastPaths};
+use crate::files::{self, Files};
+use crate::process::{self, Tree};
+use crate::processes::{IpcBroker, ProcessBroker, privileges};
+use crate::reply::{Outcome, Reply};
+use crate::sockets::SocketBroker;
+use crate::spec::Spec;
+use crate::sys::{Listener, Notification};
+use crate::wall::Coverage;
+use egress::{Egress, PanicAlarm};
+use nix::errno::Errno;
+use policy::report::HostUse;
+use sandbox_profiles::calls::name_of;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::thread::JoinHandle;
+use tracing::{Span, field};
+
+#[derive(Default)]
+pub struct Summary {
+    pub hosts: Vec<HostUse>,
+    pub entries_used: Vec<String>,
+    pub programs: BTreeSet<PathBuf>,
+}
+
+struct Witness {
+    enforcer: Arc<Enforcer>,
+    files: Files,
+    sockets: SocketBroker,
+    processes: ProcessBroker,
+    ipc: IpcBroker,
+    /// Brokered results whose callers were interrupted and will ask again. Kernels before 5.19 allow that, for want
+    /// of `SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV`.
+    undelivered: HashMap<i32, (Notification, Reply)>,
+}
+
+/// Tells the main thread that the witness has ended, however it did.
+struct Done(Arc<Enforcer>);
+
+impl Drop for Done {
+    fn drop(&mut self) {
+        self.0.send(Request::WitnessDone);
+    }
+}
+
+/// The thread waits to be sent the step's listener.
+pub fn spawn(
+    spec: &Spec<'_>,
+    enforcer: &Arc<Enforcer>,
+    tree: Tree,
+    coverage: Coverage,
+) -> nix::Result<(Sender<Listener>, JoinHandle<Summary>)> {
+    let (enforcer, (sender, awaited), egress) = (enforcer.clone(), channel(), Egress::new(enforcer.clone()));
+    let mut witness = Witness {
+        processes: ProcessBroker::new(enforcer.clone(), tree, coverage.abi),
+        files: Files::new(spec, enforcer.clone(), tree, coverage),
+        sockets: SocketBroker::new(enforcer.clone(), egress.clone(), tree),
+        ipc: IpcBroker::new(enforcer.clone()),
+        enforcer: enforcer.clone(),
+        undelivered: HashMap::new(),
+    };
+    let (step, fast_paths, span) = (spec.step.to_owned(), spec.fast_paths, Span::current());
+    let serve = move || {
+        // Dropped in reverse, so the main thread hears of a panic first.
+        let (_done, _alarm, _step) = (Done(enforcer.clone()), PanicAlarm(enforcer.clone()), span.enter());
+        let Ok(listener) = awaited.recv() else { return Summary::default() };
+        if let Err(error) = witness.serve(Arc::new(listener), fast_paths) {
+            enforcer.end(Ending::Unjudged(format!("it failed: {error}")));
+        }
+        witness.sockets.send_last_datagrams();
+        let (hosts, entries_used) = egress.finish(&step, || enforcer.is_over());
+        witness.sockets.close_all();
+        Summary { hosts, entries_used, programs: witness.files.programs.take().unwrap_or_default() }
+    };
+    let thread = std::thread::Builder::new().name("witness".to_owned()).spawn(serve);
+    Ok((sender, thread.map_err(undo::handle::errno)?))
+}
+
+impl Witness {
+    /// Serves calls until the step's last process has gone.
+    fn serve(&mut self, listener: Arc<Listener>, fast_paths: FastPaths) -> std::io::Result<()> {
+        // Capabilities belong to a thread. The broker, and the threads that it starts, get no more than the step.
+        for set in [caps::CapSet::Effective, caps::CapSet::Permitted] {
+            caps::clear(None, set).map_err(std::io::Error::other)?;
+        }
+        listener.set_sync_wake_up(fast_paths.has(FastPath::SyncWakeUp));
+        let adapts = fast_paths.has(FastPath::SyncWakeUp) && fast_paths.has(FastPath::Contention);
+        let mut contention = adapts.then(Contention::here);
+        while let Some(notification) = listener.receive()? {
+            if let Some(is_contended) = contention.as_mut().and_then(|seen| seen.count(notification.thread)) {
+                listener.set_sync_wake_up(!is_contended);
+            }
+            if !self.enforcer.is_over() {
+                self.answer(&Call { notification, listener: listener.clone() });
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, call: &Call) {
+        let Notification { id, thread, number, .. } = call.notification;
+        let name = || field::display(name_of(number).unwrap_or("unknown"));
+        let span = tracing::debug_span!("call", name = name(), thread, path = field::Empty).entered();
+        let reply = self.undelivered_reply(call.notification).unwrap_or_else(|| {
+            let outcome = decode(call).and_then(|syscall| self.broker(call, syscall, &span));
+            outcome.unwrap_or_else(|errno| self.failed(call, errno))
+        });
+        match &reply {
+            Reply::Continue(why) => tracing::trace!(?why, "continued"),
+            reply => tracing::trace!(?reply, "answered"),
+        }
+        // After a stop nobody is answered, so no process gets any further.
+        let is_lost = !self.enforcer.is_over() && !call.listener.answer(id, &reply);
+        if is_lost && matches!(reply, Reply::Value(_) | Reply::Descriptor { .. }) {
+            // Killed callers never come back.
+            self.undelivered.retain(|thread, _| process::status(*thread).is_ok());
+            self.undelivered.insert(thread, (call.notification, reply));
+        }
+    }
+
+    fn broker(&mut self, call: &Call, syscall: Syscall, span: &Span) -> Outcome {
+        let allocates = allocates_for_step(&syscall);
+        let outcome = match syscall {
+            Syscall::File(request) => {
+                request.path().inspect(|at| _ = span.record("path", field::display(at.path.display())));
+                files::serve(&mut self.files, call, request)
+            }
+            Syscall::Socket(request) => self.sockets.serve(&mut self.files, call, request),
+            Syscall::Process(request) => self.processes.serve(call, request),
+            Syscall::Privilege(request) => privileges::serve(&self.enforcer, call, request),
+            Syscall::Ipc(request) => self.ipc.serve(call, request),
+        };
+        if allocates && matches!(outcome, Err(Errno::ENOMEM)) { Ok(Reply::Error(Errno::ENOMEM)) } else { outcome }
+    }
+
+    /// A call that fails for the witness's own want of something may have been an attempt, so it ends the run.
+    fn failed(&self, call: &Call, errno: Errno) -> Reply {
+        if matches!(errno, Errno::EPERM | Errno::EACCES | Errno::EBADF) && !self.enforcer.is_over() && call.is_opaque()
+        {
+            let why = "it may not read the caller, as when a program is executable but not readable, or Yama's ptrace_scope is over 1";
+            self.enforcer.end(Ending::Unjudged(why.to_owned()));
+        }
+        self.enforcer.end_if_exhausted(errno);
+        Reply::Error(errno)
+    }
+
+    fn undelivered_reply(&mut self, now: Notification) -> Option<Reply> {
+        let (before, _) = self.undelivered.get(&now.thread)?;
+        let is_repeated = Notification { id: now.id, ..*before } == now;
+        is_repeated.then(|| self.undelivered.remove(&now.thread))?.map(|(_, reply)| reply)
+    }
+}
+
+/// These ask for the kernel's memory once they are judged, so their `ENOMEM` is the step's and not the witness's.
+fn allocates_for_step(syscall: &Syscall) -> bool {
+    matches!(
+        syscall,
+        Syscall::Ipc(IpcCall::Get { .. })
+            | Syscall::Socket(SocketCall::SetOption { .. })
+            | Syscall::File(FileCall::SetAttribute { attribute: Attribute::Extended { .. }, .. })
+    )
+}

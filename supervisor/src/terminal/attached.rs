@@ -1,0 +1,165 @@
+//! Runs a step attached to the user's terminal: relays its screen, takes signals, and lets a person be asked.
+
+use super::console::{Console, say};
+use super::prompt::Prompt;
+use super::pty::Pty;
+use crate::error::{Error, Result, exit};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags};
+use nix::sys::signal::Signal;
+use policy::attempt::Caller;
+use policy::verdict::Denial;
+use sandbox::channel::{Message, Response};
+use sandbox::{Ending, Finished, Handler, Rules, Ruling, RunningStep, Spec};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Decides what the rules alone do not.
+pub trait Overseer {
+    fn attempt(&mut self, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling;
+    fn message(
+        &mut self,
+        caller: Caller,
+        message: Message,
+        control: &mut StepControl<'_>,
+    ) -> std::result::Result<Response, Ending>;
+}
+
+/// What an overseer can do about the step, if one is running.
+pub struct StepControl<'a> {
+    console: &'a Console,
+    pty: Option<&'a mut Pty>,
+    step: Option<&'a mut RunningStep>,
+}
+
+impl<'a> StepControl<'a> {
+    pub fn between_steps(console: &'a Console) -> Self {
+        Self { console, pty: None, step: None }
+    }
+
+    /// Pauses the step, gives the terminal to `talk`, and then puts the screen back.
+    pub fn ask<T>(&mut self, talk: impl FnOnce(&mut Prompt<'_>) -> T) -> T {
+        let converse = || {
+            self.pty.as_deref_mut().map(Pty::step_aside);
+            let answer = talk(&mut Prompt::new(self.console));
+            self.pty.as_deref_mut().map(Pty::come_back);
+            answer
+        };
+        match &mut self.step {
+            Some(step) => step.pause(converse),
+            None => converse(),
+        }
+    }
+
+    pub fn has_step(&self) -> bool {
+        self.step.is_some()
+    }
+
+    pub fn replace_rules(&self, rules: Arc<Rules>) {
+        self.step.as_ref().inspect(|step| step.replace_rules(rules));
+    }
+}
+
+struct Attached<'a> {
+    console: &'a Console,
+    pty: Option<Pty>,
+    overseer: &'a mut dyn Overseer,
+    program: &'a Path,
+    shows_progress: bool,
+    started: Instant,
+}
+
+/// `progress` is shown while the step is quiet. Without it the command owns the terminal, Ctrl-C included.
+pub fn run(
+    mut spec: Spec<'_>,
+    progress: Option<String>,
+    console: &Console,
+    overseer: &mut dyn Overseer,
+) -> Result<Finished> {
+    let no_terminal = |errno: Errno| Error::cannot_enforce(format!("cannot open a terminal for the step: {errno}"));
+    let (shows_progress, mut pty) = (progress.is_some(), Pty::open(console, progress).map_err(no_terminal)?);
+    if let Some(pty) = &mut pty {
+        let copy = |fd: BorrowedFd<'_>| -> Result<OwnedFd> {
+            fd.try_clone_to_owned().map_err(undo::handle::errno).map_err(no_terminal)
+        };
+        let [input, output, errors] = pty.stdio().map(|fd| fd.map(copy).transpose());
+        (spec.stdio, spec.controlling_tty) = ([input?, output?, errors?], Some(copy(pty.step_side())?));
+        pty.take();
+    }
+    let mut attached =
+        Attached { console, pty, overseer, program: spec.program, shows_progress, started: Instant::now() };
+    let finished = sandbox::run(&spec, &mut attached).map_err(explain)?;
+    attached.pty.as_mut().map(Pty::flush);
+    Ok(finished)
+}
+
+impl Attached<'_> {
+    /// Ctrl-Z: the step and planlock stop together, and go on together.
+    fn suspend(&mut self, step: &mut RunningStep) {
+        step.pause(|| {
+            self.pty.as_mut().map(Pty::release);
+            self.console.suspend();
+            self.pty.as_mut().map(Pty::take);
+        });
+    }
+}
+
+impl Handler for Attached<'_> {
+    fn attempt(&mut self, caller: Caller, denial: Denial, step: &mut RunningStep) -> Ruling {
+        let mut control = StepControl { console: self.console, pty: self.pty.as_mut(), step: Some(step) };
+        self.overseer.attempt(caller, denial, &mut control)
+    }
+
+    fn message(
+        &mut self,
+        caller: Caller,
+        message: Message,
+        step: &mut RunningStep,
+    ) -> std::result::Result<Response, Ending> {
+        let mut control = StepControl { console: self.console, pty: self.pty.as_mut(), step: Some(step) };
+        self.overseer.message(caller, message, &mut control)
+    }
+
+    fn watched(&self) -> Vec<PollFd<'_>> {
+        let signals = PollFd::new(self.console.signals(), PollFlags::POLLIN);
+        self.pty.iter().flat_map(Pty::watched).chain([signals]).collect()
+    }
+
+    fn needs_ticks(&self) -> bool {
+        self.pty.is_some() && self.shows_progress
+    }
+
+    fn wake(&mut self, step: &mut RunningStep) -> Option<Ending> {
+        let mut interruption = self.pty.as_mut().and_then(|pty| pty.relay(self.started.elapsed()));
+        match self.console.next_signal() {
+            Some(Signal::SIGWINCH) => drop(self.pty.as_mut().map(Pty::resize)),
+            Some(Signal::SIGTSTP) => self.suspend(step),
+            signal => interruption = signal.or(interruption),
+        }
+        interruption.map(|signal| Ending::Interrupted(signal as i32))
+    }
+
+    fn suspended(&mut self, step: &mut RunningStep) {
+        if self.pty.is_some() {
+            self.suspend(step);
+        }
+    }
+
+    fn cannot_execute(&mut self, errno: Errno) {
+        say(&format!("cannot execute {}: {}", self.program.display(), errno.desc()));
+    }
+}
+
+fn explain(error: sandbox::Error) -> Error {
+    match error {
+        sandbox::Error::NulInCommand => Error::usage(error.to_string(), "remove it"),
+        sandbox::Error::Lost(..) => Error::new(exit::FAILED, error.to_string(), "run the plan again"),
+        sandbox::Error::ListenerTaken => Error {
+            fix: "run planlock outside the other sandbox; on WSL2, turn mirrored networking off".to_owned(),
+            ..Error::cannot_enforce(error)
+        },
+        _ => Error::cannot_enforce(error),
+    }
+}
