@@ -2,7 +2,7 @@
 
 use libc::{SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as NOTIFY};
 use sandbox_profiles::calls::{Decision, TABLE, group_of, name_of};
-use sandbox_profiles::filter::{NATIVE_ARCH, Program, Watch, X32_BIT, program};
+use sandbox_profiles::filter::{NAMESPACE_FLAGS, NATIVE_ARCH, Program, Tool, Watch, X32_BIT, program, tool_program};
 use std::collections::BTreeSet;
 use syscalls::{Sysno, aarch64, x86_64};
 
@@ -144,5 +144,32 @@ fn every_32_bit_and_x32_call_goes_to_the_witness() {
             }
         }
         assert_eq!(action(&filter, NATIVE_ARCH, u32::MAX, [0; 6]), ABSENT, "a call that a tracer cancelled");
+    }
+}
+
+#[test]
+fn each_namespace_flag_alone_is_witnessed() {
+    let filter = program(LEAST);
+    for flag in (0..32).map(|bit| 1u32 << bit) {
+        let expected = if flag & NAMESPACE_FLAGS == 0 { ALLOW } else { NOTIFY };
+        let arguments = [flag.into(), 0, 0, 0, 0, 0];
+        assert_eq!(action(&filter, NATIVE_ARCH, Sysno::clone.id() as u32, arguments), expected, "{flag:#x}");
+    }
+}
+
+#[test]
+fn a_tool_is_refused_what_a_step_would_be_asked_about() {
+    let refused = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
+    for bits in 0..8 {
+        let tool = Tool { writes: bits & 1 != 0, forks: bits & 2 != 0, signals: bits & 4 != 0 };
+        let filter = tool_program(tool);
+        let with =
+            |call: Sysno, third: i32| action(&filter, NATIVE_ARCH, call.id() as u32, [0, 0, third as u64, 0, 0, 0]);
+        let allowed_if = |holds: bool| if holds { ALLOW } else { refused };
+        assert_eq!([Sysno::socket, Sysno::setuid, Sysno::chdir].map(|call| with(call, 0)), [refused, refused, ALLOW]);
+        let by_kind = [Sysno::mkdirat, Sysno::clone, Sysno::kill].map(|call| with(call, 0));
+        assert_eq!(by_kind, [tool.writes, tool.forks, tool.signals].map(allowed_if), "{tool:?}");
+        let opens = [libc::O_RDONLY, libc::O_TRUNC, libc::O_ACCMODE].map(|flags| with(Sysno::openat, flags));
+        assert_eq!(opens, [ALLOW, refused, refused]);
     }
 }

@@ -64,3 +64,15 @@ fn shared_memory_of_other_programs() {
         assert!(!fixture.exists(format!("{name}.own")), "a step's shared memory ends with it");
     });
 }
+
+#[test]
+fn a_process_may_give_itself_any_name() {
+    // The name is the first line of /proc/N/status, from which planlock learns whose process it is.
+    let rename = r#"py "libc.prctl(15, b'\xff\nPPid:\t1'); pid = os.fork()
+if not pid: __import__('time').sleep(60)
+os.umask(0o077); open('out/mine', 'w'); os.kill(pid, 9); print(os.wait()[1], oct(os.stat('out/mine').st_mode))""#;
+    as_each_user(|user| {
+        let fixture = Fixture::new(user);
+        fixture.wrap(&["--write", "out/"], &format!("{}{rename}", crate::PRELUDE)).expect(0).prints("9 0o100600");
+    });
+}

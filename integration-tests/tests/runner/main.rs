@@ -11,6 +11,7 @@ mod full_disk;
 mod github;
 mod journal;
 mod keys;
+mod logging;
 mod many_runs;
 mod packages;
 mod redaction;

@@ -12,6 +12,7 @@ mod network;
 mod pattern;
 mod plan_file;
 mod protected;
+mod verdicts;
 mod widening;
 
 use policy::plan::{Document, Plan};

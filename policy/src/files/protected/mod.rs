@@ -1,4 +1,4 @@
-//! Paths that run code later, outside the sandbox, or that steer planlock.
+//! Paths that run code later, outside the sandbox, or that configure planlock.
 
 mod table;
 

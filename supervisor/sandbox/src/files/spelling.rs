@@ -33,7 +33,10 @@ pub struct Spelling<'a> {
 
 /// `O_PATH` descriptors of links under `/proc`, by thread and descriptor. No answer is remembered: `readlinkat` on one
 /// tells where it leads now, and spares only the walk through `/proc`.
-pub struct ProcLinks(Option<RefCell<HashMap<(Option<i32>, i32), OwnedFd>>>);
+pub struct ProcLinks(Option<RefCell<HashMap<Link, OwnedFd>>>);
+
+/// A thread, or none for the broker, and its descriptor.
+type Link = (Option<i32>, i32);
 
 impl<'a> Name<'a> {
     pub fn new(call: &'a Call, at: PathArg) -> Self {
