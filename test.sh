@@ -19,6 +19,11 @@ timed() {
   printf '== %s: %dm%02ds\n' "$name" $(((SECONDS - since) / 60)) $(((SECONDS - since) % 60))
 }
 
+fail() {
+  echo "$1 failed; its output is above" >&2
+  exit 1
+}
+
 aarch64() {
   local other=/opt/planlock-aarch64/bin/rustc
   [ ! -x "$other" ] || local -x RUSTC=$other
@@ -35,19 +40,21 @@ install() {
 everything() {
   timed 'install Rust' install rust
   # The other installs mostly wait for the network, so they run beside the compiler.
-  timed 'install the rest' install aarch64 node core toolchains runner agents &
+  timed 'install the rest, beside the build' install aarch64 node core toolchains runner agents &
   installs=$!
   # An install that is cut off leaves dpkg half done.
   trap wait EXIT
   timed 'build xtask' cargo build --quiet --locked --bin xtask
   cargo xtask ci --stage lint,build
-  wait "$installs"
-  # The type check takes the time that the tests leave idle.
-  timed 'aarch64, in the background' aarch64 &
+  wait "$installs" || fail 'an install'
+  # These two use the time that the tests leave idle.
+  timed 'aarch64, beside the tests' aarch64 &
   check=$!
+  PLANLOCK_BIN=$target/optimised/planlock timed 'compat, beside the tests' cargo xtask compat --quick &
+  compat=$!
   cargo xtask ci --stage test,repeat "$@"
-  PLANLOCK_BIN=$target/optimised/planlock timed compat cargo xtask compat --quick
-  wait "$check"
+  wait "$check" || fail 'the aarch64 type check'
+  wait "$compat" || fail 'cargo xtask compat --quick'
 }
 
 timed total everything "$@"

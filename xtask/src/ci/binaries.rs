@@ -16,13 +16,12 @@ impl Binaries {
         let folder = std::path::absolute(built("optimised"))?;
         let mut build = cargo(&["build", "--workspace", "--locked", "--config", ".cargo/optimised.toml"]);
         run(build.args(NAMES.iter().flat_map(|name| ["--bin", name])))?;
-        if folder.exists() {
-            fs::remove_dir_all(&folder)?;
-        }
-        fs::create_dir(&folder)?;
-        // Cargo leaves them in `debug`, where the next build replaces them.
+        fs::create_dir_all(&folder)?;
+        // Cargo leaves them in `debug`, where the next build replaces them. Another task may be using the last ones.
+        let staging = tempfile::tempdir_in(&folder)?;
         for name in NAMES {
-            fs::hard_link(built("debug").join(name), folder.join(name))?;
+            fs::hard_link(built("debug").join(name), staging.path().join(name))?;
+            fs::rename(staging.path().join(name), folder.join(name))?;
         }
         run(&mut cargo(&["test", "--workspace", "--locked", "--no-run"]))?;
         Ok(Self { folder })

@@ -58,7 +58,11 @@ pub fn run(arguments: &Arguments) -> Result {
         for abi in arguments.abi.as_deref().unwrap_or(if arguments.full { &[1, 2, 4, 6] } else { &[2, 4] }) {
             pass(&format!("ABI {abi}"), repeated("PLANLOCK_MAX_ABI", abi.to_string().as_ref()))?;
         }
-        pass("container", repeated("PLANLOCK_TEST_CONTAINER", binaries.like_docker().as_ref()))?;
+        let mut in_container = repeated("PLANLOCK_TEST_CONTAINER", binaries.like_docker().as_ref());
+        if !arguments.full {
+            in_container.args(["--skip", "racing_"]);
+        }
+        pass("container", in_container)?;
     }
     Ok(())
 }
