@@ -1,6 +1,6 @@
 //! How a step ended, or why it could not be run.
 
-use crate::sys::{Keeper, Stage};
+use crate::sys::{Reaper, Stage};
 use nix::errno::Errno;
 use policy::attempt::Note;
 use policy::report::HostUse;
@@ -45,7 +45,7 @@ impl fmt::Display for Limit {
 
 pub struct Finished {
     /// Its processes are dead. Dropping it reaps it.
-    pub keeper: Keeper,
+    pub reaper: Reaper,
     pub ending: Ending,
     pub notes: Vec<Note>,
     pub hosts: Vec<HostUse>,

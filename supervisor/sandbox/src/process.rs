@@ -56,10 +56,10 @@ pub(crate) fn has_pending_signal(thread: i32) -> bool {
     })
 }
 
-/// The processes below a keeper.
+/// The processes below a reaper.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tree {
-    pub keeper: i32,
+    pub reaper: i32,
 }
 
 impl Tree {
@@ -67,7 +67,7 @@ impl Tree {
     pub fn holds(self, id: i32) -> nix::Result<bool> {
         let parent_of = |id| status(id).map(|status| status.ppid);
         let mut parent = parent_of(id)?;
-        while parent > 1 && parent != self.keeper {
+        while parent > 1 && parent != self.reaper {
             parent = match if_alive(parent_of(parent))? {
                 Some(next) => next,
                 // An ancestor has just exited, so the process has a new parent.
@@ -75,12 +75,12 @@ impl Tree {
                 None => return Ok(false),
             };
         }
-        Ok(parent == self.keeper)
+        Ok(parent == self.reaper)
     }
 
     /// Parents come before their children.
     pub fn members(self) -> nix::Result<Vec<i32>> {
-        let mut found = children(self.keeper)?;
+        let mut found = children(self.reaper)?;
         let mut next = 0;
         while let Some(pid) = found.get(next) {
             found.extend(children(*pid)?);
@@ -90,11 +90,11 @@ impl Tree {
     }
 
     pub fn holds_group(self, group: i32) -> nix::Result<bool> {
-        // A group lies within one session, and the step's sessions hold nobody else but the keeper.
+        // A group lies within one session, and the step's sessions hold nobody else but the reaper.
         let in_group = |pid: &i32| {
             nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(*pid))).is_ok_and(|own| own.as_raw() == group)
         };
-        Ok(group != self.keeper
+        Ok(group != self.reaper
             && ((in_group(&group) && if_alive(self.holds(group))? == Some(true))
                 || self.members()?.iter().any(in_group)))
     }

@@ -4,9 +4,9 @@ use nix::errno::Errno;
 use std::os::fd::OwnedFd;
 
 /// `Err` fails the call with that error.
-pub type Outcome = nix::Result<Reply>;
+pub type CallResult = nix::Result<Reply>;
 
-pub const SUCCESS: Outcome = Ok(Reply::Value(0));
+pub const SUCCESS: CallResult = Ok(Reply::Value(0));
 
 #[derive(Debug)]
 pub enum Reply {

@@ -1,11 +1,11 @@
-//! The entry point: raises the wall, starts the keeper and the witness, and waits for the step's end.
+//! The entry point: raises the wall, starts the reaper and the witness, and waits for the step's end.
 
 use crate::ending::{Error, Finished};
 use crate::enforcer::Enforcer;
 use crate::handler::Handler;
 use crate::process::Tree;
 use crate::spec::Spec;
-use crate::sys::{Keeper, Launch};
+use crate::sys::{Launch, Reaper};
 use crate::wall::{self, Coverage};
 use crate::{limits, supervise, witness};
 use policy::files::FileRules;
@@ -17,18 +17,18 @@ use std::os::unix::ffi::OsStrExt;
 
 /// Returns once every process of the step is dead.
 pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error> {
-    let (keeper, coverage) = launch(spec)?;
-    let tree = Tree { keeper: keeper.pid() };
+    let (reaper, coverage) = launch(spec)?;
+    let tree = Tree { reaper: reaper.pid() };
     let (enforcer, requests) = Enforcer::new(spec.rules.clone()).map_err(Error::Spawn)?;
     // Started now, so that it is ready by the step's first call.
     let (listener, witness) = witness::spawn(spec, &enforcer, tree, coverage).map_err(Error::Spawn)?;
-    let ending = supervise::until_done(&keeper, &enforcer, requests, listener, handler)?;
+    let ending = supervise::until_done(&reaper, &enforcer, requests, listener, handler)?;
     // A panic has ended the run already.
     let witness::Summary { hosts, entries_used, programs } = witness.join().unwrap_or_default();
-    Ok(Finished { keeper, ending, notes: enforcer.take_notes().into_list(spec.step), hosts, entries_used, programs })
+    Ok(Finished { reaper, ending, notes: enforcer.take_notes().into_list(spec.step), hosts, entries_used, programs })
 }
 
-fn launch(spec: &Spec<'_>) -> Result<(Keeper, Coverage), Error> {
+fn launch(spec: &Spec<'_>) -> Result<(Reaper, Coverage), Error> {
     // First, since it raises planlock's own limit of descriptors.
     let (rules, limits) = (&spec.rules, limits::for_kernel(spec.rules.limits));
     let stdio = spec.stdio.each_ref().map(|fd| fd.as_ref().map(AsFd::as_fd));
@@ -39,7 +39,7 @@ fn launch(spec: &Spec<'_>) -> Result<(Keeper, Coverage), Error> {
     };
     let text = |text: &OsStr| CString::new(text.as_bytes()).map_err(|_| Error::NulInCommand);
     let variables = spec.environment.iter().map(|(name, value)| text(&[name.as_os_str(), value].join(OsStr::new("="))));
-    let keeper = Keeper::spawn(&Launch {
+    let reaper = Reaper::spawn(&Launch {
         program: &text(spec.program.as_os_str())?,
         arguments: &spec.arguments.iter().map(|argument| text(argument)).collect::<Result<Vec<_>, _>>()?,
         environment: &variables.collect::<Result<Vec<_>, _>>()?,
@@ -51,7 +51,7 @@ fn launch(spec: &Spec<'_>) -> Result<(Keeper, Coverage), Error> {
         limits: &limits,
         locks: spec.locks,
     });
-    Ok((keeper.map_err(Error::Spawn)?, coverage))
+    Ok((reaper.map_err(Error::Spawn)?, coverage))
 }
 
 fn build_wall(spec: &Spec<'_>, replacements: [Option<BorrowedFd<'_>>; 3]) -> Result<(OwnedFd, Coverage), Error> {

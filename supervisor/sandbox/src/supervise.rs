@@ -1,4 +1,4 @@
-//! The main thread's loop while a step runs: hears from the keeper, rules on attempts, and keeps the limits.
+//! The main thread's loop while a step runs: hears from the reaper, rules on attempts, and keeps the limits.
 
 use crate::channel::Response;
 use crate::ending::{Ending, Error};
@@ -6,7 +6,7 @@ use crate::enforcer::{Enforcer, Request};
 use crate::handler::{Handler, Ruling, RunningStep};
 use crate::limits::{Meter, TICK};
 use crate::process::Tree;
-use crate::sys::{Keeper, KeeperEvent, Listener, Stage};
+use crate::sys::{Listener, Reaper, ReaperEvent, Stage};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::AsFd;
@@ -15,7 +15,7 @@ use std::sync::mpsc::{Receiver, Sender};
 
 struct Supervision<'a> {
     /// Until it has gone, and with it every process of the step.
-    keeper: Option<&'a Keeper>,
+    reaper: Option<&'a Reaper>,
     enforcer: &'a Enforcer,
     handler: &'a mut dyn Handler,
     step: RunningStep,
@@ -30,17 +30,17 @@ struct Supervision<'a> {
 }
 
 pub fn until_done(
-    keeper: &Keeper,
+    reaper: &Reaper,
     enforcer: &Arc<Enforcer>,
     requests: Receiver<Request>,
     to_witness: Sender<Listener>,
     handler: &mut dyn Handler,
 ) -> Result<Ending, Error> {
-    let tree = Tree { keeper: keeper.pid() };
+    let tree = Tree { reaper: reaper.pid() };
     let mut meter = Meter::new(enforcer.rules().limits, tree);
     let ticks = meter.needs_ticks() || handler.needs_ticks();
     let mut run = Supervision {
-        keeper: Some(keeper),
+        reaper: Some(reaper),
         enforcer,
         handler,
         step: RunningStep::new(tree, enforcer.clone()),
@@ -50,11 +50,11 @@ pub fn until_done(
         forced: None,
         unanswered: Vec::new(),
     };
-    while run.keeper.is_some() || run.is_witnessing {
-        let keeper_spoke = run.wait(ticks)?;
+    while run.reaper.is_some() || run.is_witnessing {
+        let reaper_spoke = run.wait(ticks)?;
         let interruption = run.handler.wake(&mut run.step);
-        if keeper_spoke {
-            run.hear_keeper()?;
+        if reaper_spoke {
+            run.hear_reaper()?;
         }
         run.force(interruption);
         requests.try_iter().for_each(|request| run.serve(request));
@@ -65,9 +65,9 @@ pub fn until_done(
 }
 
 impl Supervision<'_> {
-    /// Returns whether the keeper has something to say.
+    /// Returns whether the reaper has something to say.
     fn wait(&self, ticks: bool) -> Result<bool, Error> {
-        let own = [Some(self.enforcer.wake.as_fd()), self.keeper.map(AsFd::as_fd)].into_iter().flatten();
+        let own = [Some(self.enforcer.wake.as_fd()), self.reaper.map(AsFd::as_fd)].into_iter().flatten();
         let mut fds: Vec<PollFd<'_>> = own.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         fds.extend(self.handler.watched());
         match poll(&mut fds, if ticks { (TICK.as_millis() as u16).into() } else { PollTimeout::NONE }) {
@@ -77,27 +77,27 @@ impl Supervision<'_> {
         if fds[0].any() == Some(true) {
             let _ = self.enforcer.wake.read();
         }
-        Ok(self.keeper.is_some() && fds[1].any() == Some(true))
+        Ok(self.reaper.is_some() && fds[1].any() == Some(true))
     }
 
-    fn hear_keeper(&mut self) -> Result<(), Error> {
-        let event = self.keeper.map_or(Ok(None), Keeper::next_event);
+    fn hear_reaper(&mut self) -> Result<(), Error> {
+        let event = self.reaper.map_or(Ok(None), Reaper::next_event);
         match event.map_err(|errno| Error::Lost("hearing from the step", errno))? {
-            Some(KeeperEvent::Listening(listener)) => self.is_witnessing = self.to_witness.send(listener).is_ok(),
-            Some(KeeperEvent::Exited(code)) => self.status = self.status.or(Some(code)),
-            Some(KeeperEvent::Suspended) => self.handler.suspended(&mut self.step),
-            Some(KeeperEvent::Failed(Stage::Execute, errno)) => {
+            Some(ReaperEvent::Listening(listener)) => self.is_witnessing = self.to_witness.send(listener).is_ok(),
+            Some(ReaperEvent::Exited(code)) => self.status = self.status.or(Some(code)),
+            Some(ReaperEvent::Suspended) => self.handler.suspended(&mut self.step),
+            Some(ReaperEvent::Failed(Stage::Execute, errno)) => {
                 self.status = Some(if errno == Errno::ENOENT { 127 } else { 126 });
                 self.handler.cannot_execute(errno);
             }
-            Some(KeeperEvent::Failed(Stage::Seccomp, Errno::EBUSY)) => return Err(Error::ListenerTaken),
-            Some(KeeperEvent::Failed(stage, errno)) => return Err(Error::Confine(stage, errno)),
-            // Someone killed the keeper, so processes may be left, and the witness would wait for them.
+            Some(ReaperEvent::Failed(Stage::Seccomp, Errno::EBUSY)) => return Err(Error::ListenerTaken),
+            Some(ReaperEvent::Failed(stage, errno)) => return Err(Error::Confine(stage, errno)),
+            // Someone killed the reaper, so processes may be left, and the witness would wait for them.
             None if self.status.is_none() && self.forced.is_none() => {
                 self.enforcer.close();
                 return Err(Error::Lost("the process that keeps the step", Errno::ESRCH));
             }
-            None => self.keeper = None,
+            None => self.reaper = None,
         }
         Ok(())
     }
@@ -127,7 +127,7 @@ impl Supervision<'_> {
         if self.forced.is_none() && ending.is_some() {
             self.forced = ending;
             self.enforcer.close();
-            self.keeper.inspect(|keeper| keeper.kill_all());
+            self.reaper.inspect(|reaper| reaper.kill_all());
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::fast_path::{FastPath, FastPaths};
 use crate::files::{self, Files};
 use crate::process::{self, Tree};
 use crate::processes::{IpcBroker, ProcessBroker, privileges};
-use crate::reply::{Outcome, Reply};
+use crate::reply::{CallResult, Reply};
 use crate::sockets::SocketBroker;
 use crate::spec::Spec;
 use crate::sys::{Listener, Notification};
@@ -128,7 +128,7 @@ impl Witness {
         }
     }
 
-    fn broker(&mut self, call: &Call, syscall: Syscall, span: &Span) -> Outcome {
+    fn broker(&mut self, call: &Call, syscall: Syscall, span: &Span) -> CallResult {
         let allocates = allocates_for_step(&syscall);
         let outcome = match syscall {
             Syscall::File(request) => {

@@ -1,23 +1,23 @@
 //! Judges the net effect of a step, which no single call shows.
 
-use super::overseer::StepOverseer;
+use super::handler::StepHandler;
 use crate::error::{Context, Result};
-use crate::terminal::attached::{Overseer, StepControl};
+use crate::terminal::attached::{AttemptHandler, StepControl};
 use policy::attempt::Caller;
 use policy::files::Effects;
 use sandbox::{Ending, Ruling};
 use std::path::PathBuf;
 use undo::State;
 
-pub fn judge(overseer: &mut StepOverseer<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
-    let rules = overseer.agreement.rules_of(overseer.step)?;
-    let touched = overseer.recorder.undo().take_touched();
+pub fn judge(handler: &mut StepHandler<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
+    let rules = handler.agreement.rules_of(handler.step)?;
+    let touched = handler.recorder.undo().take_touched();
     let mut effects = Effects::new(&rules.files);
-    let changes = overseer
+    let changes = handler
         .recorder
         .undo()
         .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| !effects.allows(effect))
-        .at("compare files in", &overseer.agreement.workdir().root)?;
+        .at("compare files in", &handler.agreement.workdir().root)?;
     let mut put_back: Option<PathBuf> = None;
     for change in changes {
         let is_marker = rules.files.allows_empty(&change.path) && change.after.is_empty_file();
@@ -25,22 +25,22 @@ pub fn judge(overseer: &mut StepOverseer<'_>, ending: Ending, caller: Caller) ->
             continue;
         }
         // Each time anew, since the last one may have been amended.
-        let verdict = overseer.agreement.rules_of(overseer.step)?.files.judge_effect(change.effect());
+        let verdict = handler.agreement.rules_of(handler.step)?.files.judge_effect(change.effect());
         let Some(denial) = verdict.into_stop() else { continue };
         // A step that was cut short could not tidy up, so its leftovers are no attempt.
         let ruling = if matches!(ending, Ending::Exited(_)) {
-            overseer.attempt(caller.clone(), denial, &mut StepControl::between_steps(overseer.console))
+            handler.attempt(caller.clone(), denial, &mut StepControl::between_steps(handler.console))
         } else {
             Ruling::Refuse
         };
         match ruling {
             Ruling::Allow => {}
             Ruling::Refuse => {
-                overseer.recorder.undo().restore_path(&change.path).at("put back", &change.path)?;
+                handler.recorder.undo().restore_path(&change.path).at("put back", &change.path)?;
                 put_back = Some(change.path).filter(|_| change.before == State::Absent);
             }
             Ruling::End(ending) => return Ok(ending),
         }
     }
-    Ok(if overseer.recorder.is_violated() { Ending::Stopped } else { ending })
+    Ok(if handler.recorder.is_violated() { Ending::Stopped } else { ending })
 }

@@ -2,7 +2,7 @@
 
 use super::agreement::Agreement;
 use super::end::Failure;
-use super::overseer::{OnAttempt, StepOverseer};
+use super::handler::{OnAttempt, StepHandler};
 use super::recorder::Recorder;
 use super::{effects, file_step, learn};
 use crate::error::{Context, Error, Result, exit};
@@ -11,7 +11,7 @@ use policy::attempt::Caller;
 use policy::plan::{Action, Plan, Step};
 use policy::report::{CommandEvidence, Event, Report, Status};
 use policy::scope::{Reads, Scope};
-use sandbox::sys::Keeper;
+use sandbox::sys::Reaper;
 use sandbox::{Ending, FastPath, FastPaths, Spec};
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -59,14 +59,14 @@ pub struct Executor<'a> {
     fast_paths: FastPaths,
     locks: [File; 2],
     /// The last step's, whose processes are dead. Reaping it later lets it exit while the run goes on.
-    keeper: Option<Keeper>,
+    reaper: Option<Reaper>,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(console: &'a Console, abi: u8, locks: [File; 2]) -> Result<Self> {
         let on_attempt = OnAttempt::AskOrStop { refused: HashSet::new() };
         let (progress, fast_paths) = (Progress::default(), fast_paths()?);
-        Ok(Self { command: None, on_attempt, progress, console, abi, fast_paths, locks, keeper: None })
+        Ok(Self { command: None, on_attempt, progress, console, abi, fast_paths, locks, reaper: None })
     }
 
     pub fn run_all(&mut self, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
@@ -160,27 +160,27 @@ impl<'a> Executor<'a> {
             locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         };
         let progress = agreement.file.is_some().then_some(heading);
-        let mut overseer =
-            StepOverseer { step, console: self.console, agreement, recorder, on_attempt: &mut self.on_attempt };
-        let finished = attached::run(spec, progress, self.console, &mut overseer).map_err(failure_of_sandbox)?;
+        let mut handler =
+            StepHandler { step, console: self.console, agreement, recorder, on_attempt: &mut self.on_attempt };
+        let finished = attached::run(spec, progress, self.console, &mut handler).map_err(failure_of_sandbox)?;
         tracing::info!(ending = ?finished.ending, "ended");
-        self.keeper = Some(finished.keeper);
+        self.reaper = Some(finished.reaper);
         self.progress.sandboxed_commands += 1;
         if !finished.notes.is_empty() {
-            overseer.recorder.record(Event::Noted { notes: finished.notes });
+            handler.recorder.record(Event::Noted { notes: finished.notes });
         }
         if !finished.hosts.is_empty() {
-            overseer.recorder.record(Event::Reached { hosts: finished.hosts, entries_used: finished.entries_used });
+            handler.recorder.record(Event::Reached { hosts: finished.hosts, entries_used: finished.entries_used });
         }
-        if let OnAttempt::Learn(seen) = overseer.on_attempt {
+        if let OnAttempt::Learn(seen) = handler.on_attempt {
             seen.programs.extend(finished.programs);
             return Ok(finished.ending);
         }
-        if overseer.recorder.is_violated() {
+        if handler.recorder.is_violated() {
             return Ok(Ending::Stopped);
         }
         let caller = Caller { program: program.display().to_string(), command_line: line.to_owned() };
-        effects::judge(&mut overseer, finished.ending, caller).map_err(Failure::Unjudged)
+        effects::judge(&mut handler, finished.ending, caller).map_err(Failure::Unjudged)
     }
 }
 

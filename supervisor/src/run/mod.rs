@@ -5,7 +5,7 @@
 //! 1. `runner` is the way in, and `admission` settles whether a run may start.
 //! 2. `active` holds a started run's three parts: the `agreement` (the plan and its `grants`), the `recorder`
 //!    (journal and undo log) and the `executor` of its steps.
-//! 3. During a step, the `overseer` takes each attempt and message; `decisions` puts a choice to the person.
+//! 3. During a step, the `handler` takes each attempt and message; `decisions` puts a choice to the person.
 //! 4. After a step, `effects` judges what it left behind.
 //! 5. After the last one, `conclusion` has `content`, `inspection` and `departures` look at the whole change.
 
@@ -22,10 +22,10 @@ mod end;
 mod executor;
 mod file_step;
 mod grants;
+mod handler;
 mod inspection;
 mod learn;
 mod options;
-mod overseer;
 mod patch;
 mod preview;
 mod recorder;

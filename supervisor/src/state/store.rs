@@ -14,7 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// Long enough for a dead supervisor's keeper to finish, and short enough to refuse promptly.
+/// Long enough for a dead supervisor's reaper to finish, and short enough to refuse promptly.
 const LOCK_PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Debug)]

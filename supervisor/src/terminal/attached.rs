@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 /// Decides what the rules alone do not.
-pub trait Overseer {
+pub trait AttemptHandler {
     fn attempt(&mut self, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling;
     fn message(
         &mut self,
@@ -27,7 +27,7 @@ pub trait Overseer {
     ) -> std::result::Result<Response, Ending>;
 }
 
-/// What an overseer can do about the step, if one is running.
+/// What a handler can do about the step, if one is running.
 pub struct StepControl<'a> {
     console: &'a Console,
     pty: Option<&'a mut Pty>,
@@ -65,7 +65,7 @@ impl<'a> StepControl<'a> {
 struct Attached<'a> {
     console: &'a Console,
     pty: Option<Pty>,
-    overseer: &'a mut dyn Overseer,
+    handler: &'a mut dyn AttemptHandler,
     program: &'a Path,
     shows_progress: bool,
     started: Instant,
@@ -76,7 +76,7 @@ pub fn run(
     mut spec: Spec<'_>,
     progress: Option<String>,
     console: &Console,
-    overseer: &mut dyn Overseer,
+    handler: &mut dyn AttemptHandler,
 ) -> Result<Finished> {
     let no_terminal = |errno: Errno| Error::cannot_enforce(format!("cannot open a terminal for the step: {errno}"));
     let (shows_progress, mut pty) = (progress.is_some(), Pty::open(console, progress).map_err(no_terminal)?);
@@ -89,7 +89,7 @@ pub fn run(
         pty.take();
     }
     let mut attached =
-        Attached { console, pty, overseer, program: spec.program, shows_progress, started: Instant::now() };
+        Attached { console, pty, handler, program: spec.program, shows_progress, started: Instant::now() };
     let finished = sandbox::run(&spec, &mut attached).map_err(explain)?;
     attached.pty.as_mut().map(Pty::flush);
     Ok(finished)
@@ -109,7 +109,7 @@ impl Attached<'_> {
 impl Handler for Attached<'_> {
     fn attempt(&mut self, caller: Caller, denial: Denial, step: &mut RunningStep) -> Ruling {
         let mut control = StepControl { console: self.console, pty: self.pty.as_mut(), step: Some(step) };
-        self.overseer.attempt(caller, denial, &mut control)
+        self.handler.attempt(caller, denial, &mut control)
     }
 
     fn message(
@@ -119,7 +119,7 @@ impl Handler for Attached<'_> {
         step: &mut RunningStep,
     ) -> std::result::Result<Response, Ending> {
         let mut control = StepControl { console: self.console, pty: self.pty.as_mut(), step: Some(step) };
-        self.overseer.message(caller, message, &mut control)
+        self.handler.message(caller, message, &mut control)
     }
 
     fn watched(&self) -> Vec<PollFd<'_>> {

@@ -2,7 +2,7 @@
 
 use super::address::Address;
 use super::waiting::Call;
-use crate::reply::{Outcome, Reply};
+use crate::reply::{CallResult, Reply};
 use nix::errno::Errno;
 
 const MAX_PARTS: u64 = 1024;
@@ -76,7 +76,7 @@ impl Envelope {
         Ok(payload)
     }
 
-    pub fn sent(&self, call: &Call, length: usize) -> Outcome {
+    pub fn sent(&self, call: &Call, length: usize) -> CallResult {
         if self.shape == Shape::Messages {
             return call.write(self.header + BYTES_DONE, &(length as u32).to_ne_bytes()).map(|()| Reply::Value(1));
         }
@@ -84,7 +84,7 @@ impl Envelope {
     }
 
     /// Fills the caller's buffers with one datagram and its source.
-    pub fn deliver(&self, call: &Call, payload: &[u8], source: &[u8]) -> Outcome {
+    pub fn deliver(&self, call: &Call, payload: &[u8], source: &[u8]) -> CallResult {
         let mut rest = payload;
         for [at, length] in self.buffers(call)? {
             let (part, after) = rest.split_at(rest.len().min(length as usize));

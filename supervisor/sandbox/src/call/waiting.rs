@@ -1,7 +1,7 @@
 //! One waiting system call: its thread and its memory.
 
 use crate::process::{self, Identity};
-use crate::reply::{Outcome, Reply};
+use crate::reply::{CallResult, Reply};
 use crate::sys::{Listener, Notification};
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
@@ -44,7 +44,7 @@ impl Call {
         self.read_some(0, &mut [0]) == Err(Errno::EPERM) && self.confirm().is_ok()
     }
 
-    pub fn answer(&self, reply: Outcome) {
+    pub fn answer(&self, reply: CallResult) {
         self.listener.answer(self.notification.id, &reply.unwrap_or_else(Reply::Error));
     }
 

@@ -1,10 +1,10 @@
 //! Length, mode, owner, times and attributes. Landlock does not cover these, so none is ever continued.
 
-use super::resolve::Place;
+use super::resolve::Resolved;
 use super::spelling::Name;
 use super::state::Files;
 use crate::call::{Attribute, Call};
-use crate::reply::{Outcome, SUCCESS};
+use crate::reply::{CallResult, SUCCESS};
 use crate::sys;
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
@@ -15,7 +15,7 @@ use policy::files::calls;
 use std::os::unix::ffi::OsStrExt;
 use undo::handle::Handle;
 
-pub fn set(files: &mut Files, name: &Name<'_>, flags: i32, attribute: Attribute) -> Outcome {
+pub fn set(files: &mut Files, name: &Name<'_>, flags: i32, attribute: Attribute) -> CallResult {
     if flags & !(libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) != 0 {
         return Err(Errno::EINVAL);
     }
@@ -61,7 +61,7 @@ fn operation_of(attribute: &Attribute) -> Operation {
 }
 
 /// Some values are out of every scope, whichever file gets them.
-fn judge_value(files: &Files, call: &Call, place: &Place, attribute: &Attribute) -> nix::Result<()> {
+fn judge_value(files: &Files, call: &Call, place: &Resolved, attribute: &Attribute) -> nix::Result<()> {
     match attribute {
         Attribute::Mode(mode) => {
             files.enforcer.enforce(call, calls::mode(&place.path, *mode, place.is_folder()))?;
@@ -75,7 +75,7 @@ fn judge_value(files: &Files, call: &Call, place: &Place, attribute: &Attribute)
 }
 
 /// False if the call is to succeed and change nothing.
-fn permit(files: &mut Files, call: &Call, operation: Operation, place: &Place, found: &Handle) -> nix::Result<bool> {
+fn permit(files: &mut Files, call: &Call, operation: Operation, place: &Resolved, found: &Handle) -> nix::Result<bool> {
     if place.is(libc::S_IFCHR) && (files.coverage.opens(found, true) || files.terminals.contains_key(&place.path)) {
         return files.enforcer.enforce_quietly(call, calls::change_open_device(operation, &place.path));
     }

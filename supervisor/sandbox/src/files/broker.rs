@@ -4,7 +4,7 @@ use super::spelling::Name;
 use super::state::Files;
 use super::{attributes, entries, execute, moves, read, write};
 use crate::call::{Call, FileCall, Open};
-use crate::reply::{Outcome, Reply, Safe};
+use crate::reply::{CallResult, Reply, Safe};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use policy::attempt::Operation;
@@ -12,7 +12,7 @@ use sandbox_profiles::filter::WRITING_FLAGS;
 use std::os::fd::OwnedFd;
 use undo::handle::Handle;
 
-pub fn serve(files: &mut Files, call: &Call, request: FileCall) -> Outcome {
+pub fn serve(files: &mut Files, call: &Call, request: FileCall) -> CallResult {
     let name = |at| Name::new(call, at);
     match request {
         FileCall::Open(Open { at, flags, mode }) => open(files, &name(at), flags, mode),
@@ -38,7 +38,7 @@ fn writes(flags: OFlag) -> bool {
     flags.bits() as u32 & WRITING_FLAGS != 0
 }
 
-fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Outcome {
+fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> CallResult {
     match flags {
         _ if flags.contains(OFlag::O_PATH) => read::open_path(files, name),
         _ if writes(flags) => write::open(files, name, flags, mode),
@@ -48,7 +48,7 @@ fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Outcome 
 
 /// `openat2` keeps its flags and mode in memory, so it is never continued: the wall would let a changed mode through,
 /// set-uid bit and all. What the broker does not open itself gets `ENOSYS`, and callers fall back to `openat`.
-fn open_how(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32, resolve: u64) -> Outcome {
+fn open_how(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32, resolve: u64) -> CallResult {
     files.open_folders_are_readable = false;
     if resolve & libc::RESOLVE_IN_ROOT != 0 {
         return Err(Errno::ENOSYS);

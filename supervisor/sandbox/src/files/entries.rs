@@ -2,7 +2,7 @@
 
 use super::spelling::Name;
 use super::state::Files;
-use crate::reply::{Outcome, Reply, SUCCESS, Safe};
+use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use nix::errno::Errno;
 use nix::sys::stat::{SFlag, mkdirat, mknodat};
 use nix::unistd::{UnlinkatFlags, symlinkat, unlinkat};
@@ -10,7 +10,7 @@ use policy::attempt::Operation;
 use policy::files::{Change, calls};
 use std::path::Path;
 
-pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> Outcome {
+pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult {
     if files.wall_writes(name, false) {
         return Ok(Reply::Continue(Safe::WallChecksWrite));
     }
@@ -23,7 +23,7 @@ pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> Outcome {
         .and(SUCCESS)
 }
 
-pub fn make_node(files: &mut Files, name: &Name<'_>, mode: u32) -> Outcome {
+pub fn make_node(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult {
     let (call, kind) = (name.call, mode & libc::S_IFMT);
     if matches!(kind, libc::S_IFCHR | libc::S_IFBLK) {
         return files.enforcer.refuse(call, calls::make_device(&files.locator.spelling(name)?.normal));
@@ -36,7 +36,7 @@ pub fn make_node(files: &mut Files, name: &Name<'_>, mode: u32) -> Outcome {
     files.umasks.create(call, mode, make, |()| place.pin_new()).and(SUCCESS)
 }
 
-pub fn make_symlink(files: &mut Files, name: &Name<'_>, target: &Path) -> Outcome {
+pub fn make_symlink(files: &mut Files, name: &Name<'_>, target: &Path) -> CallResult {
     let is_in_scratch = files.wall_writes(name, false);
     files.cache.clear();
     if is_in_scratch {
@@ -49,7 +49,7 @@ pub fn make_symlink(files: &mut Files, name: &Name<'_>, target: &Path) -> Outcom
     symlinkat(target, folder, last.as_os_str()).and(SUCCESS)
 }
 
-pub fn remove(files: &mut Files, name: &Name<'_>, flags: i32) -> Outcome {
+pub fn remove(files: &mut Files, name: &Name<'_>, flags: i32) -> CallResult {
     if files.wall_writes(name, false) {
         return Ok(Reply::Continue(Safe::WallChecksWrite));
     }

@@ -3,7 +3,7 @@
 use super::spelling::Name;
 use super::state::Files;
 use crate::call::PathArg;
-use crate::reply::{Outcome, Reply, Safe};
+use crate::reply::{CallResult, Reply, Safe};
 use nix::errno::Errno;
 use nix::unistd::getuid;
 use policy::attempt::Operation;
@@ -19,7 +19,7 @@ use undo::handle::{Handle, errno, if_reachable};
 const MOST_INTERPRETERS: usize = 5;
 const BINPRM_BUF_SIZE: usize = 256;
 
-pub fn execute(files: &mut Files, mut name: Name<'_>) -> Outcome {
+pub fn execute(files: &mut Files, mut name: Name<'_>) -> CallResult {
     files.umasks.forget();
     let call = name.call;
     for _ in 0..MOST_INTERPRETERS {

@@ -1,6 +1,6 @@
 //! Finds the place that a call names, and has a call that finds none judged too.
 
-use super::resolve::{self, Place, Unresolved};
+use super::resolve::{self, Resolved, Unresolved};
 use super::spelling::{Name, ProcLinks, Spelling};
 use crate::call::Call;
 use crate::case::has_short_name;
@@ -38,7 +38,7 @@ impl Locator {
         operation: Operation,
         name: &Name<'_>,
         follow: bool,
-    ) -> nix::Result<Place> {
+    ) -> nix::Result<Resolved> {
         if flags & libc::AT_EMPTY_PATH == 0 && name.at.path.as_os_str().is_empty() {
             return Err(Errno::ENOENT);
         }
@@ -66,12 +66,12 @@ impl Locator {
         }
     }
 
-    pub fn locate_name(&self, operation: Operation, name: &Name<'_>, follow: bool) -> nix::Result<Place> {
+    pub fn locate_name(&self, operation: Operation, name: &Name<'_>, follow: bool) -> nix::Result<Resolved> {
         self.locate_with(0, operation, name, follow)
     }
 
     /// Finds a name that does not exist yet.
-    pub fn locate_new(&self, operation: Operation, name: &Name<'_>) -> nix::Result<Place> {
+    pub fn locate_new(&self, operation: Operation, name: &Name<'_>) -> nix::Result<Resolved> {
         match self.locate_name(operation, name, false)? {
             place if place.found.is_some() => self.fails(name.call, operation, &place.path, Errno::EEXIST),
             place => Ok(place),

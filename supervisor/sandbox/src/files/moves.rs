@@ -1,10 +1,10 @@
 //! Renames and hard links. The broker always does these itself, so no folder moves between a check and its use.
 
-use super::resolve::Place;
+use super::resolve::Resolved;
 use super::spelling::Name;
 use super::state::Files;
 use crate::call::Call;
-use crate::reply::{Outcome, SUCCESS};
+use crate::reply::{CallResult, SUCCESS};
 use crate::sys;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
@@ -15,7 +15,7 @@ use std::os::fd::AsFd;
 use undo::handle::errno;
 use walkdir::WalkDir;
 
-pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> Outcome {
+pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> CallResult {
     if flags & !(libc::RENAME_NOREPLACE | libc::RENAME_EXCHANGE) != 0 {
         return Err(Errno::EINVAL);
     }
@@ -50,7 +50,7 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
     SUCCESS
 }
 
-fn permit_move(files: &mut Files, call: &Call, source: &Place, target: &Place) -> nix::Result<()> {
+fn permit_move(files: &mut Files, call: &Call, source: &Resolved, target: &Resolved) -> nix::Result<()> {
     let (permits, is_folder) = (&mut files.permits, source.is_folder());
     let left = permits.write(call, Change { removes: true, ..permits.change(Rename, source) })?;
     let arrived = permits.write(call, Change { is_folder, ..permits.change(Rename, target) })?;
@@ -73,7 +73,7 @@ fn permit_move(files: &mut Files, call: &Call, source: &Place, target: &Place) -
     Ok(())
 }
 
-pub fn link(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: i32) -> Outcome {
+pub fn link(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: i32) -> CallResult {
     if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
         return Err(Errno::EINVAL);
     }

@@ -1,6 +1,6 @@
 //! Gets the verdict on reading or changing a real path, and saves the old state before a change.
 
-use super::resolve::Place;
+use super::resolve::Resolved;
 use crate::call::Call;
 use crate::ending::Ending;
 use crate::enforcer::Enforcer;
@@ -39,7 +39,7 @@ impl Permits {
         self.enforcer.enforce(call, verdict)
     }
 
-    pub fn change<'a>(&self, operation: Operation, place: &'a Place) -> Change<'a> {
+    pub fn change<'a>(&self, operation: Operation, place: &'a Resolved) -> Change<'a> {
         self.change_at(operation, &place.path, place.found.is_some(), place.is_folder())
     }
 

@@ -2,11 +2,11 @@
 
 use super::cache::EveryName;
 use super::reopen::{descriptor, own_terminal, reopen};
-use super::resolve::Place;
+use super::resolve::Resolved;
 use super::spelling::Name;
 use super::state::Files;
 use crate::fast_path::FastPath;
-use crate::reply::{Outcome, Reply, Safe};
+use crate::reply::{CallResult, Reply, Safe};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -16,14 +16,14 @@ use std::os::unix::fs::FileExt;
 use undo::handle::errno;
 
 /// Landlock ignores `O_PATH`. Such a descriptor reads nothing, but other calls can start from it.
-pub fn open_path(files: &mut Files, name: &Name<'_>) -> Outcome {
+pub fn open_path(files: &mut Files, name: &Name<'_>) -> CallResult {
     let spelling = files.locator.spelling(name);
     files.open_folders_are_readable &=
         spelling.is_ok_and(|spelling| spelling.exists(true) != Err(Errno::ELOOP) && files.wall_reads(&spelling.normal));
     Ok(Reply::Continue(Safe::PathOnly))
 }
 
-pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> Outcome {
+pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
     let (call, follow) = (name.call, !flags.contains(OFlag::O_NOFOLLOW));
     if is_plainly_readable(files, name, follow)? {
         return Ok(Reply::Continue(Safe::WallChecksRead));
@@ -75,7 +75,7 @@ fn is_plainly_readable(files: &mut Files, name: &Name<'_>, follow: bool) -> nix:
 }
 
 /// A user's settings file, less its secrets.
-fn sanitized_copy(files: &Files, place: &Place, flags: OFlag) -> Option<Outcome> {
+fn sanitized_copy(files: &Files, place: &Resolved, flags: OFlag) -> Option<CallResult> {
     let (rules, path) = (files.enforcer.rules(), &place.path);
     let text = rules.sanitized_files.get(path).filter(|_| !rules.files.may_read(path) && !rules.files.is_hole(path))?;
     let serve = || {

@@ -1,9 +1,9 @@
 //! Opens a file that was judged, by its pin, and gives the caller the descriptor.
 
-use super::resolve::Place;
+use super::resolve::Resolved;
 use super::state::Files;
 use crate::call::Call;
-use crate::reply::{Outcome, Reply};
+use crate::reply::{CallResult, Reply};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl, open};
 use nix::sys::stat::Mode;
@@ -17,14 +17,14 @@ pub fn descriptor(fd: OwnedFd, flags: OFlag) -> Reply {
 }
 
 /// `None` unless the step made this pseudo-terminal.
-pub fn own_terminal(files: &Files, place: &Place, flags: OFlag) -> Option<Outcome> {
+pub fn own_terminal(files: &Files, place: &Resolved, flags: OFlag) -> Option<CallResult> {
     let pinned = pinned_path(files.terminals.get(&place.path)?);
     let ours = (flags - OFlag::O_NOFOLLOW - OFlag::O_CREAT) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
     Some(open(&pinned, ours, Mode::empty()).map(|fd| descriptor(fd, flags)))
 }
 
 /// Opens the very file that was judged, and never waits on this thread.
-pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> Outcome {
+pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> CallResult {
     // In the broker, /dev/tty would be the supervisor's terminal.
     if found.kind() == libc::S_IFCHR && found.stat.st_rdev == libc::makedev(5, 0) {
         return Err(Errno::ENXIO);

@@ -19,7 +19,7 @@ const MAX_LINKS: usize = 40;
 
 /// Pinned with `O_PATH`, so that the broker acts on what was judged.
 #[derive(Debug)]
-pub struct Place {
+pub struct Resolved {
     pub path: PathBuf,
     /// The folder and the name in it. Absent when the path ends in `.`, `..` or a descriptor.
     pub entry: Option<(OwnedFd, OsString)>,
@@ -38,7 +38,7 @@ impl From<Errno> for Unresolved {
     }
 }
 
-impl Place {
+impl Resolved {
     pub fn is_folder(&self) -> bool {
         self.found.as_ref().is_some_and(Handle::is_folder)
     }
@@ -70,11 +70,11 @@ pub fn locate(
     proc_links: &ProcLinks,
     follow: bool,
     direct: bool,
-) -> Result<Place, Unresolved> {
+) -> Result<Resolved, Unresolved> {
     let mut walk = Walk { thread: name.call.thread(), tree, proc_links, links: 0 };
     let place = match direct.then(|| direct_entry(name, proc_links)).flatten() {
         Some((folder, last)) => walk.entry(folder, last, follow)?,
-        None if name.at.path.as_os_str().is_empty() => Place::of(name.start()?)?,
+        None if name.at.path.as_os_str().is_empty() => Resolved::of(name.start()?)?,
         None => walk.to(name.start()?, &name.at.path, follow)?,
     };
     name.call.confirm()?;
@@ -111,19 +111,19 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn to(&mut self, start: OwnedFd, path: &Path, follow: bool) -> Result<Place, Unresolved> {
+    fn to(&mut self, start: OwnedFd, path: &Path, follow: bool) -> Result<Resolved, Unresolved> {
         let bytes = path.as_os_str().as_bytes();
         let trimmed = &bytes[..bytes.iter().rposition(|byte| *byte != b'/').map_or(0, |last| last + 1)];
         let cut = trimmed.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
         let name = OsStr::from_bytes(&trimmed[cut..]);
         if name.is_empty() || name == "." || name == ".." {
-            return Ok(Place::of(self.folder(start, path, true)?)?);
+            return Ok(Resolved::of(self.folder(start, path, true)?)?);
         }
         let folder = self.folder(start, Path::new(OsStr::from_bytes(&trimmed[..cut])), false)?;
         self.entry(folder, name, follow)
     }
 
-    fn entry(&mut self, folder: OwnedFd, name: &OsStr, follow: bool) -> Result<Place, Unresolved> {
+    fn entry(&mut self, folder: OwnedFd, name: &OsStr, follow: bool) -> Result<Resolved, Unresolved> {
         let found = match openat(&folder, name, PIN | OFlag::O_NOFOLLOW, Mode::empty()) {
             Err(Errno::ENOENT) => None,
             result => Some(Handle::new(result?)?),
@@ -131,7 +131,7 @@ impl Walk<'_> {
         if follow && found.as_ref().is_some_and(|found| found.kind() == libc::S_IFLNK) {
             return self.through_link(folder, name);
         }
-        Ok(Place {
+        Ok(Resolved {
             path: self.proc_links.real_path(&folder)?.join(name),
             entry: Some((folder, name.to_owned())),
             found,
@@ -157,7 +157,7 @@ impl Walk<'_> {
         })
     }
 
-    fn through_link(&mut self, folder: OwnedFd, name: &OsStr) -> Result<Place, Unresolved> {
+    fn through_link(&mut self, folder: OwnedFd, name: &OsStr) -> Result<Resolved, Unresolved> {
         self.links += 1;
         if self.links > MAX_LINKS {
             return Err(Errno::ELOOP.into());
@@ -169,7 +169,7 @@ impl Walk<'_> {
                 Some((pid, _)) if pid != thread && if_alive(self.tree.holds(pid))? != Some(true) => {
                     return Err(Unresolved::Foreign(link));
                 }
-                Some(_) => return Ok(Place::of(openat(&folder, name, PIN, Mode::empty())?)?),
+                Some(_) => return Ok(Resolved::of(openat(&folder, name, PIN, Mode::empty())?)?),
                 None if name == "self" || name == "thread-self" => {
                     return self.to(folder, Path::new(&thread.to_string()), true);
                 }

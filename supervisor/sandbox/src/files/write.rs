@@ -3,14 +3,14 @@
 use super::cache::EveryName;
 use super::read;
 use super::reopen::{descriptor, own_terminal, reopen};
-use super::resolve::Place;
+use super::resolve::Resolved;
 use super::spelling::{Name, split};
 use super::state::Files;
 use crate::call::Call;
 use crate::enforcer::{Enforcer, Request};
 use crate::fast_path::FastPath;
 use crate::process::Identity;
-use crate::reply::{Outcome, Reply, Safe};
+use crate::reply::{CallResult, Reply, Safe};
 use crate::{channel, sys};
 use egress::PanicAlarm;
 use nix::errno::Errno;
@@ -27,7 +27,7 @@ use undo::handle::Handle;
 /// The Landlock ABI that brought `LANDLOCK_ACCESS_FS_TRUNCATE`.
 const CHECKS_TRUNCATION: u8 = 3;
 
-pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Outcome {
+pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> CallResult {
     let (call, unnamed, creates) = (name.call, flags.contains(OFlag::O_TMPFILE), flags.contains(OFlag::O_CREAT));
     let exclusive = creates && flags.contains(OFlag::O_EXCL);
     if creates || unnamed {
@@ -91,7 +91,7 @@ fn create_in_new_folder(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: 
     files.umasks.create(name.call, mode, create, Handle::duplicate).ok()
 }
 
-fn open_existing(files: &mut Files, call: &Call, place: &Place, found: &Handle, flags: OFlag) -> Outcome {
+fn open_existing(files: &mut Files, call: &Call, place: &Resolved, found: &Handle, flags: OFlag) -> CallResult {
     if let Some(reply) = own_terminal(files, place, flags) {
         return reply;
     }
@@ -111,7 +111,7 @@ fn open_existing(files: &mut Files, call: &Call, place: &Place, found: &Handle, 
 }
 
 /// `tmpfile()` always asks for `O_TMPFILE` in `/tmp`. Outside scope, the file is made in the step's own `TMPDIR`.
-fn open_unnamed(files: &mut Files, call: &Call, place: &Place, flags: OFlag, mode: u32) -> Outcome {
+fn open_unnamed(files: &mut Files, call: &Call, place: &Resolved, flags: OFlag, mode: u32) -> CallResult {
     let rules = files.enforcer.rules();
     let (stays, private) = (calls::may_hold_unnamed(&rules.files, &place.path), Handle::exact(&rules.private_tmp)?);
     let folder = place.found.as_ref().filter(|_| stays || !place.is_folder()).unwrap_or(&private);

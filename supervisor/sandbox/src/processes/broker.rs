@@ -4,7 +4,7 @@ use crate::call::{Call, ProcessCall};
 use crate::ending::{Ending, Limit};
 use crate::enforcer::Enforcer;
 use crate::process::{self, Identity, Tree};
-use crate::reply::{Outcome, Reply, SUCCESS, Safe};
+use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use crate::sys::ProcessHandle;
 use nix::errno::Errno;
 use nix::sys::signal::killpg;
@@ -33,7 +33,7 @@ impl ProcessBroker {
         Self { enforcer, tree, abi, forking: HashMap::new() }
     }
 
-    pub fn serve(&mut self, call: &Call, request: ProcessCall) -> Outcome {
+    pub fn serve(&mut self, call: &Call, request: ProcessCall) -> CallResult {
         match request {
             ProcessCall::Signal { target, number } => match self.may_signal(call, target, number)? {
                 true => Ok(Reply::Continue(Safe::TargetInRegister)),
@@ -49,8 +49,8 @@ impl ProcessBroker {
                 self.enforcer.enforce(call, aim_sigio(self.signalled(call, target)?, self.abi >= SCOPES_SIGNALS))?;
                 Ok(Reply::Continue(Safe::WallScopesSignals))
             }
-            // For the keeper's own child, PTRACE_TRACEME would make the keeper a tracer.
-            ProcessCall::TraceMe if !process::status(call.thread()).is_ok_and(|own| own.ppid != self.tree.keeper) => {
+            // For the reaper's own child, PTRACE_TRACEME would make the reaper a tracer.
+            ProcessCall::TraceMe if !process::status(call.thread()).is_ok_and(|own| own.ppid != self.tree.reaper) => {
                 Err(Errno::EPERM)
             }
             ProcessCall::TraceMe | ProcessCall::ControlTracee => Ok(Reply::Continue(Safe::OwnStateOnly)),
@@ -64,8 +64,8 @@ impl ProcessBroker {
             ProcessCall::SetGroupPriority { .. } | ProcessCall::SetUserPriority => {
                 self.control(call, Owner::Other(Target::OthersPriority))
             }
-            // The keeper kills by group, and spares its own.
-            ProcessCall::JoinGroup { group } if group == self.tree.keeper => Err(Errno::EPERM),
+            // The reaper kills by group, and spares its own.
+            ProcessCall::JoinGroup { group } if group == self.tree.reaper => Err(Errno::EPERM),
             ProcessCall::JoinGroup { .. } => Ok(Reply::Continue(Safe::TargetInRegister)),
             ProcessCall::Fork => self.count_fork(call).and(Ok(Reply::Continue(Safe::RequestInRegister))),
             ProcessCall::Unshare => Ok(Reply::Continue(Safe::RequestInRegister)),
@@ -80,7 +80,7 @@ impl ProcessBroker {
         self.enforcer.enforce_quietly(call, signal(self.signalled(call, target)?, number))
     }
 
-    fn control(&self, call: &Call, owner: Owner) -> Outcome {
+    fn control(&self, call: &Call, owner: Owner) -> CallResult {
         self.enforcer.enforce(call, control(owner)).and(Ok(Reply::Continue(Safe::TargetInRegister)))
     }
 

@@ -3,7 +3,7 @@
 use crate::call::{Call, IpcCall};
 use crate::enforcer::Enforcer;
 use crate::process::{if_alive, read};
-use crate::reply::{Outcome, Reply, Safe};
+use crate::reply::{CallResult, Reply, Safe};
 use crate::sys::{self, IpcKind};
 use nix::errno::Errno;
 use policy::process::{Owner, use_ipc};
@@ -21,7 +21,7 @@ impl IpcBroker {
         Self { enforcer, made: HashSet::new() }
     }
 
-    pub fn serve(&mut self, call: &Call, request: IpcCall) -> Outcome {
+    pub fn serve(&mut self, call: &Call, request: IpcCall) -> CallResult {
         match request {
             IpcCall::Get { kind, key, size, flags } => {
                 self.get(kind, key, size, flags).map(|id| Reply::Value(id.into()))

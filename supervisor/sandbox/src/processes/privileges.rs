@@ -2,11 +2,11 @@
 
 use crate::call::{Call, PrivilegeCall};
 use crate::enforcer::Enforcer;
-use crate::reply::{Outcome, Reply, SUCCESS, Safe};
+use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use nix::unistd::{getgid, getgroups, getuid};
 use policy::privilege::{Request, judge};
 
-pub fn serve(enforcer: &Enforcer, call: &Call, request: PrivilegeCall) -> Outcome {
+pub fn serve(enforcer: &Enforcer, call: &Call, request: PrivilegeCall) -> CallResult {
     let request = match request {
         PrivilegeCall::SetUser { call, wanted } => Request::Ids { call, wanted, own: getuid().as_raw() },
         PrivilegeCall::SetGroup { call, wanted } => Request::Ids { call, wanted, own: getgid().as_raw() },

@@ -2,7 +2,7 @@
 
 use crate::call::Call;
 use crate::enforcer::Enforcer;
-use crate::reply::{Outcome, Reply};
+use crate::reply::{CallResult, Reply};
 use egress::Tasks;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,8 +16,8 @@ pub fn later(
     enforcer: &Arc<Enforcer>,
     tasks: &Tasks,
     call: &Call,
-    work: impl Future<Output = Outcome> + Send + 'static,
-) -> Outcome {
+    work: impl Future<Output = CallResult> + Send + 'static,
+) -> CallResult {
     let (call, enforcer) = (call.clone(), enforcer.clone());
     tasks.spawn(&tasks.runtime().map_err(errno)?, async move {
         let interrupted = async {

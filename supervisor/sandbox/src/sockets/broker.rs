@@ -10,7 +10,7 @@ use crate::call::{Address, Call, Envelope, SocketCall};
 use crate::enforcer::Enforcer;
 use crate::files::Files;
 use crate::process::Tree;
-use crate::reply::{Outcome, Reply, SUCCESS, Safe};
+use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use egress::{Egress, Usage};
 use libc::{SOCK_CLOEXEC, SOCK_DGRAM, SOCK_NONBLOCK, SOCK_SEQPACKET};
 use nix::errno::Errno;
@@ -44,7 +44,7 @@ impl SocketBroker {
         }
     }
 
-    pub fn serve(&self, files: &mut Files, call: &Call, request: SocketCall) -> Outcome {
+    pub fn serve(&self, files: &mut Files, call: &Call, request: SocketCall) -> CallResult {
         let table = &self.table;
         match request {
             SocketCall::Create { class, family, kind, protocol } => {
@@ -95,7 +95,7 @@ impl SocketBroker {
             .judge(call, operation, address)
     }
 
-    fn create(&self, family: i32, kind: i32, protocol: i32) -> Outcome {
+    fn create(&self, family: i32, kind: i32, protocol: i32) -> CallResult {
         self.table.sweep_if_due()?;
         let real = Socket::new(Domain::from(family), Type::from(kind), Some(protocol.into())).map_err(errno)?;
         let (theirs, held) = if kind & SOCK_TYPE_MASK == SOCK_DGRAM && family != libc::AF_NETLINK {
@@ -109,7 +109,7 @@ impl SocketBroker {
         Ok(Reply::Descriptor { fd: theirs.into(), close_on_exec: kind & SOCK_CLOEXEC != 0 })
     }
 
-    fn send(&self, files: &Files, call: &Call, fd: i32, envelope: &Envelope) -> Outcome {
+    fn send(&self, files: &Files, call: &Call, fd: i32, envelope: &Envelope) -> CallResult {
         let address = envelope.address(call)?;
         if envelope.flags & libc::MSG_FASTOPEN != 0 {
             // It is refused anyway, but an address outside scope is still an attempt.
@@ -134,7 +134,7 @@ impl SocketBroker {
 }
 
 /// A Unix datagram socket can send to any path, so such a pair is made of `SOCK_SEQPACKET` sockets.
-fn create_pair(call: &Call, family: i32, kind: i32, result_at: u64) -> Outcome {
+fn create_pair(call: &Call, family: i32, kind: i32, result_at: u64) -> CallResult {
     match (family, kind & SOCK_TYPE_MASK) {
         (libc::AF_UNIX, libc::SOCK_STREAM | SOCK_SEQPACKET) => return Ok(Reply::Continue(Safe::RequestInRegister)),
         (libc::AF_UNIX, SOCK_DGRAM | libc::SOCK_RAW) => {}
@@ -154,7 +154,7 @@ fn create_pair(call: &Call, family: i32, kind: i32, result_at: u64) -> Outcome {
 }
 
 /// With no result, the socket's own answer is right.
-fn write_result(call: &Call, result: Option<Vec<u8>>, result_at: u64, length_at: u64) -> Outcome {
+fn write_result(call: &Call, result: Option<Vec<u8>>, result_at: u64, length_at: u64) -> CallResult {
     match result {
         Some(bytes) => call.write_sized(result_at, length_at, &bytes).and(SUCCESS),
         None => Ok(Reply::Continue(Safe::ReadsOwnSocket)),

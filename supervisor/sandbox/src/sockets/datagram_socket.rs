@@ -6,7 +6,7 @@
 
 use super::peer::Peer;
 use crate::call::{Call, Envelope};
-use crate::reply::Outcome;
+use crate::reply::CallResult;
 use crate::sys;
 use nix::errno::Errno;
 use nix::sys::socket::{MsgFlags, recv};
@@ -82,7 +82,7 @@ impl DatagramSocket {
         }
     }
 
-    pub fn take(&self, call: &Call, envelope: &Envelope) -> Outcome {
+    pub fn take(&self, call: &Call, envelope: &Envelope) -> CallResult {
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         self.forget_read(&mut waiting);
         let (peeks, mut payload) =

@@ -7,7 +7,7 @@ use super::table::SocketTable;
 use crate::call::{Call, Envelope, MAX_DATAGRAM, abstract_name};
 use crate::enforcer::Enforcer;
 use crate::process::Identity;
-use crate::reply::Outcome;
+use crate::reply::CallResult;
 use crate::sys;
 use egress::Egress;
 use nix::errno::Errno;
@@ -97,7 +97,7 @@ impl Datagrams {
     }
 
     /// The step's end of the pair cannot say where a datagram came from, so the broker does.
-    pub fn receive(&self, call: &Call, socket: Arc<DatagramSocket>, envelope: Envelope) -> Outcome {
+    pub fn receive(&self, call: &Call, socket: Arc<DatagramSocket>, envelope: Envelope) -> CallResult {
         if envelope.flags & libc::MSG_ERRQUEUE != 0 {
             return Err(Errno::EAGAIN);
         }

@@ -3,7 +3,7 @@
 use super::table::{Held, SocketTable};
 use crate::call::Call;
 use crate::enforcer::Enforcer;
-use crate::reply::{Outcome, Reply, SUCCESS, Safe};
+use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use crate::sys;
 use libc::{IPPROTO_IP as IP, IPPROTO_IPV6 as IPV6, IPPROTO_TCP as TCP, SOL_SOCKET};
 use nix::errno::Errno;
@@ -69,7 +69,7 @@ pub fn set(
     fd: i32,
     option: (i32, i32),
     value_at: u64,
-) -> Outcome {
+) -> CallResult {
     let (level, name) = option;
     enforcer.enforce(call, traffic::set_option(level, name, REROUTING.contains(&option)))?;
     match table.find(call, fd)? {

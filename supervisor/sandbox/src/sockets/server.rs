@@ -6,14 +6,14 @@ use super::table::{Held, SocketTable};
 use crate::call::{Address, Call, PathArg, abstract_name};
 use crate::enforcer::Enforcer;
 use crate::files::{Files, Name};
-use crate::reply::{Outcome, SUCCESS};
+use crate::reply::{CallResult, SUCCESS};
 use nix::errno::Errno;
 use policy::attempt::Operation;
 use policy::network::traffic;
 use socket2::SockAddr;
 use undo::handle::{Handle, errno, pinned_path};
 
-pub fn bind(table: &SocketTable, files: &mut Files, call: &Call, fd: i32, address: Address) -> Outcome {
+pub fn bind(table: &SocketTable, files: &mut Files, call: &Call, fd: i32, address: Address) -> CallResult {
     let (inode, held) = table.find(call, fd)?;
     let held = held.ok_or(Errno::EINVAL)?;
     let raw = match address {
@@ -58,7 +58,7 @@ fn bind_file(files: &mut Files, name: &Name<'_>, held: &Held) -> nix::Result<Han
     place.pin_new()
 }
 
-pub fn listen(table: &SocketTable, enforcer: &Enforcer, call: &Call, fd: i32, backlog: i32) -> Outcome {
+pub fn listen(table: &SocketTable, enforcer: &Enforcer, call: &Call, fd: i32, backlog: i32) -> CallResult {
     let (inode, socket) = match table.find(call, fd)? {
         (inode, Some(Held::Real(socket))) => (inode, socket),
         (_, Some(Held::Datagram(_))) => return Err(Errno::EOPNOTSUPP),

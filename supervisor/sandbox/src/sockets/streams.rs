@@ -8,7 +8,7 @@ use super::table::SocketTable;
 use crate::call::Call;
 use crate::enforcer::Enforcer;
 use crate::process::Identity;
-use crate::reply::{Outcome, SUCCESS};
+use crate::reply::{CallResult, SUCCESS};
 use egress::Egress;
 use nix::errno::Errno;
 use policy::attempt::Caller;
@@ -43,7 +43,7 @@ impl Streams {
         Self { enforcer, table, egress, dropping: LazyLock::new(|| DroppingListener::new().map_err(errno)) }
     }
 
-    pub fn connect(self: &Arc<Self>, call: &Call, inode: u64, socket: Arc<Socket>, peer: Peer) -> Outcome {
+    pub fn connect(self: &Arc<Self>, call: &Call, inode: u64, socket: Arc<Socket>, peer: Peer) -> CallResult {
         if let Some(alias) = self.table.lock().aliases.get_mut(&inode) {
             alias.error.take().or(alias.connecting.then_some(Errno::EALREADY)).map_or(Ok(()), Err)?;
         }
@@ -102,7 +102,7 @@ impl Streams {
         socket: Arc<Socket>,
         to: SockAddr,
         pinned: Option<Handle>,
-    ) -> Outcome {
+    ) -> CallResult {
         let (table, blocking) = (self.table.clone(), !socket.nonblocking().map_err(errno)?);
         let try_once = move || {
             let _keeps_the_path_valid = &pinned;
@@ -133,7 +133,7 @@ impl Streams {
     }
 
     /// The socket is left alone until the host has answered, so a failure leaves it as good as new.
-    async fn relay_blocking(self: Arc<Self>, relayed: Relayed) -> Outcome {
+    async fn relay_blocking(self: Arc<Self>, relayed: Relayed) -> CallResult {
         let (relay, tasks) = (self.egress.relay.clone(), &self.egress.tasks);
         let patience = relayed.socket.write_timeout().map_err(errno)?.unwrap_or(Duration::MAX);
         let dialled = tokio::time::timeout(patience, relay.dial(relayed.route.clone())).await;
@@ -145,7 +145,7 @@ impl Streams {
         SUCCESS
     }
 
-    fn relay_nonblocking(self: Arc<Self>, relayed: Relayed) -> Outcome {
+    fn relay_nonblocking(self: Arc<Self>, relayed: Relayed) -> CallResult {
         let (tasks, relay) = (self.egress.tasks.clone(), self.egress.relay.clone());
         let (runtime, held_at) = (tasks.runtime().map_err(errno)?, self.hold(&relayed)?);
         self.record(&relayed, Err(Errno::EINPROGRESS));

@@ -1,4 +1,4 @@
-//! All that the keeper and the step need, made ready before `fork`.
+//! All that the reaper and the step need, made ready before `fork`.
 
 use libc::{c_char, c_long};
 use nix::errno::Errno;
@@ -44,7 +44,7 @@ const STACK_BYTES: usize = 64 << 10;
 pub(super) struct Prepared {
     pub(super) arguments: Vec<*const c_char>,
     pub(super) environment: Vec<*const c_char>,
-    /// In order, every descriptor above 2 that the keeper keeps.
+    /// In order, every descriptor above 2 that the reaper keeps.
     pub(super) kept: Vec<RawFd>,
     pub(super) control: RawFd,
     /// The step's, until it executes its program.

@@ -3,10 +3,10 @@
 #![allow(unsafe_code)]
 
 mod confine;
-mod keeper;
 mod launch;
 mod listener;
 mod misc;
+mod reaper;
 mod spawn;
 mod step;
 
@@ -15,5 +15,5 @@ pub(crate) use launch::Launch;
 pub use launch::Stage;
 pub(crate) use listener::{Listener, Notification};
 pub use misc::*;
-pub use spawn::Keeper;
-pub(crate) use spawn::KeeperEvent;
+pub use spawn::Reaper;
+pub(crate) use spawn::ReaperEvent;

@@ -1,8 +1,8 @@
-//! The supervisor's side of the keeper: starts it, and hears from it.
+//! The supervisor's side of the reaper: starts it, and hears from it.
 
-use super::keeper;
 use super::launch::{EXITED, LISTENING, Launch, Prepared, SUSPENDED, Stage};
 use super::listener::Listener;
+use super::reaper;
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::socket::{self, AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType};
@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use std::io::IoSliceMut;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-pub enum KeeperEvent {
+pub enum ReaperEvent {
     Listening(Listener),
     Failed(Stage, Errno),
     /// The step's first process stopped for job control.
@@ -22,21 +22,21 @@ pub enum KeeperEvent {
 
 /// The parent and subreaper of a step's processes. It kills them all when the first one ends, when it is
 /// told to, and when the supervisor dies.
-pub struct Keeper {
+pub struct Reaper {
     pid: Pid,
     control: OwnedFd,
 }
 
-impl Keeper {
+impl Reaper {
     pub(crate) fn spawn(launch: &Launch<'_>) -> nix::Result<Self> {
         let (control, far) =
             socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let prepared = Prepared::new(launch, far.as_raw_fd());
         let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-        // SAFETY: the child runs only `keeper::run`, which neither allocates nor takes a lock.
+        // SAFETY: the child runs only `reaper::run`, which neither allocates nor takes a lock.
         let pid = unsafe { libc::fork() };
         if pid == 0 {
-            keeper::run(launch, &prepared);
+            reaper::run(launch, &prepared);
         }
         let pid = Errno::result(pid);
         before.thread_set_mask()?;
@@ -47,8 +47,8 @@ impl Keeper {
         self.pid.as_raw()
     }
 
-    /// `None` once the keeper has gone, and with it every process of the step.
-    pub(crate) fn next_event(&self) -> nix::Result<Option<KeeperEvent>> {
+    /// `None` once the reaper has gone, and with it every process of the step.
+    pub(crate) fn next_event(&self) -> nix::Result<Option<ReaperEvent>> {
         let (mut bytes, mut space) = ([0u8; 8], nix::cmsg_space!(i32));
         let mut buffers = [IoSliceMut::new(&mut bytes)];
         let message = match socket::recvmsg::<()>(
@@ -57,7 +57,7 @@ impl Keeper {
             Some(&mut space),
             MsgFlags::MSG_CMSG_CLOEXEC,
         ) {
-            // The keeper left with an order unread; what it sent before is still queued.
+            // The reaper left with an order unread; what it sent before is still queued.
             Err(Errno::ECONNRESET | Errno::EINTR) => return self.next_event(),
             result => result?,
         };
@@ -73,10 +73,10 @@ impl Keeper {
             [0, 4].map(|at| i32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
         let stages = [Stage::Process, Stage::Landlock, Stage::Seccomp, Stage::Execute];
         Ok(Some(match kind {
-            LISTENING => KeeperEvent::Listening(Listener::new(passed.ok_or(Errno::EMFILE)?)),
-            SUSPENDED => KeeperEvent::Suspended,
-            EXITED => KeeperEvent::Exited(value),
-            _ => KeeperEvent::Failed(
+            LISTENING => ReaperEvent::Listening(Listener::new(passed.ok_or(Errno::EMFILE)?)),
+            SUSPENDED => ReaperEvent::Suspended,
+            EXITED => ReaperEvent::Exited(value),
+            _ => ReaperEvent::Failed(
                 stages.into_iter().find(|stage| *stage as i32 == kind).ok_or(Errno::EPROTO)?,
                 Errno::from_raw(value),
             ),
@@ -84,7 +84,7 @@ impl Keeper {
     }
 
     pub(crate) fn kill_all(&self) {
-        // Failure means that the keeper has finished already.
+        // Failure means that the reaper has finished already.
         let _ = socket::send(
             self.control.as_raw_fd(),
             &[Signal::SIGKILL as u8],
@@ -93,13 +93,13 @@ impl Keeper {
     }
 }
 
-impl AsFd for Keeper {
+impl AsFd for Reaper {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.control.as_fd()
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Reaper {
     fn drop(&mut self) {
         self.kill_all();
         while waitpid(self.pid, None) == Err(Errno::EINTR) {}

@@ -1,4 +1,4 @@
-//! The step's first process, from `clone` to `exec`. It shares the keeper's memory, and may not allocate.
+//! The step's first process, from `clone` to `exec`. It shares the reaper's memory, and may not allocate.
 
 use super::launch::{Launch, Prepared, Stage};
 use libc::{c_int, c_long};
@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 const WAIT_KILLABLE_RECV: libc::c_ulong = 1 << 5;
 
 pub(super) extern "C" fn enter_step(start: *mut libc::c_void) -> c_int {
-    // SAFETY: the keeper passes this very type, from a frame that never returns.
+    // SAFETY: the reaper passes this very type, from a frame that never returns.
     let (launch, prepared, listener_pipe) = unsafe { *start.cast::<(&Launch<'_>, &Prepared, RawFd)>() };
     become_step(launch, prepared, listener_pipe)
 }

@@ -1,4 +1,4 @@
-//! The keeper: a fork of the supervisor that never executes anything.
+//! The reaper: a fork of the supervisor that never executes anything.
 //!
 //! The supervisor has threads, so nothing here after [`Prepared::new`] may allocate or take a lock.
 
@@ -8,7 +8,7 @@ use libc::{c_int, pid_t};
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::{null, null_mut};
 
-/// The keeper's life. Every signal is blocked.
+/// The reaper's life. Every signal is blocked.
 pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
     let must = |result: c_int| prepared.must(Stage::Process, result);
     // SAFETY: plain system calls on this process's own descriptors and on buffers on its stack.
@@ -35,7 +35,7 @@ pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
         let mut listener_pipe = [0; 2];
         must(libc::pipe2(listener_pipe.as_mut_ptr(), libc::O_CLOEXEC));
 
-        // Sharing the descriptor table lets the keeper pass on the listener: the step's own sendmsg would wait on it.
+        // Sharing the descriptor table lets the reaper pass on the listener: the step's own sendmsg would wait on it.
         // Sharing memory until `exec` spares a copy of it. The step writes only to its stack, and to `errno`.
         let (flags, start) = (libc::CLONE_FILES | libc::CLONE_VM | libc::SIGCHLD, (launch, prepared, listener_pipe[1]));
         let step = must(libc::clone(enter_step, prepared.stack_top(), flags, (&raw const start).cast_mut().cast()));
@@ -73,7 +73,7 @@ fn watch(prepared: &Prepared, step: pid_t, children: RawFd, listener_pipe: RawFd
                 continue;
             }
             libc::read(children, buffer.as_mut_ptr().cast(), size_of_val(&buffer));
-            // Bounded, so that a flood of orphans cannot keep the keeper from its orders.
+            // Bounded, so that a flood of orphans cannot keep the reaper from its orders.
             for reaped in 0.. {
                 let pid = libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::__WALL);
                 if pid == step && !libc::WIFSTOPPED(status) {

@@ -6,7 +6,7 @@ use super::learn::Observations;
 use super::recorder::Recorder;
 use super::{requests, violation};
 use crate::terminal::Console;
-use crate::terminal::attached::{Overseer, StepControl};
+use crate::terminal::attached::{AttemptHandler, StepControl};
 use jiff::Timestamp;
 use policy::attempt::{Attempt, Caller, Operation};
 use policy::departure::Departure;
@@ -39,7 +39,7 @@ impl OnAttempt {
     }
 }
 
-pub struct StepOverseer<'a> {
+pub struct StepHandler<'a> {
     pub step: &'a str,
     pub console: &'a Console,
     pub agreement: &'a mut Agreement,
@@ -47,7 +47,7 @@ pub struct StepOverseer<'a> {
     pub on_attempt: &'a mut OnAttempt,
 }
 
-impl Overseer for StepOverseer<'_> {
+impl AttemptHandler for StepHandler<'_> {
     fn attempt(&mut self, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling {
         let attempt = || Attempt::new(self.step, caller.clone(), denial.clone().into(), Timestamp::now());
         match self.on_attempt {
@@ -83,7 +83,7 @@ impl Overseer for StepOverseer<'_> {
     }
 }
 
-impl StepOverseer<'_> {
+impl StepHandler<'_> {
     fn decider(&mut self) -> Decider<'_> {
         Decider { step: self.step, console: self.console, agreement: self.agreement, recorder: self.recorder }
     }
