@@ -2,6 +2,7 @@
 
 mod chart;
 mod comparison;
+mod fast_paths;
 mod network;
 mod scaling;
 mod site;
@@ -38,6 +39,7 @@ enum Table {
     Plans,
     Scaling,
     Network,
+    FastPaths,
 }
 
 type Measure = fn(&Site) -> Result;
@@ -52,11 +54,12 @@ pub fn run(arguments: &Arguments) -> Result {
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::draw(&rows))?;
     }
-    let others: [(Table, Measure); 4] = [
+    let others: [(Table, Measure); 5] = [
         (Table::Memory, scaling::memory),
         (Table::Plans, scaling::plans),
         (Table::Scaling, scaling::tenfold),
         (Table::Network, network::measure),
+        (Table::FastPaths, fast_paths::measure),
     ];
     others.into_iter().filter(|(table, _)| wanted(*table)).try_for_each(|(_, measure)| measure(&site))
 }

@@ -5,29 +5,21 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FastPath {
     ReadCache,
-    OpenFolders,
-    ProcLinks,
     PlainReads,
     ScratchWrites,
     NewFolders,
-    DirectEntry,
     UmaskCache,
     SyncWakeUp,
-    Contention,
 }
 
 impl FastPath {
-    pub const NAMES: [(Self, &str); 10] = [
+    pub const NAMES: [(Self, &str); 6] = [
         (Self::ReadCache, "read-cache"),
-        (Self::OpenFolders, "open-folders"),
-        (Self::ProcLinks, "proc-links"),
         (Self::PlainReads, "plain-reads"),
         (Self::ScratchWrites, "scratch-writes"),
         (Self::NewFolders, "new-folders"),
-        (Self::DirectEntry, "direct-entry"),
         (Self::UmaskCache, "umask-cache"),
         (Self::SyncWakeUp, "sync-wake-up"),
-        (Self::Contention, "contention"),
     ];
 }
 

@@ -9,7 +9,6 @@
 mod call;
 pub mod case;
 pub mod channel;
-mod contention;
 mod ending;
 mod enforcer;
 mod fast_path;

@@ -3,7 +3,6 @@
 //! One thread serves a step, so no brokered change can race with another. Whatever may block goes to another thread.
 
 use crate::call::{Attribute, Call, FileCall, IpcCall, SocketCall, Syscall, decode};
-use crate::contention::Contention;
 use crate::ending::Ending;
 use crate::enforcer::{Enforcer, Request};
 use crate::fast_path::{FastPath, FastPaths};
@@ -93,13 +92,10 @@ impl Witness {
         for set in [caps::CapSet::Effective, caps::CapSet::Permitted] {
             caps::clear(None, set).map_err(std::io::Error::other)?;
         }
-        listener.set_sync_wake_up(fast_paths.has(FastPath::SyncWakeUp));
-        let adapts = fast_paths.has(FastPath::SyncWakeUp) && fast_paths.has(FastPath::Contention);
-        let mut contention = adapts.then(Contention::here);
+        if fast_paths.has(FastPath::SyncWakeUp) {
+            listener.wake_up_synchronously();
+        }
         while let Some(notification) = listener.receive()? {
-            if let Some(is_contended) = contention.as_mut().and_then(|seen| seen.count(notification.thread)) {
-                listener.set_sync_wake_up(!is_contended);
-            }
             if !self.enforcer.is_over() {
                 self.answer(&Call { notification, listener: listener.clone() });
             }

@@ -4,7 +4,7 @@ use super::handler::StepHandler;
 use crate::error::{Context, Result};
 use crate::terminal::attached::{AttemptHandler, StepControl};
 use policy::attempt::Caller;
-use policy::files::Effects;
+use policy::files::Effect;
 use sandbox::{Ending, Ruling};
 use std::path::PathBuf;
 use undo::State;
@@ -12,11 +12,11 @@ use undo::State;
 pub fn judge(handler: &mut StepHandler<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
     let rules = handler.agreement.rules_of(handler.step)?;
     let touched = handler.recorder.undo().take_touched();
-    let mut effects = Effects::new(&rules.files);
+    let is_denied = |effect: Effect<'_>| !rules.files.judge_effect(effect).is_allowed();
     let changes = handler
         .recorder
         .undo()
-        .changes_among(&touched, &|path| rules.files.scratch.contains(path), |effect| !effects.allows(effect))
+        .changes_among(&touched, &|path| rules.files.scratch.contains(path), is_denied)
         .at("compare files in", &handler.agreement.workdir().root)?;
     let mut put_back: Option<PathBuf> = None;
     for change in changes {

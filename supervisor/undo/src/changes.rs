@@ -1,6 +1,5 @@
 //! The net change since the log began.
 
-use crate::batch::{Batch, Reader};
 use crate::changed::Changed;
 use crate::records::Records;
 use crate::state::{State, entry_at};
@@ -16,21 +15,27 @@ struct Candidate<'a> {
     path: &'a Path,
     before: &'a State,
     now: Entry,
-    /// It can be read only while it is visited.
-    in_closed_folder: bool,
 }
+
+/// Is shown each change, with the start of a file's new content.
+pub type Reader<'a> = &'a mut dyn FnMut(&Changed, &[u8]) -> io::Result<()>;
 
 /// Leaves a name beneath a new folder out.
 pub type Skip<'a> = &'a dyn Fn(&Path) -> bool;
 
 /// In path order, so a folder comes before what it holds.
 pub fn all(log: &Records, skip: Skip<'_>, most: usize, reader: Reader<'_>) -> io::Result<Vec<Changed>> {
-    let (mut batch, paths) = (Batch::new(most, reader), log.iter().map(|record| &record.path));
-    walk(log, paths, skip, &mut |Candidate { path, before, now, in_closed_folder }| {
-        batch.add(path.to_owned(), before.clone(), (now != Entry::File).then(|| State::of(path)).transpose()?)?;
-        if in_closed_folder { batch.flush() } else { Ok(()) }
+    let mut found = Vec::new();
+    walk(log, log.iter().map(|record| &record.path), skip, &mut |Candidate { path, before, .. }| {
+        let (after, head) = State::with_head(path, most)?;
+        if *before != after {
+            let change = Changed { path: path.into(), before: before.clone(), after };
+            reader(&change, &head)?;
+            found.push(change);
+        }
+        Ok(())
     })?;
-    batch.finish()
+    Ok(found)
 }
 
 pub fn among(
@@ -40,7 +45,7 @@ pub fn among(
     mut wanted: impl FnMut(Effect<'_>) -> bool,
 ) -> io::Result<Vec<Changed>> {
     let mut found = Vec::new();
-    walk(log, paths.iter(), skip, &mut |Candidate { path, before, now, .. }| {
+    walk(log, paths.iter(), skip, &mut |Candidate { path, before, now }| {
         if wanted(Effect { path, before: before.entry(), after: now }) {
             let after = State::of(path)?;
             found.extend((*before != after).then(|| Changed { path: path.into(), before: before.clone(), after }));
@@ -58,9 +63,9 @@ fn walk<'a>(
 ) -> io::Result<()> {
     let roots: BTreeMap<&PathBuf, &State> =
         paths.filter_map(|path| log.record_for(path)).map(|record| (&record.path, &record.state)).collect();
-    roots.into_iter().try_for_each(|(path, before)| {
-        descend(Candidate { path, before, now: entry_at(path)?, in_closed_folder: false }, skip, visit)
-    })
+    roots
+        .into_iter()
+        .try_for_each(|(path, before)| descend(Candidate { path, before, now: entry_at(path)? }, skip, visit))
 }
 
 type Visit<'a> = &'a mut dyn FnMut(Candidate<'_>) -> io::Result<()>;
@@ -69,7 +74,6 @@ type Visit<'a> = &'a mut dyn FnMut(Candidate<'_>) -> io::Result<()>;
 fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Result<()> {
     let (path, is_new_folder) =
         (candidate.path, candidate.now == Entry::Folder && candidate.before.entry() != Entry::Folder);
-    let in_closed_folder = candidate.in_closed_folder;
     visit(candidate)?;
     if !is_new_folder {
         return Ok(());
@@ -77,7 +81,6 @@ fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Re
     // A step could close a folder to hide what it put there.
     let mode = path.symlink_metadata()?.permissions().mode() & 0o7777;
     let is_closed = mode & 0o500 != 0o500;
-    let in_closed_folder = in_closed_folder || is_closed;
     let set_mode = |wanted: u32| {
         if is_closed { fs::set_permissions(path, PermissionsExt::from_mode(wanted)) } else { Ok(()) }
     };
@@ -89,7 +92,7 @@ fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Re
             return Ok(());
         }
         let now = if kind.is_file() { Entry::File } else { entry_at(&child)? };
-        descend(Candidate { path: &child, before: &State::Absent, now, in_closed_folder }, skip, visit)
+        descend(Candidate { path: &child, before: &State::Absent, now }, skip, visit)
     });
     set_mode(mode).and(visited)
 }

@@ -4,7 +4,6 @@
 
 #![forbid(unsafe_code)]
 
-mod batch;
 mod changed;
 mod changes;
 pub mod handle;

@@ -2,7 +2,6 @@
 
 use crate::handle::{Handle, open_own};
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use policy::files::Entry;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -10,8 +9,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-/// A file of this size is read in one call.
-const SMALL: usize = 16 << 10;
+const BUFFER: usize = 16 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -37,21 +35,6 @@ pub enum State {
 impl State {
     pub fn of(path: &Path) -> io::Result<Self> {
         Self::copying(path, None).map(|(state, _)| state)
-    }
-
-    /// A plain file of at most `SMALL` bytes with its content, in the fewest calls. `None` for anything else.
-    pub fn of_small_file(path: &Path) -> Option<(Self, Vec<u8>)> {
-        let how = OpenHow::new().flags(OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC);
-        let found =
-            openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).and_then(Handle::new).ok()?;
-        let size =
-            usize::try_from(found.stat.st_size).ok().filter(|size| *size <= SMALL && found.kind() == libc::S_IFREG)?;
-        // One byte more shows that the file ends where it said.
-        let mut content = vec![0; size + 1];
-        (nix::unistd::read(&found.fd, &mut content) == Ok(size)).then(|| {
-            content.pop();
-            (Self::File { mode: found.stat.st_mode & 0o7777, sha256: hex::encode(Sha256::digest(&content)) }, content)
-        })
     }
 
     /// Also gives up to `most` bytes of a file.
@@ -114,7 +97,7 @@ pub fn entry_at(path: &Path) -> io::Result<Entry> {
 }
 
 fn digest(mut file: File, mut reader: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<String> {
-    let (mut hash, mut part) = (Sha256::new(), [0; SMALL]);
+    let (mut hash, mut part) = (Sha256::new(), [0; BUFFER]);
     loop {
         match file.read(&mut part)? {
             0 => return Ok(hex::encode(hash.finalize())),

@@ -1,10 +1,11 @@
 //! One workload, bare and in each sandbox.
 
 use super::site::Site;
-use super::timing::{interleaved, time};
+use super::timing::{Times, interleaved, time};
 use crate::shell::Result;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 pub const HEADING: &str = "| work | bare | bubblewrap | sandlock | floor | planlock | target |
 | --- | --- | --- | --- | --- | --- | --- |";
@@ -23,6 +24,18 @@ pub struct Workload<'a> {
     pub baseline: Baseline,
     /// The most that planlock may take, as a ratio to the baseline.
     pub target: Option<f64>,
+}
+
+impl Workload<'_> {
+    /// Times these commands, each of which does this work in `folder`.
+    pub fn rounds(&self, site: &Site, folder: &Path, commands: &mut [Command], rounds: usize) -> Result<Vec<Times>> {
+        ["scratch", "out"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
+        let reset = || match self.reset {
+            Some(line) => time(&mut site.command(folder, &["sh", "-c", &format!("{line} && sync -f .")])).map(drop),
+            None => Ok(()),
+        };
+        interleaved(commands, rounds, &reset)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -58,12 +71,7 @@ pub fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usiz
         None => None,
     };
 
-    ["scratch", "out"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
-    let reset = || match workload.reset {
-        Some(line) => time(&mut site.command(folder, &["sh", "-c", &format!("{line} && sync -f .")])).map(drop),
-        None => Ok(()),
-    };
-    let times = interleaved(&mut commands, rounds, &reset)?;
+    let times = workload.rounds(site, folder, &mut commands, rounds)?;
 
     let (bare, planlock, bubblewrap) = (&times[0], &times[1], &times[2]);
     let show = |index: usize| match workload.baseline {

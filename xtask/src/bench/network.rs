@@ -120,8 +120,8 @@ fn client() -> Result {
 
 /// A step may not look into the supervisor's descriptors, but it may see how many there are.
 fn supervisor_descriptors() -> Result<f64> {
-    let keeper = std::fs::read_to_string(format!("/proc/{}/status", std::os::unix::process::parent_id()))?;
+    let reaper = std::fs::read_to_string(format!("/proc/{}/status", std::os::unix::process::parent_id()))?;
     let supervisor =
-        keeper.lines().find_map(|line| line.strip_prefix("PPid:")).ok_or("the keeper has no parent")?.trim();
+        reaper.lines().find_map(|line| line.strip_prefix("PPid:")).ok_or("the reaper has no parent")?.trim();
     Ok(std::fs::metadata(format!("/proc/{supervisor}/fd"))?.len() as f64)
 }

@@ -19,7 +19,7 @@ fn save_plan(folder: &Path, name: &str, scope: Value, steps: usize, command: &st
 
 pub fn memory(site: &Site) -> Result {
     println!("\n| witnessed calls | the supervisor's peak memory |\n| --- | --- |");
-    // The step's parent is its keeper, whose parent is the supervisor.
+    // The step's parent is its reaper, whose parent is the supervisor.
     let peak = "grep VmHWM /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/status";
     for calls in [10_000, 1_000_000] {
         let script = format!("{}; {peak}", probes(calls));

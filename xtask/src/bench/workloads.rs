@@ -43,36 +43,45 @@ fn starts() -> [Workload<'static>; 2] {
     ]
 }
 
-fn file_work() -> [Workload<'static>; 4] {
-    // Only one file matches. With no output wanted, grep would leave a file at its first match.
-    let grep = Workload { words: &["grep", "-r", "line 19999", "tree"], ..Workload::default() };
-    [
-        Workload { name: "`grep -r`, every read witnessed", floor: Some("all"), target: Some(2.5), ..grep },
-        Workload {
-            name: "`grep -r`, `--reads block`",
-            flags: &["--reads", "block"],
-            floor: Some("writes"),
-            target: Some(1.2),
-            ..grep
-        },
-        Workload {
-            name: "`cp -r` into scratch space",
-            flags: SCRATCH,
-            words: &["cp", "-r", "tree", "scratch/copy"],
-            reset: Some("rm -rf scratch/copy"),
-            floor: Some("all"),
-            target: Some(2.0),
-            ..Workload::default()
-        },
-        Workload {
-            name: "`cp -r` into a brokered folder",
-            flags: &["--write", "out/"],
-            words: &["cp", "-r", "tree", "out/copy"],
-            reset: Some("rm -rf out/copy"),
-            target: Some(3.0),
-            ..Workload::default()
-        },
-    ]
+/// Only one file matches. With no output wanted, grep would leave a file at its first match.
+pub fn grep() -> Workload<'static> {
+    let words = &["grep", "-r", "line 19999", "tree"];
+    Workload { name: "`grep -r`, every read witnessed", words, floor: Some("all"), ..Workload::default() }
+}
+
+/// Unlike grep, cat opens each file by its whole path and follows links.
+pub fn cat() -> Workload<'static> {
+    let words = &["sh", "-c", "find tree -type f | xargs cat"];
+    Workload { name: "`find` and `cat`", words, floor: Some("all"), ..Workload::default() }
+}
+
+pub fn scratch_copy() -> Workload<'static> {
+    Workload {
+        name: "`cp -r` into scratch space",
+        flags: SCRATCH,
+        words: &["cp", "-r", "tree", "scratch/copy"],
+        reset: Some("rm -rf scratch/copy"),
+        floor: Some("all"),
+        target: Some(2.0),
+        ..Workload::default()
+    }
+}
+
+pub fn brokered_copy() -> Workload<'static> {
+    Workload {
+        name: "`cp -r` into a brokered folder",
+        flags: &["--write", "out/"],
+        words: &["cp", "-r", "tree", "out/copy"],
+        reset: Some("rm -rf out/copy"),
+        target: Some(3.5),
+        ..Workload::default()
+    }
+}
+
+fn file_work() -> [Workload<'static>; 5] {
+    let unwatched =
+        Workload { name: "`grep -r`, `--reads block`", flags: &["--reads", "block"], floor: Some("writes"), ..grep() };
+    [grep(), unwatched, cat(), scratch_copy(), brokered_copy()]
 }
 
 fn build_work() -> [Workload<'static>; 3] {

@@ -217,12 +217,6 @@ impl PathArg {
     pub fn ends_in_slash(&self) -> bool {
         self.path.as_os_str().as_bytes().ends_with(b"/")
     }
-
-    /// Whether this is one plain name inside an open folder.
-    pub fn is_child_of_descriptor(&self) -> bool {
-        let name = self.path.as_os_str().as_bytes();
-        self.folder != libc::AT_FDCWD && !name.contains(&b'/') && name != b".."
-    }
 }
 
 impl FileCall {

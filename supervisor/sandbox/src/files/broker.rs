@@ -40,7 +40,8 @@ fn writes(flags: OFlag) -> bool {
 
 fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> CallResult {
     match flags {
-        _ if flags.contains(OFlag::O_PATH) => read::open_path(files, name),
+        // Landlock ignores `O_PATH`. Such a descriptor reads nothing, and a call that starts from it is judged.
+        _ if flags.contains(OFlag::O_PATH) => Ok(Reply::Continue(Safe::PathOnly)),
         _ if writes(flags) => write::open(files, name, flags, mode),
         _ => read::open(files, name, flags),
     }
@@ -49,7 +50,6 @@ fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> CallResu
 /// `openat2` keeps its flags and mode in memory, so it is never continued: the wall would let a changed mode through,
 /// set-uid bit and all. What the broker does not open itself gets `ENOSYS`, and callers fall back to `openat`.
 fn open_how(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32, resolve: u64) -> CallResult {
-    files.open_folders_are_readable = false;
     if resolve & libc::RESOLVE_IN_ROOT != 0 {
         return Err(Errno::ENOSYS);
     }

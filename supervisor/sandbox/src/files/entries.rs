@@ -26,7 +26,7 @@ pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult 
 pub fn make_node(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult {
     let (call, kind) = (name.call, mode & libc::S_IFMT);
     if matches!(kind, libc::S_IFCHR | libc::S_IFBLK) {
-        return files.enforcer.refuse(call, calls::make_device(&files.locator.spelling(name)?.normal));
+        return files.enforcer.refuse(call, calls::make_device(&name.spelling()?.normal));
     }
     files.enforcer.enforce(call, calls::mode(&name.at.path, mode, false))?;
     let place = files.locator.locate_new(Operation::Create, name)?;

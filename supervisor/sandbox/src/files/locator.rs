@@ -1,11 +1,10 @@
 //! Finds the place that a call names, and has a call that finds none judged too.
 
 use super::resolve::{self, Resolved, Unresolved};
-use super::spelling::{Name, ProcLinks, Spelling};
+use super::spelling::Name;
 use crate::call::Call;
 use crate::case::has_short_name;
 use crate::enforcer::Enforcer;
-use crate::fast_path::{FastPath, FastPaths};
 use crate::process::Tree;
 use nix::errno::Errno;
 use policy::attempt::Operation;
@@ -14,21 +13,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub struct Locator {
-    pub(super) links: ProcLinks,
     enforcer: Arc<Enforcer>,
     tree: Tree,
-    direct: bool,
 }
 
 impl Locator {
-    pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree, fast_paths: FastPaths) -> Self {
-        let (links, direct) =
-            (ProcLinks::new(fast_paths.has(FastPath::ProcLinks)), fast_paths.has(FastPath::DirectEntry));
-        Self { links, enforcer, tree, direct }
-    }
-
-    pub(super) fn spelling<'a>(&self, name: &'a Name<'_>) -> nix::Result<Spelling<'a>> {
-        name.spelling(&self.links)
+    pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree) -> Self {
+        Self { enforcer, tree }
     }
 
     /// With `AT_EMPTY_PATH` in `flags`, an empty path means the descriptor itself.
@@ -43,7 +34,7 @@ impl Locator {
             return Err(Errno::ENOENT);
         }
         let call = name.call;
-        match resolve::locate(name, self.tree, &self.links, follow, self.direct) {
+        match resolve::locate(name, self.tree, follow) {
             Ok(place) => {
                 let verdict = calls::spelling(operation, &place.path, has_short_name(&place.path));
                 self.enforcer.enforce(call, verdict).and(Ok(place))
@@ -52,11 +43,10 @@ impl Locator {
                 self.enforcer.refuse(call, policy::process::follow_foreign(operation, &link))
             }
             Err(Unresolved::Failed(errno @ (Errno::ENOENT | Errno::ENOTDIR))) => {
-                self.fails(call, operation, &self.spelling(name)?.normal, errno)
+                self.fails(call, operation, &name.spelling()?.normal, errno)
             }
             Err(Unresolved::Failed(Errno::EACCES)) => {
-                let verdict =
-                    calls::closed_folder(&self.enforcer.rules().files, operation, &self.spelling(name)?.normal);
+                let verdict = calls::closed_folder(&self.enforcer.rules().files, operation, &name.spelling()?.normal);
                 self.enforcer.enforce(call, verdict).and(Err(Errno::EACCES))
             }
             Err(Unresolved::Failed(Errno::ENAMETOOLONG)) => {

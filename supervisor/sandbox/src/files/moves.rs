@@ -46,7 +46,6 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
     } else {
         files.forget(&source.path, source.is_folder())
     }
-    files.open_folders_are_readable &= !source.is_folder() || files.coverage.reads(&target.path);
     SUCCESS
 }
 

@@ -15,14 +15,6 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use undo::handle::errno;
 
-/// Landlock ignores `O_PATH`. Such a descriptor reads nothing, but other calls can start from it.
-pub fn open_path(files: &mut Files, name: &Name<'_>) -> CallResult {
-    let spelling = files.locator.spelling(name);
-    files.open_folders_are_readable &=
-        spelling.is_ok_and(|spelling| spelling.exists(true) != Err(Errno::ELOOP) && files.wall_reads(&spelling.normal));
-    Ok(Reply::Continue(Safe::PathOnly))
-}
-
 pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
     let (call, follow) = (name.call, !flags.contains(OFlag::O_NOFOLLOW));
     if is_plainly_readable(files, name, follow)? {
@@ -39,7 +31,6 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
         return reply;
     }
     files.permits.read(call, if place.is_folder() { Operation::List } else { Operation::Read }, &place.path)?;
-    files.open_folders_are_readable &= !place.is_folder() || files.wall_reads(&place.path);
     match files.coverage.reads(&place.path) || place.path.starts_with("/proc") {
         true => Ok(Reply::Continue(Safe::WallChecksRead)),
         false => reopen(call, found, flags),
@@ -48,10 +39,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
 
 /// The shortcuts for a read. They decide only what is reported, since the wall checks the call again.
 fn is_plainly_readable(files: &mut Files, name: &Name<'_>, follow: bool) -> nix::Result<bool> {
-    if files.open_folders_are_readable && !follow && name.at.is_child_of_descriptor() {
-        return Ok(true);
-    }
-    let spelling = match files.locator.spelling(name) {
+    let spelling = match name.spelling() {
         // It starts in a folder whose own path is too long to tell, and may lead anywhere.
         Err(Errno::ENAMETOOLONG) => return Ok(false),
         spelling => spelling?,
@@ -64,9 +52,7 @@ fn is_plainly_readable(files: &mut Files, name: &Name<'_>, follow: bool) -> nix:
     }
     match spelling.exists(follow) {
         Ok(()) => Ok(files.wall_reads(&spelling.normal)),
-        Err(Errno::ELOOP) => {
-            Ok(spelling.through_links(&files.locator.links, follow).is_ok_and(|path| files.wall_reads(&path)))
-        }
+        Err(Errno::ELOOP) => Ok(spelling.through_links(follow).is_ok_and(|path| files.wall_reads(&path))),
         Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) if spelling.normal.is_absolute() => {
             files.locator.fails(name.call, Operation::Read, &spelling.normal, errno)
         }

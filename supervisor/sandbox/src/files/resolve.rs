@@ -1,9 +1,9 @@
 //! A path as the calling process means it, resolved to the real place.
 
-use super::spelling::{Name, ProcLinks, split};
+use super::spelling::Name;
 use crate::process::{Tree, if_alive};
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2, readlinkat};
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2, readlinkat};
 use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use policy::process::proc_entry;
@@ -64,18 +64,10 @@ impl Resolved {
     }
 }
 
-pub fn locate(
-    name: &Name<'_>,
-    tree: Tree,
-    proc_links: &ProcLinks,
-    follow: bool,
-    direct: bool,
-) -> Result<Resolved, Unresolved> {
-    let mut walk = Walk { thread: name.call.thread(), tree, proc_links, links: 0 };
-    let place = match direct.then(|| direct_entry(name, proc_links)).flatten() {
-        Some((folder, last)) => walk.entry(folder, last, follow)?,
-        None if name.at.path.as_os_str().is_empty() => Resolved::of(name.start()?)?,
-        None => walk.to(name.start()?, &name.at.path, follow)?,
+pub fn locate(name: &Name<'_>, tree: Tree, follow: bool) -> Result<Resolved, Unresolved> {
+    let place = match name.at.path.as_os_str().is_empty() {
+        true => Resolved::of(name.start()?)?,
+        false => Walk { thread: name.call.thread(), tree, links: 0 }.to(name.start()?, &name.at.path, follow)?,
     };
     name.call.confirm()?;
     if name.at.ends_in_slash() && place.found.is_some() && !place.is_folder() {
@@ -95,22 +87,14 @@ pub fn restricted(name: &Name<'_>, flags: OFlag, resolve: u64) -> nix::Result<Op
     }
 }
 
-/// The usual case, in one call: a plain name in a folder that no link leads to.
-fn direct_entry<'a>(name: &'a Name<'_>, proc_links: &ProcLinks) -> Option<(OwnedFd, &'a OsStr)> {
-    name.at.path.file_name()?;
-    let (folder, last) = split(name.spelling(proc_links).ok()?.absolute)?;
-    Some((without_links(AT_FDCWD, folder, OFlag::O_DIRECTORY).ok()?, last))
-}
-
 /// Links are followed here and not by the kernel, because `/proc/self` must mean the caller.
-struct Walk<'a> {
+struct Walk {
     thread: i32,
     tree: Tree,
-    proc_links: &'a ProcLinks,
     links: usize,
 }
 
-impl Walk<'_> {
+impl Walk {
     fn to(&mut self, start: OwnedFd, path: &Path, follow: bool) -> Result<Resolved, Unresolved> {
         let bytes = path.as_os_str().as_bytes();
         let trimmed = &bytes[..bytes.iter().rposition(|byte| *byte != b'/').map_or(0, |last| last + 1)];
@@ -131,11 +115,7 @@ impl Walk<'_> {
         if follow && found.as_ref().is_some_and(|found| found.kind() == libc::S_IFLNK) {
             return self.through_link(folder, name);
         }
-        Ok(Resolved {
-            path: self.proc_links.real_path(&folder)?.join(name),
-            entry: Some((folder, name.to_owned())),
-            found,
-        })
+        Ok(Resolved { path: real_path(&folder)?.join(name), entry: Some((folder, name.to_owned())), found })
     }
 
     fn folder(&mut self, start: OwnedFd, path: &Path, whole: bool) -> Result<OwnedFd, Unresolved> {

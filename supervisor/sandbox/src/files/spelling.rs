@@ -3,18 +3,15 @@
 
 use crate::call::{Call, PathArg};
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2, readlink, readlinkat};
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2, readlink};
 use nix::sys::stat::Mode;
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::cell::OnceCell;
 use std::ffi::OsStr;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use undo::handle::{pinned_path, without_links};
-
-const MOST_LINKS: usize = 128;
+use undo::handle::{real_path, without_links};
 
 /// A path argument, with the call that it belongs to.
 pub struct Name<'a> {
@@ -31,20 +28,14 @@ pub struct Spelling<'a> {
     pub normal: Cow<'a, Path>,
 }
 
-/// `O_PATH` descriptors of links under `/proc`, by thread and descriptor. No answer is remembered: `readlinkat` on one
-/// tells where it leads now, and spares only the walk through `/proc`.
-pub struct ProcLinks(Option<RefCell<HashMap<Link, OwnedFd>>>);
-
-/// A thread, or none for the broker, and its descriptor.
-type Link = (Option<i32>, i32);
-
 impl<'a> Name<'a> {
     pub fn new(call: &'a Call, at: PathArg) -> Self {
         Self { call, at, joined: OnceCell::new() }
     }
 
-    pub(super) fn spelling(&self, links: &ProcLinks) -> nix::Result<Spelling<'_>> {
-        let join = || links.read(Some(self.call.thread()), self.at.folder).map(|start| start.join(&self.at.path));
+    pub(super) fn spelling(&self) -> nix::Result<Spelling<'_>> {
+        let join =
+            || readlink(&self.folder_link()).map(|start| Path::new(&start).join(&self.at.path)).map_err(bad_descriptor);
         let absolute: &Path = match self.at.path.is_absolute() {
             true => &self.at.path,
             false => self.joined.get_or_init(join).as_ref().map_err(|errno| *errno)?,
@@ -54,9 +45,16 @@ impl<'a> Name<'a> {
 
     /// Pins the folder that the path starts in.
     pub(super) fn start(&self) -> nix::Result<OwnedFd> {
-        let start =
-            if self.at.path.is_absolute() { "/".into() } else { proc_link(Some(self.call.thread()), self.at.folder) };
+        let start = if self.at.path.is_absolute() { "/".into() } else { self.folder_link() };
         open(&start, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).map_err(bad_descriptor)
+    }
+
+    /// The link under `/proc` to the caller's descriptor or current folder.
+    fn folder_link(&self) -> PathBuf {
+        match (self.call.thread(), self.at.folder) {
+            (thread, libc::AT_FDCWD) => format!("/proc/{thread}/cwd").into(),
+            (thread, fd) => format!("/proc/{thread}/fd/{fd}").into(),
+        }
     }
 }
 
@@ -68,52 +66,14 @@ impl Spelling<'_> {
 
     /// The real path of something that exists, by the kernel's own walk. Under `RESOLVE_NO_MAGICLINKS` a way through
     /// `/proc/self` ends in `/proc` or fails, so it is never taken for the caller's.
-    pub fn through_links(&self, links: &ProcLinks, follow: bool) -> nix::Result<PathBuf> {
+    pub fn through_links(&self, follow: bool) -> nix::Result<PathBuf> {
         let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC | following(follow));
-        links.real_path(&openat2(AT_FDCWD, self.absolute, how.resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS))?)
-    }
-}
-
-impl ProcLinks {
-    pub fn new(is_on: bool) -> Self {
-        Self(is_on.then(RefCell::default))
-    }
-
-    /// Where one of the broker's own descriptors leads.
-    pub fn real_path(&self, fd: &OwnedFd) -> nix::Result<PathBuf> {
-        self.read(None, fd.as_raw_fd())
-    }
-
-    fn read(&self, thread: Option<i32>, fd: i32) -> nix::Result<PathBuf> {
-        let Some(mut links) = self.0.as_ref().map(RefCell::borrow_mut) else {
-            return readlink(&proc_link(thread, fd)).map(PathBuf::from).map_err(bad_descriptor);
-        };
-        // A pin stops working when its thread ends, so a reused id is looked up anew.
-        if let Some(Ok(path)) = links.get(&(thread, fd)).map(|link| readlinkat(link, "")) {
-            return Ok(path.into());
-        }
-        if links.len() >= MOST_LINKS {
-            links.clear();
-        }
-        let flags = OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let link = open(&proc_link(thread, fd), flags, Mode::empty()).map_err(bad_descriptor)?;
-        let path = readlinkat(&link, "").map_err(bad_descriptor)?;
-        links.insert((thread, fd), link);
-        Ok(path.into())
+        real_path(&openat2(AT_FDCWD, self.absolute, how.resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS))?)
     }
 }
 
 fn following(follow: bool) -> OFlag {
     if follow { OFlag::empty() } else { OFlag::O_NOFOLLOW }
-}
-
-/// The link to a thread's descriptor or current folder. No thread means the broker.
-fn proc_link(thread: Option<i32>, fd: i32) -> PathBuf {
-    match (thread, fd) {
-        (None, _) => pinned_path(&fd),
-        (Some(thread), libc::AT_FDCWD) => format!("/proc/{thread}/cwd").into(),
-        (Some(thread), _) => format!("/proc/{thread}/fd/{fd}").into(),
-    }
 }
 
 fn bad_descriptor(errno: Errno) -> Errno {

@@ -25,8 +25,6 @@ pub struct Files {
     pub(super) coverage: Coverage,
     pub(super) cache: FolderCache,
     pub(super) fast_paths: FastPaths,
-    /// Whether every folder that the step has opened lies wholly inside the wall's read grants.
-    pub(super) open_folders_are_readable: bool,
     pub(super) umasks: Umasks,
     /// Pseudo-terminals that the step made, pinned so that a reused number does not pass for one.
     pub(super) terminals: HashMap<PathBuf, OwnedFd>,
@@ -36,14 +34,13 @@ impl Files {
     pub fn new(spec: &Spec<'_>, enforcer: Arc<Enforcer>, tree: Tree, coverage: Coverage) -> Self {
         let fast_paths = spec.fast_paths;
         Self {
-            locator: Locator::new(enforcer.clone(), tree, fast_paths),
+            locator: Locator::new(enforcer.clone(), tree),
             permits: Permits::new(enforcer.clone(), tree, spec.undo.clone()),
             programs: spec.wider_wall.is_some().then(BTreeSet::new),
             enforcer,
             coverage,
             cache: FolderCache::new(fast_paths.has(FastPath::ReadCache)),
             fast_paths,
-            open_folders_are_readable: fast_paths.has(FastPath::OpenFolders),
             umasks: Umasks::new(fast_paths.has(FastPath::UmaskCache)),
             terminals: HashMap::new(),
         }
@@ -57,7 +54,7 @@ impl Files {
     /// Whether the wall itself lets the step make, change or remove this name.
     pub(super) fn wall_writes(&mut self, name: &Name<'_>, follow: bool) -> bool {
         self.fast_paths.has(FastPath::ScratchWrites)
-            && self.locator.spelling(name).is_ok_and(|spelling| {
+            && name.spelling().is_ok_and(|spelling| {
                 (!follow && self.in_folder_of(&spelling, EveryName::Scratch))
                     || (split(&spelling.normal).is_some_and(|(folder, _)| self.coverage.writes(folder))
                         && matches!(spelling.exists(follow), Ok(()) | Err(Errno::ENOENT)))
@@ -82,7 +79,6 @@ impl Files {
         self.permits.forget(path);
         if was_folder {
             self.cache.clear();
-            self.open_folders_are_readable &= path.parent().is_some_and(|folder| self.coverage.reads(folder));
         }
     }
 }

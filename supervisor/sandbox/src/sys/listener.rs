@@ -37,9 +37,9 @@ impl Listener {
 
     /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP` passes the CPU straight from caller to witness and back. Kernels before 6.6
     /// refuse it, and are only slower.
-    pub fn set_sync_wake_up(&self, wanted: bool) {
+    pub fn wake_up_synchronously(&self) {
         // SAFETY: this request takes its argument by value.
-        unsafe { libc::ioctl(self.fd.as_raw_fd(), SET_FLAGS as _, if wanted { SYNC_WAKE_UP } else { 0 }) };
+        unsafe { libc::ioctl(self.fd.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
     }
 
     /// The next call, or `None` once no process is left under the filter.
