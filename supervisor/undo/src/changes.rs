@@ -26,8 +26,9 @@ pub type Skip<'a> = &'a dyn Fn(&Path) -> bool;
 /// In path order, so a folder comes before what it holds.
 pub fn all(log: &Records, skip: Skip<'_>, most: usize, reader: Reader<'_>) -> io::Result<Vec<Changed>> {
     let mut found = Vec::new();
-    walk(log, log.iter().map(|record| &record.path), skip, &mut |Candidate { path, before, .. }| {
-        let (after, head) = State::with_head(path, most)?;
+    walk(log, log.iter().map(|record| &record.path), skip, &mut |Candidate { path, before, now }| {
+        let (after, head) =
+            if now == Entry::File { State::with_head(path, most)? } else { (State::of(path)?, Vec::new()) };
         if *before != after {
             let change = Changed { path: path.into(), before: before.clone(), after };
             reader(&change, &head)?;

@@ -2,6 +2,7 @@
 
 use crate::handle::{Handle, open_own};
 use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use policy::files::Entry;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -37,13 +38,13 @@ impl State {
         Self::copying(path, None).map(|(state, _)| state)
     }
 
-    /// Also gives up to `most` bytes of a file.
+    /// For a name that was just seen to be a plain file. Also gives up to `most` bytes of it.
     pub fn with_head(path: &Path, most: usize) -> io::Result<(Self, Vec<u8>)> {
-        let (mut head, Some(found)) = (Vec::new(), find(path)?.filter(|found| found.kind() == libc::S_IFREG)) else {
+        let (mut head, Some((file, mode))) = (Vec::new(), open_plain(path)?) else {
             return Ok((Self::of(path)?, Vec::new()));
         };
-        let sha256 = digest(open_own(&found)?, |part| head.write_all(&part[..part.len().min(most - head.len())]))?;
-        Ok((Self::File { mode: found.stat.st_mode & 0o7777, sha256 }, head))
+        let sha256 = digest(file, |part| head.write_all(&part[..part.len().min(most - head.len())]))?;
+        Ok((Self::File { mode: mode & 0o7777, sha256 }, head))
     }
 
     /// Also gives the time of the last change, and copies a file's content to `copy`.
@@ -83,6 +84,17 @@ fn find(path: &Path) -> io::Result<Option<Handle>> {
         // A link that stands where a folder was must not be followed.
         Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Ok(None),
         result => Ok(Some(result?)),
+    }
+}
+
+/// The file and its mode, unless something else has taken its place. `O_NONBLOCK` is in case that is a FIFO.
+fn open_plain(path: &Path) -> io::Result<Option<(File, u32)>> {
+    let how = OpenHow::new().flags(OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC);
+    let is_plain = |found: &Handle| found.kind() == libc::S_IFREG;
+    match openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).and_then(Handle::new) {
+        Ok(found) => Ok(is_plain(&found).then(|| (found.fd.into(), found.stat.st_mode))),
+        // Its owner may have taken away the right to read it.
+        Err(_) => find(path)?.filter(is_plain).map(|found| Ok((open_own(&found)?, found.stat.st_mode))).transpose(),
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Workload<'a> {
     pub words: &'a [&'a str],
     /// A shell command that takes away the last run's output.
     pub reset: Option<&'a str>,
-    /// Which opens `floor.c` watches, if it can stand for this work.
+    /// The mode of `floor.c`, if it can stand for this work.
     pub floor: Option<&'a str>,
     pub baseline: Baseline,
     /// The most that planlock may take, as a ratio to the baseline.
@@ -67,7 +67,10 @@ pub fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usiz
         .is_ok()
         .then(|| add(&["sandlock", "run", "-r", "/", "-w", here, "-w", "/tmp", "-w", "/dev/null", "--"]));
     let floor = match workload.floor {
-        Some(opens) => Some(add(&[&site.floor()?.to_string_lossy(), opens, "scratch"])),
+        Some(mode) => {
+            let writable = if mode == "brokered" { "out" } else { "scratch" };
+            Some(add(&[&site.floor()?.to_string_lossy(), mode, writable]))
+        }
         None => None,
     };
 

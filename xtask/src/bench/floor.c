@@ -1,10 +1,11 @@
 // The kernel's share of a sandboxed run: planlock's mechanisms with no policy, journal or report. It confines nothing
 // that matters and is for timing only.
 //
-// Usage: floor all|writes WRITABLE_FOLDER COMMAND...
+// Usage: floor all|writes|brokered WRITABLE_FOLDER COMMAND...
 //
 // The command runs under Landlock and a seccomp filter. Each open, or each open for writing, goes to a listener that
-// reads the path and lets the call continue.
+// reads the path and lets the call continue. With `brokered`, the listener makes each new file itself and hands it
+// over with SECCOMP_IOCTL_NOTIF_ADDFD.
 
 #define _GNU_SOURCE
 #include <err.h>
@@ -32,7 +33,7 @@
 #define READ (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
 #define WRITING_FLAGS (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
 
-static int listener;
+static int listener, brokers;
 static sem_t listening;
 
 static long must(long result, const char *what) {
@@ -79,6 +80,13 @@ static void *witness(void *unused) {
         char path[256];
         struct iovec here = {path, sizeof path}, there = {(void *)call.data.args[1], sizeof path};
         must(process_vm_readv(call.pid, &here, 1, &there, 1, 0), "reading a path");
+        if (brokers && call.data.args[2] & O_CREAT) {
+            int file = must(openat(AT_FDCWD, path, call.data.args[2], call.data.args[3]), path);
+            struct seccomp_notif_addfd given = {.id = call.id, .flags = SECCOMP_ADDFD_FLAG_SEND, .srcfd = file};
+            must(ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &given), "handing a file over");
+            close(file);
+            continue;
+        }
         struct seccomp_notif_resp reply = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
         ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
     }
@@ -86,16 +94,21 @@ static void *witness(void *unused) {
 }
 
 int main(int count, char **words) {
-    if (count < 4) errx(2, "usage: floor all|writes WRITABLE_FOLDER COMMAND...");
+    if (count < 4) errx(2, "usage: floor all|writes|brokered WRITABLE_FOLDER COMMAND...");
     must(setenv("TMPDIR", words[2], 1), "setenv");
+    brokers = strcmp(words[1], "brokered") == 0;
     pthread_t thread;
     sem_init(&listening, 0, 0);
     if (pthread_create(&thread, NULL, witness, NULL)) errx(1, "cannot start a thread");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl");
     raise_wall(words[2]);
-    listener = watch_opens(strcmp(words[1], "all") == 0);
+    listener = watch_opens(strcmp(words[1], "writes") != 0);
     sem_post(&listening);
-    if (must(fork(), "fork") == 0) must(execvp(words[3], words + 3), words[3]);
+    if (must(fork(), "fork") == 0) {
+        // As a step does. With CONFIG_SCHED_AUTOGROUP, a session is scheduled as a group of its own.
+        must(setsid(), "setsid");
+        must(execvp(words[3], words + 3), words[3]);
+    }
     int status;
     must(wait(&status), "wait");
     return status != 0;

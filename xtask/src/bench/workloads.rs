@@ -73,6 +73,7 @@ pub fn brokered_copy() -> Workload<'static> {
         flags: &["--write", "out/"],
         words: &["cp", "-r", "tree", "out/copy"],
         reset: Some("rm -rf out/copy"),
+        floor: Some("brokered"),
         target: Some(3.5),
         ..Workload::default()
     }
