@@ -21,6 +21,8 @@ pub enum Access {
     Device,
     /// Read, execute, write, create and remove.
     Scratch,
+    /// The same, and from ABI 2 move a file to another folder. For a program that has no broker to do that.
+    Unbrokered,
 }
 
 pub struct Rules {
@@ -50,11 +52,12 @@ impl Rules {
             Access::List => AccessFs::ReadDir.into(),
             Access::WriteOnly => make_bitflags!(AccessFs::{WriteFile | Truncate}),
             Access::Device => make_bitflags!(AccessFs::{ReadFile | WriteFile | Truncate | IoctlDev}),
-            Access::Scratch => make_bitflags!(AccessFs::{
+            Access::Scratch | Access::Unbrokered => make_bitflags!(AccessFs::{
                 Execute | ReadFile | ReadDir | WriteFile | Truncate | RemoveDir | RemoveFile | MakeDir | MakeReg
                     | MakeSock | MakeFifo | MakeSym
             }),
         };
+        let wanted = if access == Access::Unbrokered { wanted | AccessFs::Refer } else { wanted };
         let possible = if is_folder { AccessFs::from_all(self.abi) } else { AccessFs::from_file(self.abi) };
         (&mut self.ruleset).add_rule(PathBeneath::new(place, wanted & possible)).map(drop)
     }

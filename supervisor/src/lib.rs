@@ -29,6 +29,7 @@ mod paths;
 mod places;
 mod plan_file;
 mod project;
+mod relocation;
 mod review;
 mod run;
 mod sealed;

@@ -44,3 +44,10 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     let [path, folder] = [path, folder].map(|path| path.as_os_str().as_encoded_bytes());
     path.strip_prefix(folder).is_some_and(|rest| rest.first().is_none_or(|next| *next == b'/') || folder == b"/")
 }
+
+/// For a message: the first ten, from `root`.
+pub fn first_ten(paths: &[PathBuf], root: &Path) -> String {
+    let shown = paths.iter().take(10).map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string());
+    let more = paths.len().checked_sub(11).map(|more| format!(" and {} more", more + 1));
+    shown.collect::<Vec<_>>().join(", ") + &more.unwrap_or_default()
+}

@@ -72,11 +72,11 @@ impl Wall {
         Self { read: vec!["/".into()], write: None, forks: false, seconds: 600 }
     }
 
-    pub fn run(&self, command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    /// What goes to `output` is not in the result.
+    pub fn run(&self, command: &mut Command, input: File, output: Option<File>) -> io::Result<Output> {
         // Files, since a process that is left behind could hold a pipe open.
-        let [given, stdout, stderr] = [input, b"", b""].map(memory_file);
-        let (stdout, stderr) = (stdout?, stderr?);
-        command.stdin(given?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let (stdout, stderr) = (memory_file(b"")?, memory_file(b"")?);
+        command.stdin(input).stdout(output.map_or_else(|| stdout.try_clone(), Ok)?).stderr(stderr.try_clone()?);
         let (ruleset, _pins) = self.ruleset()?;
         let filter = tool_program(Tool {
             writes: self.write.is_some(),
@@ -105,7 +105,9 @@ impl Wall {
         let (mut rules, mut pins) = (Rules::new(abi).map_err(io::Error::other)?, Vec::new());
         let read = self.read.iter().map(|path| (path.as_path(), Access::Read));
         let devices = DEVICES.iter().map(|path| (Path::new(path), Access::Device));
-        for (path, access) in read.chain(devices).chain(self.write.as_deref().map(|folder| (folder, Access::Scratch))) {
+        for (path, access) in
+            read.chain(devices).chain(self.write.as_deref().map(|folder| (folder, Access::Unbrokered)))
+        {
             let pinned = open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).and_then(Handle::new);
             if let Some(found) = undo::handle::if_reachable(pinned)? {
                 rules.allow(found.fd.as_fd(), found.is_folder(), access).map_err(io::Error::other)?;
@@ -135,7 +137,7 @@ fn wait_or_be_interrupted(child: &Child) -> nix::Result<()> {
     }
 }
 
-fn memory_file(bytes: &[u8]) -> io::Result<File> {
+pub fn memory_file(bytes: &[u8]) -> io::Result<File> {
     let mut file = File::from(memfd_create("planlock", MFdFlags::MFD_CLOEXEC)?);
     file.write_all(bytes)?;
     file.rewind().map(|()| file)

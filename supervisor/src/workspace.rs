@@ -69,7 +69,12 @@ impl Workspace {
 
     /// Applies a passed preview to the workspace, all or nothing.
     pub fn merge(&self, id: &str) -> Result<Report> {
-        history::merge(&self.0, id)
+        history::merge(&self.0, id).map(|merged| merged.report)
+    }
+
+    /// Puts a passed preview on a new branch as commits, and returns the last one's id. The working tree is untouched.
+    pub fn merge_to_branch(&self, id: &str, branch: &str) -> Result<String> {
+        history::merge_to_branch(&self.0, id, branch).map(|branched| branched.tip)
     }
 
     /// The report of a run's latest attempt.

@@ -4,6 +4,7 @@ mod chart;
 mod comparison;
 mod fast_paths;
 mod network;
+mod previews;
 mod scaling;
 mod site;
 mod timing;
@@ -40,6 +41,7 @@ enum Table {
     Scaling,
     Network,
     FastPaths,
+    Previews,
 }
 
 type Measure = fn(&Site) -> Result;
@@ -54,12 +56,13 @@ pub fn run(arguments: &Arguments) -> Result {
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::draw(&rows))?;
     }
-    let others: [(Table, Measure); 5] = [
+    let others: [(Table, Measure); 6] = [
         (Table::Memory, scaling::memory),
         (Table::Plans, scaling::plans),
         (Table::Scaling, scaling::tenfold),
         (Table::Network, network::measure),
         (Table::FastPaths, fast_paths::measure),
+        (Table::Previews, previews::measure),
     ];
     others.into_iter().filter(|(table, _)| wanted(*table)).try_for_each(|(_, measure)| measure(&site))
 }

@@ -27,6 +27,8 @@ pub struct FileRules {
     pub unsearched: PathSet,
     /// planlock's own records, which no scope can reach.
     pub sealed: PathSet,
+    /// Git objects that a preview's checkout borrows.
+    pub borrowed: PathSet,
     /// Writable with no undo.
     pub scratch: PathSet,
     /// Writable through the broker.
@@ -99,6 +101,10 @@ impl FileRules {
 
     pub fn judge_write(&self, change: Change<'_>) -> Verdict<Writable> {
         match self.judge_write_by_scope(change) {
+            // git touches an object that it finds it has already, and writes its own copy if it cannot.
+            Verdict::Stop(_) if change.operation == Operation::SetTimes && self.borrowed.contains(change.path) => {
+                Verdict::note(change.operation, change.path, Rule::BorrowedObject)
+            }
             Verdict::Stop(denial) => match self.probe_rule(ProbeKind::Write, change.path) {
                 Some(rule) => Verdict::note(change.operation, change.path, rule),
                 None => Verdict::Stop(denial),
@@ -243,6 +249,14 @@ impl FileRules {
     pub fn shelters(&self, path: &Path) -> bool {
         [&self.protected, &self.sealed, &self.hidden, &self.unsearched].iter().any(|set| set.has_base_below(path))
             || self.unsearched.patterns().iter().any(|folder| folder.base == path)
+    }
+
+    /// Whether a step may change this path, or something beneath it.
+    pub fn may_change_in(&self, path: &Path) -> bool {
+        [&self.scratch, &self.granted].iter().any(|set| set.contains(path) || set.has_base_below(path))
+            || self.is_on_the_way(path)
+            || !self.planned.actions(path).is_empty()
+            || self.planned.deletes(path)
     }
 
     /// Whether a planned or granted file could lie beneath this folder.

@@ -41,6 +41,7 @@ pub enum Rule {
     DeviceAttributes,
     FileCapabilities,
     InodeFlags,
+    BorrowedObject,
     CarriesScratchRights,
     ProtectedSecondName,
 
@@ -137,6 +138,7 @@ impl fmt::Display for Rule {
             Self::DeviceAttributes => "a device keeps its attributes",
             Self::FileCapabilities => "file capabilities are out of every scope",
             Self::InodeFlags => "the broker does not set inode flags",
+            Self::BorrowedObject => "a preview leaves the real repository's objects as they are; git writes its own",
             Self::CarriesScratchRights => "would carry scratch space's rights along; tools copy instead",
             Self::ProtectedSecondName => "a protected file gets no second name; tools copy instead",
 

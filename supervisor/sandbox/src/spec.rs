@@ -1,6 +1,7 @@
 //! What to run, and under which rules.
 
 use crate::fast_path::FastPaths;
+use crate::read_observer::ReadObserver;
 use policy::files::FileRules;
 use policy::network::NetworkRules;
 use policy::scope::Limits;
@@ -20,6 +21,7 @@ pub struct Rules {
     /// Settings files that are served without their secrets.
     pub sanitized_files: HashMap<PathBuf, String>,
     pub private_tmp: PathBuf,
+    pub read_observer: Option<Arc<dyn ReadObserver>>,
 }
 
 impl Rules {

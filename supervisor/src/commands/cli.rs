@@ -48,9 +48,20 @@ pub enum Command {
     /// Run an approved plan in place; it is undone if an invariant fails
     Run(RunPlan),
     /// Run an approved plan in a scratch checkout, leaving a patch and a report
-    Preview(RunPlan),
+    Preview {
+        #[command(flatten)]
+        run: RunPlan,
+        /// Begin with your modified, staged and untracked files, not with HEAD alone
+        #[arg(long)]
+        uncommitted: bool,
+    },
     /// Apply a passed preview to the workspace, all or nothing
-    Merge { run: String },
+    Merge {
+        run: String,
+        /// Put the result on this new branch as commits, and leave the working tree alone
+        #[arg(long, value_name = "NAME")]
+        branch: Option<String>,
+    },
     /// Put back what a run or a merge changed
     Undo {
         run: String,

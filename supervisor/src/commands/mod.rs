@@ -9,6 +9,7 @@ mod inside;
 mod learn;
 mod listing;
 mod mcp;
+mod merge;
 mod output;
 mod presentation;
 mod profiles;
@@ -17,7 +18,7 @@ mod stats;
 mod verify;
 
 use crate::error::{Result, exit};
-use crate::history::{self, History};
+use crate::history::History;
 use crate::plan_file::PlanFile;
 use crate::project::Project;
 use crate::terminal::say;
@@ -46,8 +47,8 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
             return approve::check(base.applied_to(open()?), &plan, against.as_deref(), &report);
         }
         Command::Approve(arguments) => return approve::approve(&open()?, &arguments),
-        Command::Run(arguments) => return running::run(open()?, &arguments, false),
-        Command::Preview(arguments) => return running::run(open()?, &arguments, true),
+        Command::Run(arguments) => return running::run(open()?, &arguments),
+        Command::Preview { run, uncommitted } => return running::preview(open()?, &run, uncommitted),
         Command::Wrap(arguments) => return running::wrap(open()?, arguments),
         Command::Resume { run, signers, running } => {
             return running::resume(signers.applied_to(open()?)?, &run, &running);
@@ -58,10 +59,8 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
         Command::Mcp => return mcp::serve(&open()?),
         Command::Doctor => return Ok(doctor::doctor(&open()?)),
         Command::Diff { old, new } => approve::diff(open().ok().as_ref(), &old, &new)?,
-        Command::Merge { run } => {
-            let changed = count(history::merge(&open()?, &run)?.changes.len(), "path");
-            say(&format!("merged {run}: {changed} changed; to take it back: planlock undo {run}"));
-        }
+        Command::Merge { run, branch: None } => merge::into_workspace(&open()?, &run)?,
+        Command::Merge { run, branch: Some(name) } => merge::onto_branch(&open()?, &run, &name)?,
         Command::Undo { run, force } => {
             History::of(&open()?).undo(&run, force)?;
             say(&format!("the files are as they were before {run}"));

@@ -32,14 +32,18 @@ impl SignersFile {
     }
 }
 
-pub fn run(project: Project, arguments: &RunPlan, preview: bool) -> Result<i32> {
-    reported(arguments.signers.applied_to(project)?, &arguments.running, |runner| {
-        if preview { runner.preview(&arguments.plan) } else { runner.run(&arguments.plan) }
+pub fn run(project: Project, RunPlan { plan, signers, running }: &RunPlan) -> Result<i32> {
+    reported(signers.applied_to(project)?, running, |project, options| Runner::new(project, &options).run(plan))
+}
+
+pub fn preview(project: Project, RunPlan { plan, signers, running }: &RunPlan, uncommitted: bool) -> Result<i32> {
+    reported(signers.applied_to(project)?, running, |project, options| {
+        Runner::new(project, &Options { uncommitted, ..options }).preview(plan)
     })
 }
 
 pub fn resume(project: Project, id: &str, running: &Running) -> Result<i32> {
-    reported(project, running, |runner| runner.resume(id))
+    reported(project, running, |project, options| Runner::new(project, &options).resume(id))
 }
 
 pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
@@ -58,17 +62,19 @@ pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
         limits: None,
     };
     scope.validate("the command line's scope")?;
-    reported(project, &arguments.running, |runner| runner.wrap(scope, &arguments.command))
+    reported(project, &arguments.running, |project, options| {
+        Runner::new(project, &options).wrap(scope, &arguments.command)
+    })
 }
 
 pub fn given(list: Vec<String>) -> Option<Vec<String>> {
     Some(list).filter(|list| !list.is_empty())
 }
 
-fn reported(project: Project, running: &Running, go: impl FnOnce(Runner<'_>) -> Result<Report>) -> Result<i32> {
+fn reported(project: Project, running: &Running, go: impl FnOnce(&Project, Options) -> Result<Report>) -> Result<i32> {
     let mut project = running.base.applied_to(project);
     let destinations = Destinations::new(&running.report, &mut project)?;
-    let report = github::without_commands(|| go(Runner::new(&project, &options(running.unattended))))?;
+    let report = github::without_commands(|| go(&project, options(running.unattended)))?;
     // A wrapped command that ends by itself speaks for itself.
     let ended_by_itself = report.steps.first().is_some_and(|step| step.exit_code == Some(report.exit_code))
         && report.invariants.hold()

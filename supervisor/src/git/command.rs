@@ -3,6 +3,7 @@
 use crate::error::{Error, Result, exit};
 use crate::tool::{self, Wall};
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
@@ -20,7 +21,8 @@ const FIXED: [(&str, &str); 5] = [
 pub struct Git {
     pub(super) command: Command,
     pub(super) wall: Wall,
-    input: Vec<u8>,
+    input: io::Result<File>,
+    output: Option<File>,
 }
 
 pub fn program(workspace: &Path) -> Result<PathBuf> {
@@ -45,7 +47,7 @@ impl Git {
             .env_clear()
             .envs(FIXED)
             .envs([("GIT_DIR", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-        Self { command, wall: Wall::read_only(), input: Vec::new() }
+        Self { command, wall: Wall::read_only(), input: tool::memory_file(b""), output: None }
     }
 
     pub fn with_users_settings(mut self) -> Self {
@@ -74,7 +76,28 @@ impl Git {
     }
 
     pub fn input(self, input: Vec<u8>) -> Self {
-        Self { input, ..self }
+        Self { input: tool::memory_file(&input), ..self }
+    }
+
+    pub fn input_from(self, file: File) -> Self {
+        Self { input: Ok(file), ..self }
+    }
+
+    /// Each is `KEY=VALUE`. They must come before the subcommand.
+    pub fn settings(mut self, settings: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        for setting in settings {
+            self.command.arg("-c").arg(setting);
+        }
+        self
+    }
+
+    /// git then streams large files, and maps packs a part at a time.
+    pub fn streaming(self) -> Self {
+        self.settings(["core.bigFileThreshold=8m", "core.packedGitWindowSize=8m", "core.packedGitLimit=32m"])
+    }
+
+    pub fn output_to(self, file: File, accepted: &[i32]) -> Result<()> {
+        Self { output: Some(file), ..self }.finish(accepted).map(drop)
     }
 
     /// Standard output, if git ends with one of the `accepted` codes.
@@ -83,7 +106,8 @@ impl Git {
     }
 
     pub(super) fn finish(mut self, accepted: &[i32]) -> Result<Output> {
-        let output = self.wall.run(&mut self.command, &self.input).map_err(cannot_run)?;
+        let output = self.input.and_then(|input| self.wall.run(&mut self.command, input, self.output));
+        let output = output.map_err(cannot_run)?;
         let problem = match (output.status.code(), output.status.signal()) {
             (Some(code), _) if accepted.contains(&code) => return Ok(output),
             (_, Some(libc::SIGALRM)) => format!("it gave no answer in {} seconds", self.wall.seconds),

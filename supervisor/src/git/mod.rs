@@ -3,12 +3,17 @@
 pub mod checkout;
 mod command;
 pub mod control_files;
+pub mod conversion;
+pub mod filters;
 pub mod history;
 mod hooks;
 pub mod ignore;
+pub mod merge_file;
+pub mod quarantine;
 mod repository;
 pub mod settings;
 pub mod stored;
+pub mod uncommitted;
 
-pub use command::{Git, paths_in, program};
+pub use command::{Git, list, paths_in, program};
 pub use repository::Repository;

@@ -43,13 +43,37 @@ impl Repository {
 
     /// git, to ask it something.
     pub fn git(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Git> {
+        Ok(self.reader()?.args(arguments))
+    }
+
+    /// The same, before its settings and its subcommand.
+    pub fn reader(&self) -> Result<Git> {
         let git = Git::alone(&self.program.clone()?, &self.root).with_users_settings().inside(
             &self.root,
             &self.git_dir,
             &self.common_dir,
         );
         // The wall would refuse it, and git would complain.
-        Ok(git.args(["-c", "core.fsmonitor=false"]).args(arguments))
+        Ok(git.settings(["core.fsmonitor=false"]))
+    }
+
+    /// git that may write in the repository's own folder. It can start no program, so no hook runs.
+    pub fn writer(&self) -> Result<Git> {
+        let mut git = self.reader()?.streaming().settings(["core.hooksPath=/dev/null"]);
+        git.wall.write = Some(self.common_dir.clone());
+        Ok(git)
+    }
+
+    /// Its objects, and those that it borrows.
+    pub fn object_stores(&self) -> Result<Vec<PathBuf>> {
+        let own = self.common_dir.join("objects");
+        if !own.join("info/alternates").exists() {
+            return Ok(vec![own]);
+        }
+        let about = self.git(["-c", "core.quotePath=false", "count-objects", "-v"])?.output(&[0])?;
+        let about = String::from_utf8_lossy(&about);
+        let borrowed = about.lines().filter_map(|line| line.strip_prefix("alternate: "));
+        Ok(borrowed.map(|store| real(&self.root.join(store))).chain([own]).collect())
     }
 
     pub fn holds_metadata(&self, path: &Path) -> bool {

@@ -77,6 +77,38 @@ pub fn staged(repository: &Repository, commit: Option<&str>, index: Option<&Path
     git.output(&[0]).map(|output| differences(&output))
 }
 
+/// Sets these paths in the index. `None` takes one out.
+pub fn stage<'a>(
+    repository: &Repository,
+    versions: impl Iterator<Item = (&'a Path, Option<&'a Object>)>,
+    id_length: usize,
+) -> Result<()> {
+    let none = Object { mode: "0".to_owned(), id: "0".repeat(id_length) };
+    let row = |(path, version): (&Path, Option<&Object>)| {
+        let Object { mode, id } = version.unwrap_or(&none);
+        [format!("{mode} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+    };
+    let git = repository.writer()?.args(["update-index", "-z", "--index-info"]);
+    git.input(versions.flat_map(row).collect()).output(&[0]).map(drop)
+}
+
+/// The id of each of `paths` that is a file in `commit`.
+pub fn blobs_at(repository: &Repository, commit: &str, paths: &[&Path]) -> Result<HashMap<PathBuf, String>> {
+    let rows = repository.git(["--literal-pathspecs", "ls-tree", "-z", commit, "--"])?.args(paths).output(&[0])?;
+    let blob = |row: &[u8]| {
+        let (about, path) = row.split_at(row.iter().position(|byte| *byte == b'\t')?);
+        let (_, id) = str::from_utf8(about).ok()?.split_once(" blob ")?;
+        Some((OsStr::from_bytes(&path[1..]).into(), id.to_owned()))
+    };
+    Ok(rows.split(|byte| *byte == 0).filter_map(blob).collect())
+}
+
+/// The commits that `tip` has and `base` has not, oldest first.
+pub fn new_commits(repository: &Repository, base: &str, tip: &str) -> Result<Vec<String>> {
+    let rows = repository.git(["rev-list", "--reverse", tip, "--not", base, "--"])?.output(&[0])?;
+    Ok(String::from_utf8_lossy(&rows).lines().map(str::to_owned).collect())
+}
+
 /// The local branches and `refs/replace` by name, and what every reference and stash entry points at.
 #[derive(Default)]
 pub struct References {

@@ -9,8 +9,8 @@ use super::grants::{Grants, Locations, secrets};
 use super::handler::OnAttempt;
 use super::learn::{self, Observations};
 use super::options::Options;
-use super::preview;
 use super::recorder::Recorder;
+use super::{dependencies, preview};
 use crate::error::{Context, Result, exit};
 use crate::paths::real;
 use crate::project::Project;
@@ -48,8 +48,10 @@ impl<'a> ActiveRun<'a> {
         }
         journal.keep_secret(secrets(&document.plan.scope));
         crate::logging::keep_secret(secrets(&document.plan.scope));
-        let (workdir, git_said) = match mode {
-            Mode::Preview => preview::checkout(project, &folder, base_commit.as_deref().unwrap_or("HEAD"))?,
+        let (workdir, about_checkout) = match mode {
+            Mode::Preview => {
+                preview::checkout(project, &folder, base_commit.as_deref().unwrap_or("HEAD"), options.uncommitted)?
+            }
             _ => (project.clone(), None),
         };
         let locations = Locations::new(workdir, project, options.helper.as_deref())?;
@@ -58,11 +60,11 @@ impl<'a> ActiveRun<'a> {
         let grants = Grants::new(locations, &settings, options.helper.as_deref(), plan_file.as_ref());
         let mut recorder = Recorder::new(folder, journal, mode == Mode::Preview)?;
         let mut agreement = Agreement::new(mode, settings, document, plan_file, grants)?;
-        if let Some(complaint) = git_said {
-            recorder.for_review.extend((!complaint.is_empty()).then(|| {
-                format!("the checkout may differ from yours, as a file was missing or stayed unfiltered; git said: {complaint}")
-            }));
-            preview::bring_dependencies(&agreement.grants.locations, &agreement.plan_rules()?.files)?;
+        if let Some(lines) = about_checkout {
+            recorder.for_review.extend(lines);
+            recorder
+                .for_review
+                .extend(dependencies::bring(&agreement.grants.locations, &agreement.plan_rules()?.files)?);
         }
         agreement.grants.populate_private_folders()?;
         Ok(Self { console, agreement, recorder, executor })

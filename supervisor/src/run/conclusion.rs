@@ -1,13 +1,14 @@
 //! The end of a run: what changed, what that says, and whether it may stay.
 
 use super::agreement::Agreement;
+use super::commits::Commits;
 use super::decisions::Decider;
 use super::end::End;
 use super::executor::Progress;
 use super::inspection::Inspection;
 use super::patch::{self, Staged};
 use super::recorder::Recorder;
-use super::{content, departures, preview};
+use super::{content, departures, preview, real_reads};
 use crate::error::{Context, Error, Result, exit};
 use crate::terminal::Console;
 use policy::attempt::Invariant;
@@ -118,7 +119,9 @@ impl Conclusion<'_> {
             self.agreement,
             &changes[..if needs_all { changes.len() } else { changes.len().min(MOST_LISTED) }],
         );
+        let missed_change = real_reads::missed_change(&changes, self.agreement, self.recorder)?;
         let (result, exit_code) = match self.end {
+            End::Step(Ending::Exited(0) | Ending::Parked) if missed_change => (Outcome::Fail, exit::FAILED),
             End::Step(Ending::Exited(0)) if !self.recorder.is_violated() => {
                 let (step, console) = (self.progress.step.as_str(), self.console);
                 let decider = Decider { step, console, agreement: self.agreement, recorder: self.recorder };
@@ -126,13 +129,20 @@ impl Conclusion<'_> {
             }
             _ => self.explain(),
         };
+        if self.agreement.mode == Mode::Preview && result == Outcome::Pass {
+            Commits::keep(self.agreement.workdir(), self.recorder)?;
+        }
         if !changes.is_empty() {
             // A preview that can be merged keeps all of its change.
             let whole: bool =
                 self.agreement.mode == Mode::Preview && !self.recorder.is_violated() && !self.end.is_unjudged();
             let patch = match Staged::new(&changes, whole, self.agreement, self.recorder) {
                 // Without its patch, a preview cannot be merged.
-                staged if whole => staged?.write(self.agreement.workdir(), self.recorder).map(|_| None)?,
+                staged if whole => {
+                    let note = staged?.write(self.agreement.workdir(), self.recorder)?;
+                    self.recorder.for_review.extend(note);
+                    None
+                }
                 staged => staged.map_err(|error| self.recorder.for_review.extend(patch::missing(error))).ok(),
             };
             *listing = Listing { changes: listed.into_iter().take(MOST_LISTED).collect(), patch };

@@ -11,8 +11,8 @@ use policy::widening::Places;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use undo::Changed;
 use undo::handle::{Handle, open_own};
+use undo::{Changed, UndoLog};
 
 /// Enough of a file for the content rules to read it, or to see that it is too large.
 pub const MOST_READ: usize = MAX_BYTES + 1;
@@ -30,11 +30,12 @@ impl ContentReview {
             .file
             .as_ref()
             .map_or("planlock approve PLAN --amend REASON".to_owned(), |file| file.amend_command());
-        Self {
-            rules: Review::new(&agreement.settings.config.allow_lists, &agreement.plan().widens, &amend),
-            places: agreement.grants.places().clone(),
-            top: agreement.workdir().top().to_owned(),
-        }
+        let rules = Review::new(&agreement.settings.config.allow_lists, &agreement.plan().widens, &amend);
+        Self::with_rules(rules, agreement.grants.places().clone(), agreement.workdir().top())
+    }
+
+    pub fn with_rules(rules: Review, places: Places, top: &Path) -> Self {
+        Self { rules, places, top: top.to_owned() }
     }
 
     /// Takes a path from the repository's root.
@@ -45,6 +46,26 @@ impl ContentReview {
     pub fn read(&mut self, path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) {
         let in_repository = path.strip_prefix(&self.top).unwrap_or(path).to_string_lossy();
         self.rules.file(&self.places.spell(path), &in_repository, before, after);
+    }
+
+    /// A change that is in place. `head` is the start of the file that it left.
+    pub fn read_change(&mut self, change: &Changed, head: &[u8], undo: &UndoLog, files: &FileRules) -> io::Result<()> {
+        let (path, after) = (&change.path, change.after.entry());
+        if after == Entry::Folder && change.before.entry() != Entry::File {
+            return Ok(());
+        }
+        let before = undo.before.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
+        let linked = if after == Entry::Link { behind_link(path, &self.top, files)? } else { None };
+        if after == Entry::Link && leads_to_scratch(path, files) {
+            let why = "is a link into scratch space, whose changes are not judged";
+            self.rules.cannot_judge(&self.places.spell(path), why);
+        }
+        self.read(path, before.as_deref(), if after == Entry::File { Some(head) } else { linked.as_deref() });
+        Ok(())
+    }
+
+    pub fn failures(self) -> Vec<Check> {
+        self.rules.findings().checks.into_iter().filter(Check::has_failed).collect()
     }
 
     pub fn record(self, recorder: &mut Recorder) {
@@ -74,22 +95,8 @@ pub fn read_changes(
     let rules = agreement.plan_rules()?;
     let (workdir, undo) = (agreement.workdir(), recorder.undo());
     let changes = undo.read_changes(&|path| rules.files.scratch.contains(path), MOST_READ, |change, head| {
-        let (path, after) = (&change.path, change.after.entry());
-        let is_metadata = workdir.repository.as_ref().is_some_and(|repository| repository.holds_metadata(path));
-        if is_learning || is_metadata || (after == Entry::Folder && change.before.entry() != Entry::File) {
-            return Ok(());
-        }
-        let before = undo.before.old_content(path).map(|old| head_of(File::open(old)?)).transpose()?;
-        let linked = if after == Entry::Link { behind_link(path, workdir.top(), &rules.files)? } else { None };
-        if after == Entry::Link && leads_to_scratch(path, &rules.files) {
-            review.rules.cannot_judge(
-                &agreement.grants.places().spell(path),
-                "is a link into scratch space, whose changes are not judged",
-            );
-        }
-        let after = if after == Entry::File { Some(head) } else { linked.as_deref() };
-        review.read(path, before.as_deref(), after);
-        Ok(())
+        let is_metadata = workdir.repository.as_ref().is_some_and(|own| own.holds_metadata(&change.path));
+        if is_learning || is_metadata { Ok(()) } else { review.read_change(change, head, &undo, &rules.files) }
     });
     Ok((changes.at("compare files in", &workdir.root)?, review))
 }

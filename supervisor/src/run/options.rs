@@ -8,6 +8,8 @@ use std::path::PathBuf;
 pub struct Options {
     /// Never ask, even on a terminal.
     pub unattended: bool,
+    /// Begin a preview with the work that is modified, staged or untracked, and not with `HEAD` alone.
+    pub uncommitted: bool,
     /// The planlock program to put on each step's `PATH`, for `ask` and `request`.
     pub helper: Option<PathBuf>,
     /// Refuse each attempt and let the step go on. The run still fails when the step ends. This is for

@@ -12,7 +12,7 @@ fn probes(count: usize) -> String {
     format!("n=0; while [ $n -lt {count} ]; do true < /missing/$n; n=$((n + 1)); done 2> /dev/null")
 }
 
-fn save_plan(folder: &Path, name: &str, scope: Value, steps: usize, command: &str) -> Result {
+pub fn save_plan(folder: &Path, name: &str, scope: Value, steps: usize, command: &str) -> Result {
     let steps: Vec<Value> = (0..steps).map(|n| json!({"id": format!("P-{n}"), "action": "exec", "target": format!("{command} # {n}"), "justification": "measure"})).collect();
     Ok(std::fs::write(folder.join(name), json!({"runId": "bench", "scope": scope, "plan": steps}).to_string())?)
 }

@@ -31,6 +31,7 @@ pub fn execute(files: &mut Files, mut name: Name<'_>) -> CallResult {
             break;
         }
         files.permits.read(call, Operation::Execute, &place.path)?;
+        files.enforcer.rules().read_observer.iter().for_each(|observer| observer.note(&place.path));
         let is_own = found.stat.st_uid == getuid().as_raw();
         files.enforcer.enforce(call, calls::execute(&place.path, found.stat.st_mode, is_own))?;
         files.programs.iter_mut().for_each(|programs| programs.extend([name.at.path.clone(), place.path.clone()]));

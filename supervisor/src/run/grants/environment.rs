@@ -1,6 +1,7 @@
 //! A step's variables: nothing but what its scope and profiles name.
 
 use super::locations::Locations;
+use crate::relocation::Relocation;
 use crate::tool::DEFAULT_PATH;
 use policy::files::FileRules;
 use policy::scope::{Scope, entries};
@@ -30,7 +31,15 @@ impl Environment<'_> {
             ("HOME".into(), private.home().into()),
             ("TMPDIR".into(), private.tmp().into()),
         ]);
-        variables
+        variables.into_iter().map(|(name, value)| (name, self.relocated(value))).collect()
+    }
+
+    /// In a preview, `PATH`, `VIRTUAL_ENV` and the like name the checkout, unless only the real tree has the thing.
+    fn relocated(&self, value: OsString) -> OsString {
+        let Some((real, copy)) = self.locations.repositories() else { return value };
+        let relocation = Relocation { from: &real.root, to: &copy.root };
+        let moved = |path: PathBuf| relocation.path(&path).filter(|own| own.exists() || !path.exists()).unwrap_or(path);
+        std::env::join_paths(std::env::split_paths(&value).map(moved)).unwrap_or(value)
     }
 
     /// Folders outside scope go last. A version manager's shim then does not shadow the system's program, and a

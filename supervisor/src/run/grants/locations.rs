@@ -1,6 +1,7 @@
 //! The folders of one run, and what a profile's entries mean in them.
 
 use super::private::Private;
+use super::real_tree::RealTree;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::paths::{real, way_to};
@@ -9,12 +10,17 @@ use crate::tool::DEFAULT_PATH;
 use policy::pattern::Pattern;
 use sandbox_profiles::profile::Machine;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub struct Locations {
     /// Where the steps run: the workspace, or a preview's checkout.
     pub workdir: Project,
     /// The real workspace, during a preview.
     pub original: Option<Project>,
+    /// Only during a preview.
+    pub real_tree: Option<Arc<RealTree>>,
+    /// During a preview, the objects that the checkout borrows.
+    pub borrowed: Vec<PathBuf>,
     pub private: Private,
     pub machine: Machine,
     /// Each folder on planlock's own `PATH`, with its real path.
@@ -35,8 +41,12 @@ impl Locations {
         ]);
         let search_path: &str = machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
         let path_folders = search_path.split(':').map(|folder| (folder.into(), real(folder.as_ref()))).collect();
+        let original = (workdir.root != project.root).then(|| project.clone());
+        let source = original.as_ref().and_then(|real| real.repository.as_ref());
         Ok(Self {
-            original: (workdir.root != project.root).then(|| project.clone()),
+            real_tree: source.map(|real| Arc::new(RealTree::new(&real.root, workdir.top()))),
+            borrowed: source.map_or(Ok(Vec::new()), Repository::object_stores)?,
+            original,
             workdir,
             private,
             machine,

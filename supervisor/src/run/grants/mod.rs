@@ -7,6 +7,7 @@ mod links;
 mod locations;
 mod private;
 mod protection;
+mod real_tree;
 mod rules;
 mod scratch;
 

@@ -18,10 +18,10 @@ use policy::network::NetworkRules;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
-use policy::scope::{Scope, entries};
+use policy::scope::{Reads, Scope, entries};
 use policy::widening::Places;
-use sandbox::Rules;
 use sandbox::case::PROBE;
+use sandbox::{ReadObserver, Rules};
 use sandbox_profiles::profile::{Catalog, Profile};
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -65,11 +65,10 @@ impl Grants {
             .protect
             .iter()
             .map(|entry| Pattern::parse(entry, workdir.top(), &workdir.home).with_contents());
-        let real_tree =
-            locations.repositories().map(|(real, _)| [project.root.clone(), real.common_dir.join("objects")]);
+        let real_tree = locations.original.iter().map(|real| &real.root).chain(&locations.borrowed).cloned();
         Self {
             also_protected: named.chain(own_files.map(Pattern::literal)).collect(),
-            also_readable: helper.into_iter().chain(real_tree.into_iter().flatten()).collect(),
+            also_readable: helper.into_iter().chain(real_tree).collect(),
             locations,
             catalog: settings.catalog.clone(),
             places: Places::default(),
@@ -180,6 +179,7 @@ impl Grants {
             network,
             limits: scope.limits.unwrap_or_default(),
             sanitized_files,
+            read_observer: self.locations.real_tree.clone().map(|tree| tree as Arc<dyn ReadObserver>),
             private_tmp: self.locations.private.tmp(),
         });
         self.latest.replace(Some((scope.clone(), rules.clone())));
@@ -207,7 +207,12 @@ impl Grants {
         let on_path = [private.root.clone()];
         let mut files = FileRules {
             places: self.places.clone(),
-            reads: scope.reads.unwrap_or_default(),
+            reads: match scope.reads.unwrap_or_default() {
+                // A preview must see each read of the real tree.
+                Reads::Block if original.is_some() => Reads::Note,
+                reads => reads,
+            },
+            borrowed: self.locations.borrowed.iter().map(Pattern::literal).collect(),
             readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
             listable: each(|profile| &profile.list).map(|pattern| pattern.base).chain(on_path).collect(),
             hidden: PathSet::denying(PROBE),

@@ -3,6 +3,8 @@
 //! None of this is asked after a violation, when the repository is as a hostile step left it.
 
 mod changes;
+mod delivered;
+mod destination;
 mod executed;
 mod inspector;
 mod merged;
@@ -10,5 +12,7 @@ mod stored;
 mod uncovered;
 mod versions;
 
+pub use delivered::judge_commits;
+pub use destination::Destination;
 pub use inspector::Inspection;
 pub use merged::Merge;
