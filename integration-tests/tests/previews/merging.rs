@@ -41,6 +41,8 @@ fn changes_that_are_not_lines_merge_unless_they_clash() {
         ("rm -r src", "echo mine > src/mine", Err("src/mine")),
         ("echo x > src/new", "rm -r src; ln -s {outside} src", Err("src")),
         ("echo x > src/new", "echo x > src/new", Ok("test $(cat src/new) = x")),
+        ("echo x > src/c.bak", "date | tee src/c.bak src/CACHEDIR.TAG", Ok("grep -x x src/c.bak")),
+        ("echo x > src/b.txt", "date | tee src/b.txt src/CACHEDIR.TAG", Err("src/b.txt")),
         ("rm src/b.txt", "rm src/b.txt", Ok("test ! -e src/b.txt")),
         ("chmod +x src/b.txt", "echo mine > src/b.txt", Err("src/b.txt")),
         ("echo x > src/b.txt", "chmod +x src/b.txt", Ok("test -x src/b.txt -a $(cat src/b.txt) = x")),

@@ -5,7 +5,7 @@ use crate::error::{Context, Result};
 use crate::git::conversion::unchanged_since;
 use crate::git::filters::Filters;
 use crate::git::merge_file::{self, LineEnding};
-use crate::git::stored;
+use crate::git::{ignore, stored};
 use crate::run::{MOST_DIFFED_BYTES, Patch, Uncommitted};
 use policy::files::Entry;
 use sha2::{Digest, Sha256};
@@ -37,11 +37,24 @@ pub fn resolve(previewed: &Previewed) -> Result<Resolution> {
         converted: BTreeMap::new(),
         folder: tempfile::tempdir_in(parent).at("make a folder in", parent)?,
     };
-    let mut unmerged = Vec::new();
+    let mut edited = Vec::new();
     for change in &previewed.changes {
         let path = top.join(&change.path);
         let now = State::of(&path).at("read", &path)?;
-        match resolution.outcome(previewed, change, &path, &now)? {
+        if same_content(&now, &change.before) || same_content(&now, &change.after) {
+            resolution.add(change, path, now, change.after.clone());
+        } else {
+            edited.push((change, path, now));
+        }
+    }
+    let (cached, mut unmerged) = (in_caches(previewed, &edited)?, Vec::new());
+    for (change, path, now) in edited {
+        let after = match (change.before.entry(), now.entry()) {
+            _ if cached.contains(&path) => Some(change.after.clone()),
+            (Entry::File, Entry::File) => resolution.merge_text(previewed, change, &path)?,
+            _ => None,
+        };
+        match after {
             Some(after) => resolution.add(change, path, now, after),
             None => unmerged.push((change, path, now)),
         }
@@ -80,16 +93,7 @@ impl Resolution {
         self.changes.extend((now != after).then_some(Changed { path, before: now, after }));
     }
 
-    /// `None` if the two sides cannot be told to agree.
-    fn outcome(&mut self, previewed: &Previewed, change: &Changed, path: &Path, now: &State) -> Result<Option<State>> {
-        let Changed { before, after, .. } = change;
-        if same_content(now, before) || same_content(now, after) || is_in_cache(path, previewed.project.top()) {
-            return Ok(Some(after.clone()));
-        }
-        let are_files = (before.entry(), now.entry()) == (Entry::File, Entry::File);
-        if are_files { self.merge_text(previewed, change, path) } else { Ok(None) }
-    }
-
+    /// `None` if the two sides conflict, or are not text.
     fn merge_text(&mut self, previewed: &Previewed, change: &Changed, path: &Path) -> Result<Option<State>> {
         let Some((base, ours)) = base_text(previewed, change)?.zip(text_in(path)?) else { return Ok(None) };
         // A checkout converts line endings, and a file that was written in the workspace keeps its own.
@@ -160,11 +164,16 @@ fn same_content(one: &State, other: &State) -> bool {
     }
 }
 
-/// Running the tests after the preview must not make a conflict. uv marks a virtual environment as a cache too.
-fn is_in_cache(path: &Path, top: &Path) -> bool {
-    path.ancestors().skip(1).take_while(|folder| *folder != top).any(|folder| {
-        folder.ends_with("__pycache__") || (folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists())
-    })
+/// Running the tests after the preview must not make a conflict.
+fn in_caches(previewed: &Previewed, edited: &[(&Changed, PathBuf, State)]) -> Result<HashSet<PathBuf>> {
+    let Some(repository) = &previewed.project.repository else { return Ok(HashSet::new()) };
+    let beneath = |is_cache: fn(&Path) -> bool| -> Vec<PathBuf> {
+        let holds = |path: &&PathBuf| path.ancestors().skip(1).take_while(|it| *it != repository.root).any(is_cache);
+        edited.iter().map(|(_, path, _)| path).filter(holds).cloned().collect()
+    };
+    // uv marks a virtual environment as a cache too.
+    let tagged = beneath(|folder| folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists());
+    Ok(ignore::ignored(repository, &tagged)?.into_iter().chain(beneath(|it| it.ends_with("__pycache__"))).collect())
 }
 
 /// The files among `unmerged` that git would store as they are in the base commit.

@@ -136,7 +136,7 @@ impl Conclusion<'_> {
             // A preview that can be merged keeps all of its change.
             let whole: bool =
                 self.agreement.mode == Mode::Preview && !self.recorder.is_violated() && !self.end.is_unjudged();
-            let patch = match Staged::new(&changes, whole, self.agreement, self.recorder) {
+            let patch = match Staged::new(&changes, whole, result, self.agreement, self.recorder) {
                 // Without its patch, a preview cannot be merged.
                 staged if whole => {
                     let note = staged?.write(self.agreement.workdir(), self.recorder)?;

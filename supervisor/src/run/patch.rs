@@ -8,11 +8,12 @@ use crate::paths::{first_ten, is_within};
 use crate::project::Project;
 use crate::relocation::Relocation;
 use crate::state::{Journal, RunFolder};
+use policy::report::Outcome;
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use undo::stored::{Versioned, or_absent};
 use undo::{Changed, State, remove_tree};
@@ -78,7 +79,13 @@ pub fn missing(error: Error) -> Option<String> {
 
 impl Staged {
     /// Unless `whole`, large files and those past the limit are left out.
-    pub fn new(changes: &[&Changed], whole: bool, agreement: &Agreement, recorder: &Recorder) -> Result<Self> {
+    pub fn new(
+        changes: &[&Changed],
+        whole: bool,
+        result: Outcome,
+        agreement: &Agreement,
+        recorder: &Recorder,
+    ) -> Result<Self> {
         let (workdir, staging) = (agreement.workdir(), Patch::of(&recorder.folder).staging());
         let (top, undo) = (workdir.top(), recorder.undo());
         let inside: Vec<&Changed> = changes.iter().copied().filter(|change| is_within(&change.path, top)).collect();
@@ -93,7 +100,8 @@ impl Staged {
         };
         let relocation = agreement.grants.locations.repositories();
         let relocation = relocation.map(|(real, copy)| Relocation { from: &copy.root, to: &real.root });
-        let (mut stage, mut large) = (Stage { relocation, folders: HashSet::new() }, Vec::new());
+        let (mut stage, mut large) =
+            (Stage { relocation, links: whole && result == Outcome::Pass, folders: HashSet::new() }, Vec::new());
         let mut stage_change = |change: &&Changed| -> io::Result<Changed> {
             let path = change.path.strip_prefix(top).unwrap_or(&change.path).to_owned();
             let is_large = size(change) > MOST_DIFFED_BYTES;
@@ -101,11 +109,13 @@ impl Staged {
                 large.push(path.clone());
                 change.before.clone()
             } else {
-                let old = undo.before.old_content(&change.path).map(File::open).transpose()?;
-                stage.add(&staging.join("a").join(&path), &change.before, old)?
+                let old = undo.before.old_content(&change.path);
+                let file = old.as_ref().map(File::open).transpose()?;
+                stage.add(&staging.join("a").join(&path), &change.before, old.as_deref().zip(file))?
             };
             let side = staging.join(if is_large { LARGE } else { "b" });
-            Ok(Changed { after: stage.add(&side.join(&path), &change.after, change.new_content()?)?, before, path })
+            let new = change.new_content()?.map(|file| (change.path.as_path(), file));
+            Ok(Changed { after: stage.add(&side.join(&path), &change.after, new)?, before, path })
         };
         let mut stage_all = || -> io::Result<()> {
             remove_tree(&staging)?;
@@ -171,12 +181,14 @@ fn write_shown(patch: &Path, journal: &Journal) -> io::Result<()> {
 struct Stage<'a> {
     /// What a preview wrote may name its checkout, which will be gone.
     relocation: Option<Relocation<'a>>,
+    /// A checkout that is about to be removed can give up its files as hard links.
+    links: bool,
     folders: HashSet<PathBuf>,
 }
 
 impl Stage<'_> {
     /// Returns the state that is stored.
-    fn add(&mut self, to: &Path, state: &State, content: Option<File>) -> io::Result<State> {
+    fn add(&mut self, to: &Path, state: &State, content: Option<(&Path, File)>) -> io::Result<State> {
         let folder = to.parent().unwrap_or(to);
         if matches!(state, State::Link { .. } | State::File { .. }) && self.folders.insert(folder.to_owned()) {
             fs::create_dir_all(folder)?;
@@ -186,14 +198,19 @@ impl Stage<'_> {
                 let target = self.relocation.and_then(|it| it.path(target)).unwrap_or_else(|| target.clone());
                 symlink(&target, to).map(|()| State::Link { target })
             }
-            (&State::File { mode, .. }, Some(mut content)) => {
-                let mut copy = File::options().write(true).create_new(true).mode(0o600 | (mode & 0o100)).open(to)?;
-                match self.relocation.map_or(Ok(None), |it| it.content(&content))? {
-                    Some(text) => {
-                        copy.write_all(&text).map(|()| State::File { mode, sha256: hex::encode(Sha256::digest(&text)) })
-                    }
-                    None => content.rewind().and_then(|()| io::copy(&mut content, &mut copy)).map(|_| state.clone()),
+            (&State::File { mode, .. }, Some((from, mut content))) => {
+                let create = || File::options().write(true).create_new(true).mode(0o600 | (mode & 0o100)).open(to);
+                if let Some(text) = self.relocation.map_or(Ok(None), |it| it.content(&content))? {
+                    create()?.write_all(&text)?;
+                    return Ok(State::File { mode, sha256: hex::encode(Sha256::digest(&text)) });
                 }
+                let is_as_a_copy =
+                    |about: fs::Metadata| about.nlink() == 1 && about.mode() & 0o7500 == 0o400 | (mode & 0o100);
+                if !(self.links && is_as_a_copy(content.metadata()?) && fs::hard_link(from, to).is_ok()) {
+                    content.rewind()?;
+                    io::copy(&mut content, &mut create()?)?;
+                }
+                Ok(state.clone())
             }
             _ => Ok(state.clone()),
         }

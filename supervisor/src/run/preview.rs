@@ -15,8 +15,13 @@ use policy::scope::entries;
 use policy::text::count;
 use policy::widening::Places;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::thread::Builder;
 use undo::remove_tree;
+use walkdir::WalkDir;
+
+const UNLINKING_THREADS: usize = 16;
 
 /// The workspace as it stands in `commit`, perhaps with its `uncommitted` work. Unless it was kept from a parked run,
 /// also lines for the reviewer about how it was made.
@@ -87,6 +92,20 @@ pub fn places_in_checkout(locations: &Locations, plan: &Plan, real_places: Place
 
 pub fn discard(project: &Project, run: &RunFolder) {
     for folder in [project.store.checkout_folder(run), run.path.join("preview-undo")] {
+        unlink_files(&folder);
         let _ = remove_tree(&folder).at("remove", &folder).inspect_err(|error| say(&error.problem));
     }
+}
+
+/// Where a disk is mounted with `discard`, each unlink may wait for it, so many wait at once. No step may be running.
+fn unlink_files(folder: &Path) {
+    let entries = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    let files = Mutex::new(entries.filter(|entry| !entry.file_type().is_dir()));
+    let batch = || files.lock().map_or(Vec::new(), |mut files| files.by_ref().take(64).collect());
+    let unlink = || {
+        let batches = std::iter::repeat_with(batch).take_while(|batch| !batch.is_empty());
+        batches.flatten().for_each(|file| drop(fs::remove_file(file.path())));
+    };
+    // What a thread that cannot start would have removed is left to the caller.
+    std::thread::scope(|scope| (0..UNLINKING_THREADS).for_each(|_| drop(Builder::new().spawn_scoped(scope, unlink))));
 }
