@@ -43,6 +43,36 @@ fn a_commit_works_in_a_packed_or_borrowing_repository_and_leaves_its_objects_alo
 }
 
 #[test]
+fn a_commit_works_from_a_linked_worktree_of_a_shallow_clone() {
+    let mut fixture = project(User::Current);
+    let clone = "git clone -q --depth 1 file://$PWD {outside}/clone; git -C {outside}/clone worktree add -q ../linked";
+    fixture.commit().bare(clone).expect(0);
+    fixture.workspace = fixture.outside.join("linked");
+    with_git(&fixture, "echo x >> .git/config").stopped("write", ".git/config", rule::PROTECTED);
+    with_git(&fixture, "echo x > src/new; git add -A; git commit -qm one").expect(0);
+    branch(&fixture, "work").expect(0);
+    fixture.bare("git log --format=%s work; git fsck 2>&1").prints("one\nbase");
+}
+
+#[test]
+fn a_commit_leaves_a_submodule_as_it_is() {
+    let fixture = project(User::Unprivileged);
+    fixture
+        .bare("git clone -q . {outside}/lib; git -c protocol.file.allow=always submodule -q add {outside}/lib lib")
+        .expect(0);
+    fixture.commit();
+    for (name, write) in [("linked", "src/"), ("copied", "./")] {
+        let script = "cp lib/README src/new; git status --short; git add -A; git commit -qm one";
+        preview(&fixture, json!({"write": [write], "profiles": ["git"]}), script).expect(0).prints("?? src/new");
+        branch(&fixture, name).expect(0);
+        fixture
+            .bare(&format!("git diff --name-status main {name}; git -C lib status --short"))
+            .expect(0)
+            .prints("A\tsrc/new");
+    }
+}
+
+#[test]
 fn a_branch_gets_the_commits_and_the_rest_and_nothing_else_moves() {
     as_each_user(|user| {
         let fixture = project(user);

@@ -17,6 +17,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
+use undo::handle::Handle;
 use walkdir::{DirEntry, WalkDir};
 
 /// A larger file that the plan cannot write stays a link in a copied folder.
@@ -42,7 +43,8 @@ struct Survey {
 pub fn bring(locations: &Locations, files: &FileRules) -> Result<Option<String>> {
     let Some((real, copy)) = locations.repositories() else { return Ok(None) };
     let relocation = Relocation { from: &real.root, to: &copy.root };
-    let surveys: Vec<(PathBuf, Survey)> = missing(real, copy, locations)?
+    let modules = submodules(real)?;
+    let surveys: Vec<(PathBuf, Survey)> = missing(real, copy, &modules, locations)?
         .into_iter()
         .map(|relative| (relative.clone(), survey(&real.root.join(relative), relocation, files)))
         .collect();
@@ -66,25 +68,45 @@ pub fn bring(locations: &Locations, files: &FileRules) -> Result<Option<String>>
     }
     let file = copy.git_dir.join("info/exclude");
     fs::write(&file, [fs::read(&file).at("read", &file)?, excludes.into_bytes()].concat()).at("write", &file)?;
+    detach(copy, &modules)?;
     let paths = first_ten(&rewritten, &locations.project().root);
     Ok((!rewritten.is_empty())
         .then(|| format!("the preview's copy of {paths} has its path in place of the workspace's")))
 }
 
+fn submodules(repository: &Repository) -> Result<Vec<PathBuf>> {
+    if !repository.root.join(".gitmodules").exists() {
+        return Ok(Vec::new());
+    }
+    let rows = repository.git(["ls-files", "-z", "--stage"])?.output(&[0])?;
+    let rows = git::paths_in(&rows).filter_map(|row| row.to_str()?.strip_prefix("160000 ")?.split_once('\t'));
+    Ok(rows.map(|(_, path)| path.into()).collect())
+}
+
+/// Keeps git out of the submodules. It would commit a link in place of one, and a copy's `.git` leads nowhere.
+fn detach(copy: &Repository, modules: &[PathBuf]) -> Result<()> {
+    if modules.is_empty() {
+        return Ok(());
+    }
+    let own = submodules(copy)?;
+    for pointer in own.iter().map(|module| copy.root.join(module).join(".git")) {
+        if Handle::exact(&pointer).is_ok_and(|found| !found.is_folder()) {
+            fs::remove_file(&pointer).at("remove", &pointer)?;
+        }
+    }
+    let linked = own.iter().filter(|module| copy.root.join(module).is_symlink());
+    let git = copy.writer()?.args(["update-index", "-z", "--skip-worktree", "--stdin"]);
+    git.input(git::list(linked, 0)).output(&[0]).map(drop)
+}
+
 /// The topmost ignored paths and submodules that have a free place in the checkout.
-fn missing(source: &Repository, copy: &Repository, locations: &Locations) -> Result<Vec<PathBuf>> {
+fn missing(source: &Repository, copy: &Repository, modules: &[PathBuf], locations: &Locations) -> Result<Vec<PathBuf>> {
     let ignored =
         source.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?.output(&[0])?;
-    let modules = if source.root.join(".gitmodules").exists() {
-        source.git(["ls-files", "-z", "--stage"])?.output(&[0])?
-    } else {
-        Vec::new()
-    };
-    let modules = git::paths_in(&modules)
-        .filter_map(|row| row.to_str()?.strip_prefix("160000 ")?.split_once('\t'))
-        .map(|(_, path)| Path::new(path));
-    let listed: BTreeSet<PathBuf> =
-        git::paths_in(&ignored).chain(modules).map(|path| path.components().collect()).collect();
+    let listed: BTreeSet<PathBuf> = git::paths_in(&ignored)
+        .chain(modules.iter().map(PathBuf::as_path))
+        .map(|path| path.components().collect())
+        .collect();
     let (store, mut found) = (&locations.project().store, Vec::<PathBuf>::new());
     for relative in listed {
         let (from, to) = (source.root.join(&relative), copy.root.join(&relative));
@@ -206,7 +228,7 @@ fn mend(survey: &Survey, relocation: Relocation<'_>) -> io::Result<()> {
 
 /// The name may have other hard links, and its folder may be read-only.
 fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let folder = undo::handle::Handle::exact(path.parent().unwrap_or(path))?;
+    let folder = Handle::exact(path.parent().unwrap_or(path))?;
     let set_mode = |mode: u32| fs::set_permissions(folder.pinned_path(), PermissionsExt::from_mode(mode));
     set_mode(folder.stat.st_mode | 0o200)?;
     fs::remove_file(path).and_then(|()| make(path)).and(set_mode(folder.stat.st_mode))

@@ -135,7 +135,9 @@ impl Grants {
             let mut named = named_for(real)?;
             release_packages(&mut named, is_installed, real.top());
             let own = Protected::new(named, Vec::new(), real.top(), real.repository.as_ref())?;
-            others.extend(own.paths.patterns().into_iter().filter_map(|pattern| self.locations.in_checkout(pattern)));
+            let moved = own.paths.patterns().into_iter().filter_map(|pattern| self.locations.in_checkout(pattern));
+            // In a linked worktree `.git` is a protected file. The checkout's is a folder, with its own protected paths.
+            others.extend(moved.filter(|pattern| pattern.base != workdir.top().join(".git")));
         }
         self.protected = Protected::new(named, others, workdir.top(), workdir.repository.as_ref())?;
         Ok(())
