@@ -23,7 +23,7 @@ fn shell(site: &Site, folder: &Path, script: &str) -> Result {
 }
 
 pub fn measure(site: &Site) -> Result {
-    many_changes(site).and_then(|()| large_file(site))
+    large_file(site).and_then(|()| many_changes(site))
 }
 
 fn many_changes(site: &Site) -> Result {
@@ -36,10 +36,8 @@ fn many_changes(site: &Site) -> Result {
     ];
     for (name, command) in steps {
         approve(site, &folder, command)?;
-        let reset = || {
-            time(&mut site.planlock(&folder, &["prune", "--keep", "0"]))?;
-            shell(site, &folder, "rm -rf copy && git checkout -q tree && sync")
-        };
+        // Nothing is removed between rounds, which on some disks takes longer than the rounds.
+        let reset = || shell(site, &folder, "test ! -e copy || mv copy $(mktemp -d -p ..); sync");
         let mut commands = ["run", "preview"].map(|mode| site.planlock(&folder, &[mode, "plan.json"]));
         let times = interleaved(&mut commands, site.rounds.min(MOST_ROUNDS), &reset)?;
         let ([run, preview], ratio) =
