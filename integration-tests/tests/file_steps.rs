@@ -205,6 +205,9 @@ fn create_overwrites_only_its_own_earlier_output() {
 const WRECK: &str = "set -e; echo new > src/a.ts; chmod 600 lib/b.ts; rm lib/c.ts; ln -s b.ts lib/c.ts; mv lib moved; echo x > lib; rm link draft; mkdir -p link/d;
     printf '\\377' > \"$(printf 'odd\\377\\nname')\"; echo more >> twin; rmdir empty; mkfifo empty; chmod 500 link/d link";
 
+/// Objects and reflogs only grow, and references are compared by value.
+const GROWING: [&str; 4] = [".git/objects", ".git/logs", ".git/refs", ".git/packed-refs"];
+
 #[test]
 fn undo_is_exact_with_and_without_git() {
     as_each_user(|user| {
@@ -219,10 +222,10 @@ fn undo_is_exact_with_and_without_git() {
                     fixture
                         .snapshot(".")
                         .lines()
-                        .filter(|line| !line.contains("plan.json"))
+                        .filter(|line| !line.contains("plan.json") && !GROWING.iter().any(|it| line.contains(it)))
                         .collect::<Vec<_>>()
                         .join("\n"),
-                    fixture.bare("stat -c %Y src/a.ts").stdout,
+                    fixture.bare("stat -c %Y src/a.ts; git show-ref --head; git fsck --no-dangling 2>&1").stdout,
                 )
             };
             let before = state();

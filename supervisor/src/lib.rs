@@ -38,6 +38,7 @@ mod state;
 mod terminal;
 mod tool;
 mod trust;
+mod undoing;
 mod user;
 mod workspace;
 

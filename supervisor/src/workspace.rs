@@ -92,8 +92,13 @@ impl Workspace {
         History::of(&self.0).answer(id, text)
     }
 
-    /// Puts back what a run or a merge changed. Unless `force`, it refuses to overwrite a later edit.
+    /// Puts back what a run or a merge changed. Unless `force`, it changes nothing if someone else's work is in the way.
     pub fn undo(&self, id: &str, force: bool) -> Result<Report> {
         History::of(&self.0).undo(id, force)
+    }
+
+    /// Copies what a run, its merge or its undo replaced into a new folder outside the workspace. Returns how many files.
+    pub fn recover(&self, id: &str, to: &Path) -> Result<usize> {
+        history::recover(&self.0, id, to)
     }
 }

@@ -28,7 +28,7 @@ pub fn render(report: &Report) -> String {
         format!("## {icon} planlock: {subject} {} {result}\n\n", code(&report.run_id)),
         format!("**{}**: {}{fate}.\n", report.result, words::totals(report)),
         section("Why", bullets(&report.blocking)),
-        section("What to do", bullets(&report.required_actions)),
+        section("What to do", bullets([&report.required_actions[..], words::recovery(report).as_slice()].concat())),
         section("Plan diff", fenced_diff(&report.diff)),
         section("Invariants", invariants(report)),
         section("Attempts outside scope", within(LIST_BYTES, "- ", attempts)),

@@ -19,3 +19,4 @@ pub use github::github_annotations;
 pub use options::Options;
 pub use summary::{summary, warnings};
 pub use terminal::{detailed_diff, diff, signed_plan};
+pub use words::recovery;

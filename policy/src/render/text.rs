@@ -52,6 +52,7 @@ fn result(out: &mut Terminal, report: &Report) {
     if let Some(fate) = words::fate_of_files(report) {
         out.line(Style::Dim, "  files:", fate);
     }
+    words::recovery(report).iter().for_each(|line| out.line(Style::Dim, "  kept: ", line));
     out.list(Style::Bold, "  next: ", &report.required_actions, MOST_ROWS);
     let file = report.plan_file.as_ref().map(|file| format!("{file}, ")).unwrap_or_default();
     let base = report.base_commit.as_ref().map(|hash| format!(", on commit {hash:.12}")).unwrap_or_default();

@@ -3,7 +3,7 @@
 use crate::attempt::{Attempt, Caller, Note};
 use crate::departure::Departure;
 use crate::plan::Action;
-use crate::report::{Choice, CommandEvidence, Decision, Mode, Outcome, Question, Report, State, Status};
+use crate::report::{Choice, CommandEvidence, Decision, ExceptionKind, Mode, Outcome, Question, Report, State, Status};
 use crate::text::{count, printable};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,22 +69,28 @@ pub fn totals(report: &Report) -> String {
         return format!("{valid}{steps}");
     }
     let hosts: BTreeSet<&str> = report.hosts.iter().map(|used| used.host.as_str()).collect();
-    format!("{steps}, {} changed, {} reached", count(changed_files(report), "file"), count(hosts.len(), "host"))
-}
-
-fn changed_files(report: &Report) -> usize {
-    report.changes.iter().filter(|change| !change.path.ends_with('/')).count()
+    format!("{steps}, {} changed, {} reached", count(report.changed().files, "file"), count(hosts.len(), "host"))
 }
 
 /// Where the run's changes stand, if that is worth saying.
 pub fn fate_of_files(report: &Report) -> Option<&'static str> {
+    let gravest = report.undo.iter().flat_map(|undo| &undo.exceptions).map(|exception| exception.kind).min();
     match (report.state, report.mode) {
+        _ if gravest == Some(ExceptionKind::Failed) => Some("some could not be put back; see the warnings"),
+        (State::Undone, _) if gravest.is_some() => Some("the run was undone, except as the warnings say"),
         (State::Merged, _) => Some("the changes were merged into the workspace"),
         (_, Mode::Preview) => Some("the workspace is untouched: this was a preview"),
         (State::Undone, _) => Some("the files were put back"),
         _ if report.result != Outcome::Pass && !report.changes.is_empty() => Some("the changes were kept"),
         _ => None,
     }
+}
+
+/// How to get back what an undo removed, or the work of a preview that cannot be merged.
+pub fn recovery(report: &Report) -> Option<String> {
+    let kept: usize = report.undo.as_ref().map(|undo| undo.kept).filter(|kept| *kept > 0)?;
+    let attempt: String = if report.attempt > 1 { format!("@{}", report.attempt) } else { String::new() };
+    Some(format!("to copy out {}: planlock recover {}{attempt} --to DIR", count(kept, "replaced file"), report.run_id))
 }
 
 /// Whether an attempt is why the run failed, and not one that a person went on to allow.

@@ -1,6 +1,8 @@
 //! What the journal records.
 
-use super::{ChangedPath, Check, CommandEvidence, Decision, HostUse, Mode, Outcome, Question, Status};
+use super::{
+    ChangeCount, ChangedPath, Check, CommandEvidence, Decision, HostUse, Mode, Outcome, Question, Status, UndoReport,
+};
 use crate::attempt::{Attempt, Note};
 use crate::departure::Departure;
 use crate::plan::{Plan, StepIds};
@@ -63,6 +65,10 @@ pub enum Event {
     },
     Undone,
     Merged,
+    /// Follows a `Changed` that does not list every change.
+    Counted(ChangeCount),
+    /// An undo has done what it could. If that was all, `Undone` follows.
+    Restored(UndoReport),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

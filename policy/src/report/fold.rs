@@ -1,7 +1,7 @@
 //! Events to a report.
 
 use super::{
-    Check, CommandEvidence, Event, Evidence, FORMAT_VERSION, InvariantReport, Invariants, Mode, Outcome,
+    ChangeCount, Check, CommandEvidence, Event, Evidence, FORMAT_VERSION, InvariantReport, Invariants, Mode, Outcome,
     PolicyEvidence, Report, Start, State, Status, StepReport,
 };
 use crate::plan::{Kind, Plan};
@@ -19,6 +19,12 @@ impl Report {
     /// Whether the run waits for a person, and can be resumed.
     pub fn is_parked(&self) -> bool {
         (self.result, self.state) == (Outcome::Parked, State::Finished)
+    }
+
+    /// How much the run changed, which may be more than it lists.
+    pub fn changed(&self) -> ChangeCount {
+        let files = || self.changes.iter().filter(|change| !change.path.ends_with('/')).count();
+        self.change_count.unwrap_or_else(|| ChangeCount { paths: self.changes.len(), files: files() })
     }
 }
 
@@ -54,6 +60,7 @@ impl Fold {
             Event::CriterionChecked(evidence) => report.evidence.acceptance.push(evidence.clone()),
             Event::Changed { changes, review } => {
                 (report.changes, report.review) = (changes.clone(), [&report.warnings[..], review].concat());
+                report.change_count = None;
             }
             Event::Warned { warning } if report.warnings.contains(warning) => {}
             Event::Warned { warning } => {
@@ -83,6 +90,14 @@ impl Fold {
             Event::Finished { result, exit_code, interrupted } => {
                 (report.result, report.exit_code, report.finished_at) = (*result, *exit_code, Some(at));
                 report.state = if *interrupted { State::Interrupted } else { State::Finished };
+            }
+            Event::Counted(count) => report.change_count = Some(*count),
+            Event::Restored(undo) => {
+                let outdated: Vec<String> = report.undo.replace(undo.clone()).unwrap_or_default().warnings();
+                for list in [&mut report.warnings, &mut report.review] {
+                    list.retain(|line| !outdated.contains(line));
+                    list.extend(undo.warnings());
+                }
             }
             Event::Undone => report.state = State::Undone,
             Event::Merged => report.state = State::Merged,

@@ -6,6 +6,7 @@ mod fold;
 mod model;
 mod redact;
 mod standing;
+mod undo;
 
 pub use crate::changed_path::ChangedPath;
 pub use check::{Check, SANDBOX_RULE};
@@ -16,3 +17,4 @@ pub use model::{
 };
 pub use redact::redact;
 pub use standing::Standing;
+pub use undo::{ChangeCount, Exception, ExceptionKind, UndoReport};

@@ -1,5 +1,6 @@
 //! The types that a report is made of.
 
+use super::undo::{ChangeCount, UndoReport};
 use crate::attempt::{Attempt, Grant, Invariant, Note};
 use crate::changed_path::ChangedPath;
 use crate::departure::Departure;
@@ -43,6 +44,12 @@ pub struct Report {
     pub attempts: Vec<Attempt>,
     /// The net change to files outside scratch space.
     pub changes: Vec<ChangedPath>,
+    /// Present if there are more changes than `changes` lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_count: Option<ChangeCount>,
+    /// What the latest undo kept, and could not simply put back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoReport>,
     pub evidence: Evidence,
     pub hosts: Vec<HostUse>,
     pub unused_hosts: Vec<String>,

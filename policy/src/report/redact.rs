@@ -94,7 +94,9 @@ impl Event {
             }
             Self::Answered { question, answer, .. } => vec![question, answer],
             Self::Blocked { reason, action } => vec![reason, action],
+            Self::Restored(undo) => undo.exceptions.iter_mut().flat_map(|it| [&mut it.path, &mut it.why]).collect(),
             Self::Resumed
+            | Self::Counted(_)
             | Self::StepStarted { .. }
             | Self::StepEnded { .. }
             | Self::Finished { .. }

@@ -54,9 +54,16 @@ pub enum Command {
     /// Put back what a run or a merge changed
     Undo {
         run: String,
-        /// Overwrite edits that were made after the run
+        /// Go ahead where someone else's change is in the way; what is overwritten is kept for `recover`
         #[arg(long)]
         force: bool,
+    },
+    /// Copy out what a run, its merge or its undo replaced or removed
+    Recover {
+        run: String,
+        /// A new folder outside the workspace
+        #[arg(long, value_name = "DIR")]
+        to: PathBuf,
     },
     /// Run one command; the command line is its plan and its approval
     Wrap(Wrap),

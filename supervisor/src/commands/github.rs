@@ -1,7 +1,6 @@
 //! What planlock tells a GitHub Actions runner.
 
 use crate::error::{Context, Result};
-use crate::terminal::say;
 use policy::render::{self, Format, Options};
 use policy::report::Report;
 use std::fs::File;
@@ -26,9 +25,9 @@ pub fn without_commands<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Annotations and the job summary.
-pub fn tell(report: &Report) {
+pub fn tell(report: &Report) -> Result<()> {
     if !is_runner() {
-        return;
+        return Ok(());
     }
     // The runner reads commands from either stream, and only at the start of a line.
     let annotations = render::github_annotations(report);
@@ -39,6 +38,7 @@ pub fn tell(report: &Report) {
         let summary = render::render(report, Format::Markdown, Options::default());
         let written =
             File::options().create(true).append(true).open(&file).and_then(|mut file| writeln!(file, "{summary}"));
-        let _ = written.at("write", &file).inspect_err(|error| say(&error.problem));
+        written.at("write", &file)?;
     }
+    Ok(())
 }

@@ -14,6 +14,7 @@ mod presentation;
 mod profiles;
 mod running;
 mod stats;
+mod undoing;
 mod verify;
 
 use crate::error::{Result, exit};
@@ -59,13 +60,11 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
         Command::Doctor => return Ok(doctor::doctor(&open()?)),
         Command::Diff { old, new } => approve::diff(open().ok().as_ref(), &old, &new)?,
         Command::Merge { run } => {
-            let changed = count(history::merge(&open()?, &run)?.changes.len(), "path");
+            let changed = count(history::merge(&open()?, &run)?.changed().paths, "path");
             say(&format!("merged {run}: {changed} changed; to take it back: planlock undo {run}"));
         }
-        Command::Undo { run, force } => {
-            History::of(&open()?).undo(&run, force)?;
-            say(&format!("the files are as they were before {run}"));
-        }
+        Command::Undo { run, force } => return undoing::undo(&open()?, &run, force),
+        Command::Recover { run, to } => return undoing::recover(&open()?, &run, &to),
         Command::Report { run, format, notes, report } => {
             print(&output::stored_report(&open()?, &run, &format, notes)?);
             output::save_stored_report(open()?, &run, &report)?;

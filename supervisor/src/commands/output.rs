@@ -14,10 +14,15 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// A reader that has gone, as after `| head`, is no error.
+/// A reader that has gone, as after `| head`, is no error. Any other failure ends the program, with 1.
 pub fn print(text: &str) {
     let mut output = std::io::stdout().lock();
-    let _ = output.write_all(text.as_bytes()).and_then(|()| output.flush());
+    if let Err(error) = output.write_all(text.as_bytes()).and_then(|()| output.flush())
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        say(&format!("cannot write to standard output: {error}"));
+        std::process::exit(exit::FAILED);
+    }
 }
 
 pub fn summarize(report: &Report) {
@@ -92,15 +97,18 @@ impl Destinations {
 
     /// A report that cannot be written is said, and fails only a run that had passed.
     pub fn write(&self, project: &Project, report: &Report) -> i32 {
-        let failures: Vec<Error> = self.files.iter().filter_map(|to| self.save(project, report, to).err()).collect();
+        let mut failures: Vec<Error> =
+            self.files.iter().filter_map(|to| self.save(project, report, to).err()).collect();
+        failures.extend(super::github::tell(report).err());
         failures.iter().for_each(|error| say(&error.problem));
-        super::github::tell(report);
         if failures.is_empty() { report.exit_code } else { report.exit_code.max(exit::FAILED) }
     }
 
     fn save(&self, project: &Project, report: &Report, (file, format): &(PathBuf, Format)) -> Result<()> {
-        let run = (*format == Format::Html).then(|| project.store.find_run(&report.run_id).ok()).flatten();
-        let patch = run.filter(|run| run.attempt == report.attempt).and_then(|run| Patch::of(&run).shown());
+        let run = (*format == Format::Html)
+            .then(|| project.store.find_run(&format!("{}@{}", report.run_id, report.attempt)).ok())
+            .flatten();
+        let patch = run.and_then(|run| Patch::of(&run).shown());
         let text = render::render(report, *format, Options { patch: patch.as_deref(), ..Options::default() });
         replace(file, text.as_bytes()).at("write", file)?;
         let Some(key) = &self.key else { return Ok(()) };

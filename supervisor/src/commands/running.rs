@@ -80,7 +80,7 @@ fn reported(project: Project, running: &Running, go: impl FnOnce(Runner<'_>) -> 
         warn(&report);
     }
     if report.mode == Mode::Preview {
-        let patch = project.store.find_run(&report.run_id)?.patch_file();
+        let patch = project.store.find_run(&format!("{}@{}", report.run_id, report.attempt))?.patch_file();
         if patch.exists() {
             say(&format!("the patch is {}", patch.display()));
         }

@@ -41,7 +41,7 @@ fn covered_lines(project: &Project, run: &Report, file: &Path, bytes: &[u8]) -> 
             "give the .json report, or leave RUN out to check only the signature",
         )
     })?;
-    let journal = project.store.find_run(&run.run_id)?.journal()?;
+    let journal = project.store.find_run(&format!("{}@{}", run.run_id, run.attempt))?.journal()?;
     let covered = journal.lines_up_to(&signed.journal_hash).ok_or_else(|| {
         Error::new(
             exit::VIOLATION,

@@ -82,6 +82,11 @@ impl Git {
         self.finish(accepted).map(|output| output.stdout)
     }
 
+    /// `None` if git could not be run, or was killed.
+    pub fn succeeds(mut self) -> Option<bool> {
+        self.wall.run(&mut self.command, &self.input).ok()?.status.code().map(|code| code == 0)
+    }
+
     pub(super) fn finish(mut self, accepted: &[i32]) -> Result<Output> {
         let output = self.wall.run(&mut self.command, &self.input).map_err(cannot_run)?;
         let problem = match (output.status.code(), output.status.signal()) {

@@ -6,9 +6,11 @@ pub mod control_files;
 pub mod history;
 mod hooks;
 pub mod ignore;
+pub mod index;
+pub mod layout;
 mod repository;
 pub mod settings;
 pub mod stored;
 
-pub use command::{Git, paths_in, program};
+pub use command::{Git, list, paths_in, program};
 pub use repository::Repository;

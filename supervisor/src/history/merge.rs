@@ -4,6 +4,7 @@ use super::History;
 use crate::error::{Context, Error, Result, exit};
 use crate::project::Project;
 use crate::run::{Merge, Patch};
+use crate::undoing::roll_back;
 use policy::files::Entry;
 use policy::report::{Event, Mode, Outcome, Report, State};
 use undo::{Changed, State as FileState, put};
@@ -76,7 +77,7 @@ pub fn merge(project: &Project, id: &str) -> Result<Report> {
         merge.confirm(&undo)
     };
     if let Err(error) = apply() {
-        undo.undo().at("put back the files in", &project.root)?;
+        roll_back(project, &run, &mut undo)?;
         return Err(Error { problem: format!("nothing was merged: {}", error.problem), ..error });
     }
     journal.record(Event::Merged);

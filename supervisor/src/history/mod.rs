@@ -2,6 +2,8 @@
 
 mod merge;
 mod past_runs;
+mod recovery;
 
 pub use merge::merge;
 pub use past_runs::History;
+pub use recovery::recover;

@@ -3,10 +3,11 @@
 use crate::error::{Context, Error, Result, exit};
 use crate::project::Project;
 use crate::state::RunFolder;
+use crate::undoing::{self, Undoing};
 use crate::user::person;
-use policy::report::{Event, Mode, Outcome, Report, State};
+use policy::report::{Event, Mode, Outcome, Report, State, UndoReport};
 use std::path::{Path, PathBuf};
-use undo::remove_tree;
+use undo::{UndoLog, remove_tree};
 
 pub struct History<'a> {
     project: &'a Project,
@@ -74,7 +75,7 @@ impl<'a> History<'a> {
         run.close(&mut journal)
     }
 
-    /// Puts back what a run or a merge changed. Unless `force`, it refuses to overwrite a later edit.
+    /// Puts back what a run or a merge changed. Unless `force`, it changes nothing if someone else's work is in the way.
     pub fn undo(&self, id: &str, force: bool) -> Result<Report> {
         let (run, _lock) = (self.project.store.find_run(id)?, self.project.store.lock()?);
         let (mut journal, mut undo, report) = (run.journal()?, run.undo_log(false)?, run.report()?);
@@ -84,31 +85,43 @@ impl<'a> History<'a> {
         {
             return Ok(report);
         }
-        undo.narrow_to_final_state().at("read the undo data in", &run.path)?;
-        let edited = undo.later_edits(&run.path).at("compare files in", &self.project.root)?;
+        let undoing = Undoing::afterwards(self.project, &run, &mut undo);
+        let edited: Vec<PathBuf> = undoing.conflicts();
         if !edited.is_empty() && !force {
-            let problem = format!(
-                "nothing was undone: {} changed after the run, and that edit would be lost",
-                self.list(&edited)
-            );
             return Err(Error::new(
                 exit::FAILED,
-                problem,
+                format!("nothing was undone: {} changed after the run last did", self.list(&edited)),
                 format!(
-                    "move the edit aside, undo any later run first, or overwrite it with: planlock undo {id} --force"
+                    "undo any later run first, or go ahead with: planlock undo {id} --force; that removes nothing that \
+                     the run did not make, and keeps what it overwrites for `planlock recover`"
                 ),
             ));
         }
-        if undo.final_state().at("read the undo data in", &run.path)?.is_none() {
-            // So that this undo, if it is killed, does not take its own work for later edits.
-            let _ = undo.changes(&|_| false).and_then(|changes| undo.save_final_state(&changes));
-        }
-        undo.undo().at("put back the files in", &self.project.root)?;
+        let outcome: UndoReport = undoing::report(self.project, &undoing.carry_out());
+        let failures: Vec<String> = outcome.failures().map(ToString::to_string).collect();
         if report.finished_at.is_none() {
             journal.record(Event::Finished { result: Outcome::Fail, exit_code: exit::FAILED, interrupted: true });
         }
-        journal.record(Event::Undone);
-        run.close(&mut journal)
+        journal.record(Event::Restored(outcome));
+        if failures.is_empty() {
+            journal.record(Event::Undone);
+            return run.close(&mut journal);
+        }
+        let unrecorded: String =
+            run.close(&mut journal).err().map(|it| format!("; {}", it.problem)).unwrap_or_default();
+        Err(Error::new(
+            exit::FAILED,
+            format!("the rest was undone, but {}{unrecorded}", first_ten(failures, "; ")),
+            format!("mend that, then: planlock undo {id}; or copy out the saved files: planlock recover {id} --to DIR"),
+        ))
+    }
+
+    /// The earlier attempts whose changes have not been undone, the latest first.
+    pub fn earlier_changes(&self, id: &str) -> Result<Vec<String>> {
+        let earlier = self.project.store.attempts_before(&self.project.store.find_run(id)?)?;
+        let has_changed =
+            |log: UndoLog| !log.is_empty() && !log.final_state().is_ok_and(|it| it.is_some_and(|it| it.is_empty()));
+        Ok(earlier.iter().rev().filter(|run| run.undo_log(false).is_ok_and(has_changed)).map(RunFolder::name).collect())
     }
 
     /// Removes runs that are past the newest `keep` and older than `age`. One that waits for a person or for an
@@ -120,9 +133,10 @@ impl<'a> History<'a> {
         let superseded =
             |run: &RunFolder| self.project.store.find_run(&run.id).is_ok_and(|latest| latest.attempt != run.attempt);
         let waits = |run: &RunFolder, report: &Report| {
-            !superseded(run)
-                && (report.is_parked()
-                    || (report.finished_at.is_none() && !run.undo_log(false).is_ok_and(|log| log.is_empty())))
+            let is_half_undone: bool = report.undo.iter().any(|undo| undo.failures().next().is_some());
+            (report.is_parked() && !superseded(run))
+                || ((report.finished_at.is_none() || is_half_undone)
+                    && !run.undo_log(false).is_ok_and(|log| log.is_empty()))
         };
         let old: Vec<&RunFolder> = runs
             .iter()
@@ -150,12 +164,13 @@ impl<'a> History<'a> {
 
     /// The first ten, from the workspace's root.
     pub(super) fn list(&self, paths: &[PathBuf]) -> String {
-        let shown: Vec<String> = paths
-            .iter()
-            .take(10)
-            .map(|path| Path::strip_prefix(path, &self.project.root).unwrap_or(path).display().to_string())
-            .collect();
-        shown.join(", ")
-            + &paths.len().checked_sub(11).map(|more| format!(" and {} more", more + 1)).unwrap_or_default()
+        let spell = |path: &PathBuf| Path::strip_prefix(path, &self.project.root).unwrap_or(path).display().to_string();
+        first_ten(paths.iter().map(spell).collect(), ", ")
     }
+}
+
+fn first_ten(mut items: Vec<String>, between: &str) -> String {
+    let more: String = items.len().checked_sub(11).map(|more| format!(" and {} more", more + 1)).unwrap_or_default();
+    items.truncate(10);
+    items.join(between) + &more
 }

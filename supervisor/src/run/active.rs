@@ -117,9 +117,8 @@ impl<'a> ActiveRun<'a> {
     pub fn resume(&mut self) -> Result<Report> {
         self.executor.progress.catch_up(self.recorder.journal.report(), self.agreement.plan());
         let (mut undo, folder) = (self.recorder.undo(), &self.recorder.folder.path);
-        let edited = undo.later_edits(folder).at("compare files with", folder)?;
-        edited.iter().try_for_each(|path| undo.keep_edit(path).at("save for undo", path))?;
-        undo.remove_final_state().at("reopen the undo data in", folder)?;
+        let plan = undo::Plan::afterwards(&undo, folder);
+        undo.resume(&plan.into_shared()).at("reopen the undo data in", folder)?;
         drop(undo);
         self.complete()
     }

@@ -7,12 +7,14 @@ use super::executor::Progress;
 use super::inspection::Inspection;
 use super::patch::{self, Staged};
 use super::recorder::Recorder;
+use super::salvage::keep_previewed;
 use super::{content, departures, preview};
 use crate::error::{Context, Error, Result, exit};
 use crate::terminal::Console;
+use crate::undoing::{self, Undoing};
 use policy::attempt::Invariant;
 use policy::files::target_path;
-use policy::report::{ChangedPath, Check, Event, Mode, Outcome, Report, SANDBOX_RULE};
+use policy::report::{ChangeCount, ChangedPath, Check, Event, Mode, Outcome, Report, SANDBOX_RULE, UndoReport};
 use policy::text::count;
 use sandbox::Ending;
 use std::collections::HashMap;
@@ -26,6 +28,8 @@ const MOST_LISTED: usize = 2000;
 #[derive(Default)]
 struct Listing {
     changes: Vec<ChangedPath>,
+    /// If `changes` is not all.
+    count: Option<ChangeCount>,
     /// Absent if the patch is written already, or cannot be.
     patch: Option<Staged>,
 }
@@ -52,9 +56,12 @@ impl Conclusion<'_> {
         let violated: bool = self.recorder.is_violated();
         let undoes = violated || self.end.is_unjudged() || exit_code.is_none();
         let exit_code = if violated { exit::VIOLATION } else { exit_code.unwrap_or(exit::FAILED) };
-        let undone = (undoes && self.agreement.mode != Mode::Preview).then(|| self.recorder.undo().undo());
-        self.agreement.made_folders.remove_unused(undoes);
-        let Listing { changes, patch } = listing;
+        let undone: Option<UndoReport> = match self.agreement.mode {
+            Mode::Preview if violated || result == Outcome::Fail => Some(keep_previewed(self.agreement, self.recorder)),
+            Mode::Preview => None,
+            _ => undoes.then(|| self.undo()),
+        };
+        let Listing { changes, count, patch } = listing;
         // Only now, since it takes git.
         let note = patch
             .and_then(|staged| staged.write(self.agreement.workdir(), self.recorder).unwrap_or_else(patch::missing));
@@ -68,19 +75,26 @@ impl Conclusion<'_> {
         if !changes.is_empty() || !review.is_empty() {
             self.recorder.record(Event::Changed { changes, review });
         }
-        if let Some(Err(error)) = &undone {
+        count.into_iter().for_each(|count| self.recorder.record(Event::Counted(count)));
+        let failure: Option<String> = undone.iter().flat_map(UndoReport::failures).next().map(ToString::to_string);
+        let is_undone: bool = undoes && self.agreement.mode != Mode::Preview && failure.is_none();
+        if let Some(failure) = failure {
             self.recorder.record(Event::Blocked {
-                reason: format!("the files could not all be put back: {error}"),
-                action: format!("mend that, then: planlock undo {}", self.recorder.folder.id),
+                reason: format!("the files could not all be put back: {failure}"),
+                action: format!("mend that, then: planlock undo {}", self.recorder.folder.name()),
             });
         }
+        undone
+            .filter(|it| *it != UndoReport::default())
+            .into_iter()
+            .for_each(|it| self.recorder.record(Event::Restored(it)));
         let result = if violated { Outcome::Fail } else { result };
         self.recorder.record(Event::Finished {
             result,
             exit_code,
             interrupted: matches!(self.end, End::Step(Ending::Interrupted(_))),
         });
-        if let Some(Ok(())) = undone {
+        if is_undone {
             self.recorder.record(Event::Undone);
         }
         if self.agreement.mode == Mode::Preview && result != Outcome::Parked {
@@ -92,6 +106,14 @@ impl Conclusion<'_> {
             .map_err(|error| Error { exit_code: if violated { exit::VIOLATION } else { error.exit_code }, ..error })
     }
 
+    fn undo(&mut self) -> UndoReport {
+        let project = self.agreement.project();
+        self.agreement.made_folders.remove_unused(true);
+        let undone = Undoing::at_once(project, &self.recorder.folder, &mut self.recorder.undo()).carry_out();
+        self.agreement.made_folders.remove_unused(true);
+        undoing::report(project, &undone)
+    }
+
     /// Returns the result and the exit code. `listing` is filled even if a later part fails.
     fn assess(&mut self, listing: &mut Listing) -> Result<(Outcome, Option<i32>)> {
         let root = self.agreement.workdir().root.clone();
@@ -100,6 +122,7 @@ impl Conclusion<'_> {
         let changes: Vec<&Changed> = all
             .iter()
             .filter(|change| !repository.as_ref().is_some_and(|repository| repository.holds_metadata(&change.path)))
+            .filter(|change| !self.recorder.undo().is_foreign(&change.path))
             .collect();
         self.record_sandbox_evidence();
         review.record(self.recorder);
@@ -135,7 +158,9 @@ impl Conclusion<'_> {
                 staged if whole => staged?.write(self.agreement.workdir(), self.recorder).map(|_| None)?,
                 staged => staged.map_err(|error| self.recorder.for_review.extend(patch::missing(error))).ok(),
             };
-            *listing = Listing { changes: listed.into_iter().take(MOST_LISTED).collect(), patch };
+            let files: usize = changes.iter().filter(|change| !change.effect().is_folder()).count();
+            let count = (changes.len() > MOST_LISTED).then_some(ChangeCount { paths: changes.len(), files });
+            *listing = Listing { changes: listed.into_iter().take(MOST_LISTED).collect(), count, patch };
         }
         // A person may do a missing step by hand while the run is parked, which shows only against its old state.
         for step in missing.iter().filter(|_| result == Outcome::Parked) {
@@ -155,7 +180,7 @@ impl Conclusion<'_> {
         {
             String::new()
         } else {
-            format!("; to put the files back: planlock undo {}", self.recorder.folder.id)
+            format!("; to put the files back: planlock undo {}", self.recorder.folder.name())
         };
         let (reason, action, code) = match &ending {
             Ending::Parked => return (Outcome::Parked, exit::PARKED),

@@ -7,11 +7,11 @@ use policy::attempt::Caller;
 use policy::files::Effect;
 use sandbox::{Ending, Ruling};
 use std::path::PathBuf;
-use undo::State;
+use undo::{Plan, Restorer, State};
 
 pub fn judge(handler: &mut StepHandler<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
     let rules = handler.agreement.rules_of(handler.step)?;
-    let touched = handler.recorder.undo().take_touched();
+    let touched = handler.recorder.undo().end_step();
     let is_denied = |effect: Effect<'_>| !rules.files.judge_effect(effect).is_allowed();
     let changes = handler
         .recorder
@@ -36,7 +36,9 @@ pub fn judge(handler: &mut StepHandler<'_>, ending: Ending, caller: Caller) -> R
         match ruling {
             Ruling::Allow => {}
             Ruling::Refuse => {
-                handler.recorder.undo().restore_path(&change.path).at("put back", &change.path)?;
+                let mut log = handler.recorder.undo();
+                let plan = Plan::while_running(&log, &change.path);
+                Restorer::begin(&mut log, plan).pause().at("put back", &change.path)?;
                 put_back = Some(change.path).filter(|_| change.before == State::Absent);
             }
             Ruling::End(ending) => return Ok(ending),

@@ -48,9 +48,9 @@ pub fn write(step: &Step, content: &str, agreement: &Agreement, recorder: &mut R
     for (path, state) in
         folders.chain([(path.as_path(), State::File { mode, sha256: hex::encode(Sha256::digest(content)) })])
     {
-        recorder.undo().save(path).at("save for undo", path)?;
+        recorder.undo().save_durably(path, &|_| false).at("save for undo", path)?;
         put(path, &state, Some(&staged)).at("write", path)?;
     }
-    recorder.undo().take_touched();
+    recorder.undo().end_step();
     std::fs::remove_file(&staged).at("remove", &staged).map(|()| Ending::Exited(0))
 }

@@ -31,6 +31,7 @@ mod preview;
 mod recorder;
 mod requests;
 mod runner;
+mod salvage;
 mod violation;
 
 pub use inspection::Merge;

@@ -2,6 +2,7 @@
 
 use super::Journal;
 use crate::error::{Context, Error, Result, exit};
+use crate::git::layout::companion;
 use policy::report::{Report, State};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
@@ -29,6 +30,12 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
+    /// As a command takes it. A first attempt needs its number only once there is a second.
+    pub fn name(&self) -> String {
+        let is_alone: bool = self.attempt == 1 && !self.path.with_file_name("2").exists();
+        if is_alone { self.id.clone() } else { format!("{}@{}", self.id, self.attempt) }
+    }
+
     pub fn journal_file(&self) -> PathBuf {
         self.path.join("journal.jsonl")
     }
@@ -78,7 +85,7 @@ impl RunFolder {
         if report.state == State::Running && idle.is_some() {
             report.state = State::Interrupted;
             report.blocking.push("planlock was killed before the run ended".to_owned());
-            report.required_actions.push(format!("put the files back with: planlock undo {}", self.id));
+            report.required_actions.push(format!("put the files back with: planlock undo {}", self.name()));
         }
         Ok(report)
     }
@@ -130,6 +137,8 @@ impl RunFolder {
     /// The log of changes to the real workspace, or to a preview's checkout.
     pub fn undo_log(&self, in_preview: bool) -> Result<UndoLog> {
         let folder = self.path.join(if in_preview { "preview-undo" } else { "undo" });
-        UndoLog::open(folder.clone()).at("read the undo data in", &folder)
+        let log =
+            UndoLog::open(folder.clone(), self.path.join("kept"), companion).at("read the undo data in", &folder)?;
+        Ok(if in_preview { log.unshared() } else { log })
     }
 }

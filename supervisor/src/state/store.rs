@@ -67,10 +67,22 @@ impl Store {
         make_private(&run.path).map(|()| run)
     }
 
-    /// The latest attempt.
-    pub fn find_run(&self, id: &str) -> Result<RunFolder> {
+    /// The latest attempt of `RUN`, or attempt N of `RUN@N`.
+    pub fn find_run(&self, name: &str) -> Result<RunFolder> {
+        let (id, wanted) = name.split_once('@').map_or((name, None), |(id, attempt)| (id, Some(attempt)));
         policy::plan::check_run_id(id)?;
-        self.attempts(id)?.last().map(|attempt| self.run(id, *attempt)).ok_or_else(|| {
+        let attempts: Vec<u32> = self.attempts(id)?;
+        if let Some((wanted, last)) = wanted.zip(attempts.last()) {
+            return wanted.parse().ok().filter(|it| attempts.contains(it)).map(|it| self.run(id, it)).ok_or_else(
+                || {
+                    Error::usage(
+                        format!("run {id} has no attempt {wanted:?}"),
+                        format!("its latest is {id}@{last}, and `planlock runs` lists the others"),
+                    )
+                },
+            );
+        }
+        attempts.last().map(|attempt| self.run(id, *attempt)).ok_or_else(|| {
             let ids = self.run_ids().unwrap_or_default();
             let fix = nearest(id, ids.iter().map(String::as_str))
                 .map_or("`planlock runs` lists this workspace's runs".to_owned(), |near| {
@@ -78,6 +90,11 @@ impl Store {
                 });
             Error::usage(format!("there is no run {id} in this workspace"), fix)
         })
+    }
+
+    pub fn attempts_before(&self, run: &RunFolder) -> Result<Vec<RunFolder>> {
+        let earlier = self.attempts(&run.id)?.into_iter().filter(|attempt| *attempt < run.attempt);
+        Ok(earlier.map(|attempt| self.run(&run.id, attempt)).collect())
     }
 
     /// Every attempt, oldest first. What cannot be listed, or does not verify, is named on standard error and left out.

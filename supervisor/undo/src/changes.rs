@@ -1,6 +1,7 @@
 //! The net change since the log began.
 
 use crate::changed::Changed;
+use crate::handle::Handle;
 use crate::records::Records;
 use crate::state::{State, entry_at};
 use policy::files::{Effect, Entry};
@@ -80,14 +81,19 @@ fn descend(candidate: Candidate<'_>, skip: Skip<'_>, visit: Visit<'_>) -> io::Re
         return Ok(());
     }
     // A step could close a folder to hide what it put there.
-    let mode = path.symlink_metadata()?.permissions().mode() & 0o7777;
+    let folder = Handle::exact(path)?;
+    let (mode, pinned) = (folder.stat.st_mode & 0o7777, folder.pinned_path());
     let is_closed = mode & 0o500 != 0o500;
     let set_mode = |wanted: u32| {
-        if is_closed { fs::set_permissions(path, PermissionsExt::from_mode(wanted)) } else { Ok(()) }
+        if is_closed { fs::set_permissions(&pinned, PermissionsExt::from_mode(wanted)) } else { Ok(()) }
     };
     set_mode(mode | 0o500)?;
-    let listed = fs::read_dir(path)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))));
-    let visited = listed.collect::<io::Result<BTreeMap<_, _>>>()?.into_iter().try_for_each(|(name, kind)| {
+    let listed =
+        fs::read_dir(&pinned)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))));
+    let listed = listed.collect::<io::Result<BTreeMap<_, _>>>()?;
+    // One descriptor for each level would run out in a deep tree.
+    let _folder = is_closed.then_some(folder);
+    let visited = listed.into_iter().try_for_each(|(name, kind)| {
         let child = path.join(name);
         if skip(&child) {
             return Ok(());

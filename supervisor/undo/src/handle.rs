@@ -27,7 +27,23 @@ impl Handle {
 
     /// Pins an absolute path that passes through no link. A link at its end is pinned itself.
     pub fn exact(path: &Path) -> nix::Result<Self> {
-        Self::new(without_links(AT_FDCWD, path, OFlag::O_NOFOLLOW)?)
+        let fits = |part: &&Path| part.as_os_str().len() < libc::PATH_MAX as usize;
+        if fits(&path) {
+            return Self::new(without_links(AT_FDCWD, path, OFlag::O_NOFOLLOW)?);
+        }
+        // A moved folder can take a name past PATH_MAX, so the rest is opened part by part.
+        let start = path.ancestors().find(fits).ok_or(Errno::ENAMETOOLONG)?;
+        let mut rest = path.iter().skip(start.iter().count());
+        let next = |folder: OwnedFd, name: &std::ffi::OsStr| without_links(&folder, name.as_ref(), OFlag::O_NOFOLLOW);
+        Self::new(rest.try_fold(without_links(AT_FDCWD, start, OFlag::O_DIRECTORY)?, next)?)
+    }
+
+    /// Like `exact`. `None` if nothing is there, or a link stands where a folder was.
+    pub fn found(path: &Path) -> io::Result<Option<Self>> {
+        match Self::exact(path) {
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Ok(None),
+            result => Ok(Some(result?)),
+        }
     }
 
     pub fn kind(&self) -> u32 {
@@ -78,10 +94,7 @@ pub fn if_reachable<T>(result: nix::Result<T>) -> nix::Result<Option<T>> {
 
 /// Up to `most` bytes of a file that a step may have written. `None` unless it is a plain file that no link leads to.
 pub fn read_plain(path: &Path, most: usize) -> io::Result<Option<Vec<u8>>> {
-    let found = match Handle::exact(path) {
-        Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => return Ok(None),
-        result => result?,
-    };
+    let Some(found) = Handle::found(path)? else { return Ok(None) };
     let mut bytes = Vec::new();
     let read = || open_own(&found)?.take(most as u64).read_to_end(&mut bytes);
     Ok((found.kind() == libc::S_IFREG).then(read).transpose()?.map(|_| bytes))

@@ -1,15 +1,16 @@
 //! What stands at a name, exactly enough to tell whether it changed.
 
 use crate::handle::{Handle, open_own};
-use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2, readlinkat};
 use policy::files::Entry;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+const BLOCK: usize = 4 << 10;
 const BUFFER: usize = 16 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +36,7 @@ pub enum State {
 
 impl State {
     pub fn of(path: &Path) -> io::Result<Self> {
-        Self::copying(path, None).map(|(state, _)| state)
+        Handle::found(path)?.map_or(Ok(Self::Absent), |found| Self::copying(&found, None))
     }
 
     /// For a name that was just seen to be a plain file. Also gives up to `most` bytes of it.
@@ -47,21 +48,28 @@ impl State {
         Ok((Self::File { mode: mode & 0o7777, sha256 }, head))
     }
 
-    /// Also gives the time of the last change, and copies a file's content to `copy`.
-    pub fn copying(path: &Path, copy: Option<&Path>) -> io::Result<(Self, (i64, i64))> {
-        let Some(found) = find(path)? else { return Ok((Self::Absent, (0, 0))) };
+    /// Also copies a file's content to `copy`.
+    pub(crate) fn copying(found: &Handle, copy: Option<&Path>) -> io::Result<Self> {
         let mode = found.stat.st_mode & 0o7777;
-        let state = match found.kind() {
-            libc::S_IFDIR => Self::Folder { mode },
-            libc::S_IFLNK => Self::Link { target: fs::read_link(path)? },
-            libc::S_IFREG => {
-                let (file, mut copy) = (open_own(&found)?, copy.map(File::create).transpose()?);
-                let sha256 = digest(file, |part| copy.iter_mut().try_for_each(|copy| copy.write_all(part)))?;
-                Self::File { mode, sha256 }
+        Ok(match (found.kind(), copy) {
+            (libc::S_IFDIR, _) => Self::Folder { mode },
+            (libc::S_IFLNK, _) => Self::Link { target: readlinkat(&found.fd, "")?.into() },
+            (libc::S_IFREG, None) => Self::File { mode, sha256: digest(open_own(found)?, |_| Ok(()))? },
+            (libc::S_IFREG, Some(copy)) => {
+                let copied = File::create(copy).and_then(|to| copy_content(open_own(found)?, &to));
+                Self::File { mode, sha256: copied.inspect_err(|_| drop(fs::remove_file(copy)))? }
             }
             _ => Self::Special { mode: found.stat.st_mode },
-        };
-        Ok((state, (found.stat.st_mtime, found.stat.st_mtime_nsec)))
+        })
+    }
+
+    /// Whether the two differ in their modes at most.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { sha256, .. }, Self::File { sha256: other, .. }) => sha256 == other,
+            (Self::Folder { .. }, Self::Folder { .. }) => true,
+            _ => self == other,
+        }
     }
 
     pub fn is_empty_file(&self) -> bool {
@@ -79,14 +87,6 @@ impl State {
     }
 }
 
-fn find(path: &Path) -> io::Result<Option<Handle>> {
-    match Handle::exact(path) {
-        // A link that stands where a folder was must not be followed.
-        Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Ok(None),
-        result => Ok(Some(result?)),
-    }
-}
-
 /// The file and its mode, unless something else has taken its place. `O_NONBLOCK` is in case that is a FIFO.
 fn open_plain(path: &Path) -> io::Result<Option<(File, u32)>> {
     let how = OpenHow::new().flags(OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC);
@@ -94,18 +94,34 @@ fn open_plain(path: &Path) -> io::Result<Option<(File, u32)>> {
     match openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).and_then(Handle::new) {
         Ok(found) => Ok(is_plain(&found).then(|| (found.fd.into(), found.stat.st_mode))),
         // Its owner may have taken away the right to read it.
-        Err(_) => find(path)?.filter(is_plain).map(|found| Ok((open_own(&found)?, found.stat.st_mode))).transpose(),
+        Err(_) => {
+            Handle::found(path)?.filter(is_plain).map(|found| Ok((open_own(&found)?, found.stat.st_mode))).transpose()
+        }
     }
 }
 
 /// What kind of thing stands at a name, without reading it.
 pub fn entry_at(path: &Path) -> io::Result<Entry> {
-    Ok(find(path)?.map_or(Entry::Absent, |found| match found.kind() {
+    Ok(Handle::found(path)?.map_or(Entry::Absent, |found| match found.kind() {
         libc::S_IFREG => Entry::File,
         libc::S_IFDIR => Entry::Folder,
         libc::S_IFLNK => Entry::Link,
         _ => Entry::Special,
     }))
+}
+
+/// Returns the hash. The copy of a sparse file is sparse.
+pub(crate) fn copy_content(from: File, to: &File) -> io::Result<String> {
+    let (about, mut length) = (from.metadata()?, 0);
+    let is_sparse: bool = about.blocks() * 512 < about.len();
+    let sha256 = digest(from, |part| {
+        part.chunks(if is_sparse { BLOCK } else { BUFFER }).try_for_each(|block| {
+            let (at, is_hole) = (length, is_sparse && *block == [0; BLOCK][..block.len()]);
+            length += block.len() as u64;
+            if is_hole { Ok(()) } else { to.write_all_at(block, at) }
+        })
+    })?;
+    if is_sparse { to.set_len(length).map(|()| sha256) } else { Ok(sha256) }
 }
 
 fn digest(mut file: File, mut reader: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<String> {

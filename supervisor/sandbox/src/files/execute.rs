@@ -21,6 +21,7 @@ const BINPRM_BUF_SIZE: usize = 256;
 
 pub fn execute(files: &mut Files, mut name: Name<'_>) -> CallResult {
     files.umasks.forget();
+    files.permits.before_program();
     let call = name.call;
     for _ in 0..MOST_INTERPRETERS {
         let place = files.locator.locate_with(libc::AT_EMPTY_PATH, Operation::Execute, &name, true)?;

@@ -3,6 +3,7 @@
 mod attributes;
 mod broker;
 mod cache;
+mod closes;
 mod entries;
 mod execute;
 mod locator;

@@ -39,6 +39,9 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
         permit_move(files, call, &target, &source)?;
     }
     sys::rename((from_folder.as_fd(), from_name), (to_folder.as_fd(), to_name), flags)?;
+    for (moved, end) in [(&source, &target), (&target, &source)].into_iter().take(1 + usize::from(swaps)) {
+        claim_late_arrivals(files, moved, end)?;
+    }
     files.cache.clear();
     files.coverage.lose(&target.path);
     if swaps {
@@ -68,6 +71,19 @@ fn permit_move(files: &mut Files, call: &Call, source: &Resolved, target: &Resol
         let arrival = target.path.join(entry.path().strip_prefix(&source.path).map_err(|_| Errno::EINVAL)?);
         permits.write(call, Change { removes: true, ..permits.change_at(Rename, entry.path(), true, is_folder) })?;
         permits.write(call, permits.change_at(Rename, &arrival, false, is_folder))?;
+    }
+    Ok(())
+}
+
+/// The wall lets a step make names in a scratch folder up to the moment that it moves. Undo must not take those for
+/// someone else's.
+fn claim_late_arrivals(files: &mut Files, source: &Resolved, target: &Resolved) -> nix::Result<()> {
+    let scratch = &files.enforcer.rules().files.scratch;
+    if !source.is_folder() || !scratch.contains(&source.path) || scratch.contains(&target.path) {
+        return Ok(());
+    }
+    for entry in WalkDir::new(&target.path).min_depth(1).into_iter().flatten() {
+        files.permits.claim(entry.path())?;
     }
     Ok(())
 }

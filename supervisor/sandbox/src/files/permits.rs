@@ -1,5 +1,6 @@
 //! Gets the verdict on reading or changing a real path, and saves the old state before a change.
 
+use super::closes::Closes;
 use super::resolve::Resolved;
 use crate::call::Call;
 use crate::ending::Ending;
@@ -9,8 +10,9 @@ use nix::errno::Errno;
 use policy::attempt::Operation;
 use policy::files::{Change, StepNames, Writable};
 use policy::process::{private_to, read_foreign, write_proc};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
+use undo::handle::errno;
 use undo::{UndoLog, remove_tree};
 
 pub struct Permits {
@@ -18,11 +20,17 @@ pub struct Permits {
     tree: Tree,
     undo: Arc<Mutex<UndoLog>>,
     names: StepNames,
+    closes: Closes,
+    /// What the present call has been allowed to change, outside scratch space.
+    changing: Vec<PathBuf>,
+    /// The scratch folders that the step has written in.
+    scratch_folders: Vec<PathBuf>,
 }
 
 impl Permits {
     pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree, undo: Arc<Mutex<UndoLog>>) -> Self {
-        Self { enforcer, tree, undo, names: StepNames::default() }
+        let (closes, names) = (Closes::new(undo.clone()), StepNames::default());
+        Self { enforcer, tree, undo, names, closes, changing: Vec::new(), scratch_folders: Vec::new() }
     }
 
     pub(super) fn undo(&self) -> MutexGuard<'_, UndoLog> {
@@ -61,14 +69,59 @@ impl Permits {
         let verdict = self.names.judge_write(&self.enforcer.rules().files, change);
         let (writable, path) = (self.enforcer.enforce_or(call, verdict, Writable::Granted)?, change.path);
         tracing::debug!(operation = %change.operation, target = %path.display(), ?writable, "allowed");
-        if writable != Writable::Scratch
-            && let Err(error) = self.undo().save(path)
-        {
+        match writable {
+            Writable::Scratch => self.note_scratch(path),
+            _ => self.save(path)?,
+        }
+        Ok(writable)
+    }
+
+    /// Counts a name in a new folder as the step's own.
+    pub(super) fn claim(&mut self, path: &Path) -> nix::Result<()> {
+        self.undo().claim(path).map_err(errno)
+    }
+
+    fn save(&mut self, path: &Path) -> nix::Result<()> {
+        self.closes.catch_up();
+        let rules = self.enforcer.rules();
+        let saved = self.undo().save_durably(path, &|other| rules.files.may_read(other));
+        if let Err(error) = saved {
             let problem = format!("the old state of {} could not be saved for undo: {error}", path.display());
             self.enforcer.end(Ending::Broken(problem));
             return Err(Errno::EIO);
         }
-        Ok(writable)
+        self.changing.push(path.to_owned());
+        Ok(())
+    }
+
+    /// For a name that is granted, in a folder that the run made. `create` must fail if the name exists.
+    pub(super) fn create<T>(&mut self, path: &Path, create: impl FnOnce() -> Option<T>) -> Option<T> {
+        let made = self.undo().create_in_new_folder(path, create);
+        made.inspect(|_| self.changing.push(path.to_owned()))
+    }
+
+    /// Call when a call has been carried out, and before it is answered.
+    pub fn end_call(&mut self, opened: bool) {
+        self.changing.drain(..).for_each(|path| self.closes.after_change(&path, opened));
+    }
+
+    /// A script's next program starts when the last has closed its files, which makes this a sure time to see that.
+    pub(super) fn before_program(&self) {
+        self.closes.catch_up();
+    }
+
+    /// Undo does not cover scratch space, and says so of each folder that was written in.
+    pub(super) fn note_scratch(&mut self, path: &Path) {
+        if self.scratch_folders.iter().any(|known| path.starts_with(known)) {
+            return;
+        }
+        let rules = self.enforcer.rules();
+        let folder: &Path = path.ancestors().filter(|above| rules.files.scratch.contains(above)).last().unwrap_or(path);
+        if rules.files.scratch.contains(folder) && !folder.starts_with(rules.private_folder()) {
+            // On a full disk the step's own write matters more than this line of the summary.
+            let _ = self.undo().note_uncovered(folder);
+        }
+        self.scratch_folders.push(folder.to_owned());
     }
 
     pub(super) fn write_proc(&self, call: &Call, path: &Path) -> nix::Result<()> {

@@ -34,8 +34,15 @@ pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> CallResult {
         let fd = open(path, ours | OFlag::O_NONBLOCK, Mode::empty())?;
         fcntl(&fd, FcntlArg::F_SETFL(flags)).map(|_| descriptor(fd, flags))
     };
+    // O_NONBLOCK fails on a file with a lease, such as the one that `closes` holds for a moment.
+    let is_leased = |result: &CallResult| found.kind() == libc::S_IFREG && matches!(result, Err(Errno::EWOULDBLOCK));
     if found.kind() != libc::S_IFIFO || flags.intersects(OFlag::O_NONBLOCK | OFlag::O_RDWR) {
-        return at_once(&found.pinned_path());
+        let result = at_once(&found.pinned_path());
+        return if is_leased(&result) {
+            open(&found.pinned_path(), ours, Mode::empty()).map(|fd| descriptor(fd, flags))
+        } else {
+            result
+        };
     }
     let (call, fifo) = (call.clone(), Handle::duplicate(&found.fd)?);
     let wait_for_other_end = move || match flags.contains(OFlag::O_WRONLY) {

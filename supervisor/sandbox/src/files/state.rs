@@ -53,12 +53,17 @@ impl Files {
 
     /// Whether the wall itself lets the step make, change or remove this name.
     pub(super) fn wall_writes(&mut self, name: &Name<'_>, follow: bool) -> bool {
-        self.fast_paths.has(FastPath::ScratchWrites)
-            && name.spelling().is_ok_and(|spelling| {
-                (!follow && self.in_folder_of(&spelling, EveryName::Scratch))
-                    || (split(&spelling.normal).is_some_and(|(folder, _)| self.coverage.writes(folder))
-                        && matches!(spelling.exists(follow), Ok(()) | Err(Errno::ENOENT)))
-            })
+        let Some(spelling) = self.fast_paths.has(FastPath::ScratchWrites).then(|| name.spelling().ok()).flatten()
+        else {
+            return false;
+        };
+        let is_scratch: bool = (!follow && self.in_folder_of(&spelling, EveryName::Scratch))
+            || (split(&spelling.normal).is_some_and(|(folder, _)| self.coverage.writes(folder))
+                && matches!(spelling.exists(follow), Ok(()) | Err(Errno::ENOENT)));
+        if is_scratch {
+            self.permits.note_scratch(&spelling.normal);
+        }
+        is_scratch
     }
 
     /// Whether this holds for every name in the same folder. A "no" may be cautious.

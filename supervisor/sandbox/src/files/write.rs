@@ -88,7 +88,7 @@ fn create_in_new_folder(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: 
     // With no link in the way, the spelling is the path that was judged.
     let how = OpenHow::new().flags(flags | OFlag::O_EXCL | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     let create = |mode| openat2(AT_FDCWD, spelling.absolute, how.mode(mode));
-    files.umasks.create(name.call, mode, create, Handle::duplicate).ok()
+    files.permits.create(&spelling.normal, || files.umasks.create(name.call, mode, create, Handle::duplicate).ok())
 }
 
 fn open_existing(files: &mut Files, call: &Call, place: &Resolved, found: &Handle, flags: OFlag) -> CallResult {

@@ -52,6 +52,19 @@ pub fn set_attribute(path: &Path, name: &OsStr, value: Option<&[u8]>, flags: i32
     Errno::result(result).map(drop)
 }
 
+/// Asks for a read lease and gives it back at once. Only a file's owner may, and some file systems have none.
+pub fn writers(file: &std::fs::File) -> undo::Writers {
+    const F_SETSIG: i32 = 10;
+    // SAFETY: each of these commands takes an integer.
+    let set = |command: i32, value: i32| Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
+    // A writer that comes just now breaks the lease, with a signal. SIGIO would end this process, and SIGURG is ignored.
+    match set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, libc::F_RDLCK)) {
+        Ok(_) => set(libc::F_SETLEASE, libc::F_UNLCK).map_or(undo::Writers::Unknown, |_| undo::Writers::Nobody),
+        Err(Errno::EAGAIN) => undo::Writers::Somebody,
+        Err(_) => undo::Writers::Unknown,
+    }
+}
+
 fn c_string(text: &OsStr) -> nix::Result<CString> {
     CString::new(text.as_bytes()).map_err(|_| Errno::EINVAL)
 }

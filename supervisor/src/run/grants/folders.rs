@@ -39,7 +39,7 @@ impl MadeFolders {
                 .into_iter()
                 .rev()
             {
-                if !scratch {
+                if !scratch || undo.before.is_new(missing) {
                     undo.save(missing).at("save for undo", missing)?;
                 }
                 match std::fs::create_dir(missing) {
