@@ -1,7 +1,7 @@
 //! Git is undone as git.
 
 use crate::session::{EVERYTHING, STOP, Session, assert_sound, exceptions, id_of, project};
-use integration_tests::{Fixture, User, as_each_user};
+use integration_tests::{Fixture, User, as_each_user, rule};
 
 const COMMIT: &str = "echo run >> src/a; git commit -qam run";
 
@@ -96,8 +96,8 @@ fn whatever_a_step_does_to_the_repository_it_is_sound_afterwards() {
     const LOOSE: &str = ".git/objects/ab/cdef0123456789abcdef0123456789abcdef01";
     as_each_user(|user| {
         for script in [
-            "git reflog expire --expire=now --all; git branch -D old/one; git tag -d v1; git stash drop; git gc -q --prune=now",
-            "git branch -D old/one; git branch old; git branch -m main new/main; git stash pop",
+            "git reflog expire --expire=now --all; git update-ref -d refs/heads/old/one; git tag -d v1; git stash drop; git gc -q --prune=now",
+            "git update-ref -d refs/heads/old/one; git branch old; git checkout -qb new/main; git update-ref -d refs/heads/main; git stash pop",
             "rm -rf .git/objects/* .git/refs .git/logs .git/packed-refs .git/index .git/HEAD",
             "echo junk | tee -a .git/packed-refs .git/logs/HEAD .git/refs/heads/main .git/index .git/index.lock",
             &format!(
@@ -118,7 +118,7 @@ fn whatever_a_step_does_to_the_repository_it_is_sound_afterwards() {
             let (before, logs) = (state(), fixture.bare("find .git/logs -type f -exec cat {} +").stdout);
             fixture
                 .wrap(&EVERYTHING, &format!("{script}; {STOP}"))
-                .expect(77)
+                .stopped("read", "secret", rule::READ_SCOPE)
                 .says("files:     the files were put back");
             assert_eq!(state(), before, "{script}");
             let now = fixture.bare("find .git/logs -type f -exec cat {} +").stdout;

@@ -1,7 +1,7 @@
 //! Undo does all that it can, puts back all that a file was, and says what it could not.
 
 use crate::session::{EVERYTHING, STOP, exceptions, id_of, project, recovered};
-use integration_tests::{Outcome, User, as_each_user, cannot_run, has_programs, in_own_network, planlock};
+use integration_tests::{Outcome, User, as_each_user, cannot_run, has_programs, in_own_network, planlock, rule};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use std::path::Path;
 
@@ -17,7 +17,7 @@ fn closed_folders_and_long_paths_are_put_back() {
             let fixture = project(user);
             let before = fixture.snapshot(".");
             let outcome = fixture.wrap(&EVERYTHING, &format!("echo run > src/b; {script}; {STOP}"));
-            outcome.expect(77).says("the files were put back");
+            outcome.stopped("read", "secret", rule::READ_SCOPE).says("the files were put back");
             assert_eq!(fixture.snapshot("."), before, "{outcome}");
             assert_eq!(fixture.read(recovered(&fixture, id_of(&outcome)).join("src/b")), "run\n");
         }
@@ -38,7 +38,7 @@ fn a_disk_that_holds_both_the_workspace_and_the_state_may_fill() {
             let before = fixture.snapshot(".");
             let outcome =
                 fixture.wrap(&["--write", "./"], &format!("rm a; echo run > b; cat /dev/zero > filler; {STOP}"));
-            outcome.expect(77).says("the files were put back");
+            outcome.stopped("read", "secret", rule::READ_SCOPE).says("the files were put back");
             assert_eq!(fixture.snapshot("."), before);
             assert!(recovered(&fixture, id_of(&outcome)).join("filler").metadata().unwrap().len() > 500 << 10);
             umount2::<Path>(&disk, MntFlags::MNT_DETACH).unwrap();
@@ -76,7 +76,10 @@ fn owners_holes_and_times_come_back() {
     fixture.bare(setup).expect(0);
     let state = || fixture.bare("stat -c '%n %u %g %a %s %y' src/*").stdout;
     let before = state();
-    fixture.wrap(&EVERYTHING, &format!("rm -rf src/*; {STOP}")).expect(77).says("the files were put back");
+    fixture
+        .wrap(&EVERYTHING, &format!("rm -rf src/*; {STOP}"))
+        .stopped("read", "secret", rule::READ_SCOPE)
+        .says("the files were put back");
     assert_eq!(state(), before);
     fixture.bare("test $(stat -c %b src/sparse) -lt 100 && test $(du -sk {home} | cut -f1) -lt 1000").expect(0);
 }
@@ -123,7 +126,10 @@ fn a_folder_that_undo_does_not_cover_is_named() {
     fixture.write(".gitignore", "data/\nidle/\n").write("data/app.db", "rows").commit();
     let flags = ["--write", "data/", "--write", "idle/", "--write", "src/"];
     let outcome = fixture.wrap(&flags, &format!("rm data/app.db src/b; touch $TMPDIR/x $HOME/x; {STOP}"));
-    assert_eq!(exceptions(outcome.expect(77).says("data/ is scratch space")), ["uncovered data/"]);
+    assert_eq!(
+        exceptions(outcome.stopped("read", "secret", rule::READ_SCOPE).says("data/ is scratch space")),
+        ["uncovered data/"]
+    );
     assert!(fixture.exists("src/b") && !outcome.stderr.contains("were put back"));
 
     let run = fixture.wrap(&flags, "touch data/new");

@@ -3,7 +3,7 @@
 //! Every line that either side writes is unique, so a line that is nowhere to be found has been lost.
 
 use crate::session::{Session, assert_sound, recovered};
-use integration_tests::{Fixture, User, wait_until};
+use integration_tests::{Fixture, Outcome, User, wait_until};
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -40,17 +40,30 @@ const STEPS_GIT_WORK: [&str; 7] = [
     "git stash -q",
     "git gc -q",
     "git tag tN",
-    "git branch -D old",
+    "git update-ref -d refs/heads/old",
     "git checkout -qf main",
     "git reflog expire --expire=now --all",
 ];
 
-struct Dice(u64, u32);
+struct Dice {
+    state: u64,
+    numbers: u32,
+    /// Shown if the sequence fails.
+    story: String,
+}
+
+impl Drop for Dice {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.story);
+        }
+    }
+}
 
 impl Dice {
     fn below(&mut self, count: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % count
+        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.state >> 33) as usize % count
     }
 
     fn command(&mut self, who: &str, with_git: bool) -> String {
@@ -59,10 +72,12 @@ impl Dice {
             3 if with_git && who == "run" => &STEPS_GIT_WORK,
             _ => &FILE_WORK,
         };
-        self.1 += 1;
+        self.numbers += 1;
         let command = list[self.below(list.len())].replace("LINE", "line-WHO-N").replace("WHO", who);
-        let command = command.replace('N', &self.1.to_string());
-        command.replace('F', NAMES[self.below(NAMES.len())]).replace('G', NAMES[self.below(NAMES.len())])
+        let command = command.replace('N', &self.numbers.to_string());
+        let command = command.replace('F', NAMES[self.below(NAMES.len())]).replace('G', NAMES[self.below(NAMES.len())]);
+        self.story += &format!("{who}: {command}\n");
+        command
     }
 }
 
@@ -107,14 +122,22 @@ fn assert_none_lost(fixture: &Fixture, run: &str, wanted: &BTreeSet<String>) {
     assert_sound(fixture);
 }
 
+/// Someone else's file may stand where the run's folder was, or their folder where its file was.
+fn is_blocked(outcome: &Outcome) -> bool {
+    let mut failures = outcome.stderr.split("could not be put back: ").skip(1).peekable();
+    failures.peek().is_some()
+        && failures
+            .all(|why| ["Directory not empty", "File exists", "not a directory"].iter().any(|it| why.starts_with(it)))
+}
+
 fn undo(fixture: &Fixture, run: &str) {
     let before = fixture.snapshot(".");
     let outcome = fixture.planlock(&["undo", run]);
-    if outcome.code != 0 && outcome.expect(1).stderr.contains("nothing was undone") {
+    if outcome.code != 0 && !is_blocked(outcome.expect(1)) {
+        outcome.says("nothing was undone");
         assert_eq!(fixture.snapshot("."), before);
         let forced = fixture.planlock(&["undo", run, "--force"]);
-        // Someone else's file may stand where the run's folder was, or their folder where its file was.
-        assert!(forced.code == 0 || forced.expect(1).stderr.contains("the rest was undone"), "{forced}");
+        assert!(forced.code == 0 || is_blocked(forced.expect(1)), "{forced}");
     }
 }
 
@@ -123,9 +146,9 @@ fn in_place(fixture: &Fixture, dice: &mut Dice) {
         || fixture.bare("git status -sb; git show-ref; find . -name .git -prune -o -printf '%p %m\\n' | sort").stdout;
     let (at_start, is_alone) = ((state(), lines_in(&fixture.workspace)), dice.below(4) == 0);
     let (mut session, mut wanted, mut branches) = (Session::start(fixture), BTreeSet::new(), BTreeSet::new());
+    let mut by_step = BTreeSet::new();
     let person = |dice: &mut Dice, branches: &mut BTreeSet<String>| {
         let command = dice.command("person", true);
-        eprintln!("person: {command}");
         branches.extend(command.strip_prefix("git branch ").map(str::to_owned));
         fixture.bare(&command);
     };
@@ -135,12 +158,14 @@ fn in_place(fixture: &Fixture, dice: &mut Dice) {
             continue;
         }
         let (command, before) = (dice.command("run", true), lines_in(&fixture.workspace));
-        eprintln!("step: {command}");
         assert!(session.attempt(&command).is_some(), "the run ended: {}", session.said());
-        wanted.extend((&before - &lines_in(&fixture.workspace)).into_iter().filter(|line| !line.contains("-run-")));
+        let after = lines_in(&fixture.workspace);
+        // The step may destroy what it wrote itself, or brought out of git.
+        by_step.extend(&after - &before);
+        wanted.extend(&(&before - &after) - &by_step);
     }
     let ending = ["stop", "kill", "pass"][dice.below(3)];
-    eprintln!("ending: {ending}");
+    dice.story += &format!("{ending}\n");
     match ending {
         "kill" => session.kill(),
         "pass" => _ = session.end().expect(0),
@@ -156,7 +181,9 @@ fn in_place(fixture: &Fixture, dice: &mut Dice) {
     let (git_before, own_files) =
         (facts_of_git(fixture, &branches), fixture.bare("grep -r . new --include 'person-*'").stdout);
     if ending == "stop" {
-        eprintln!("{}", session.stop().stderr)
+        let outcome = session.stop();
+        assert!(outcome.report["state"] == "undone" || is_blocked(&outcome), "{outcome}");
+        dice.story += &outcome.stderr;
     } else {
         undo(fixture, &run)
     }
@@ -178,15 +205,14 @@ fn at_risk(fixture: &Fixture, line: &str) -> bool {
 
 fn previewed(fixture: &Fixture, dice: &mut Dice) {
     let commands: Vec<String> = (0..2 + dice.below(6)).map(|_| dice.command("run", false)).collect();
-    eprintln!("preview: {commands:?}");
     fixture.plan(json!({"write": ["./"]}), &[("exec", &(commands.join("; ") + "; true"))]);
     fixture.approve().planlock(&["preview", "plan.json"]).expect(0);
     let person = |dice: &mut Dice| {
         for command in (0..dice.below(3)).map(|_| dice.command("person", true)).collect::<Vec<_>>() {
-            eprintln!("person: {command}");
             fixture.bare(&command);
         }
     };
+    dice.story += "previewed\n";
     person(dice);
     let (before, wanted) = (fixture.snapshot("."), lines_in(&fixture.workspace));
     let merge = fixture.planlock(&["merge", "run_1"]);
@@ -195,6 +221,7 @@ fn previewed(fixture: &Fixture, dice: &mut Dice) {
         return assert_eq!(fixture.snapshot("."), before);
     }
     assert_none_lost(fixture, "run_1", &wanted);
+    dice.story += "merged\n";
     let replaced = &wanted - &lines_in(&fixture.workspace);
     person(dice);
     let wanted = &replaced | &lines_in(&fixture.workspace);
@@ -206,8 +233,9 @@ fn sequences(user: User, offset: u64) {
     let setting = |name: &str| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
     let first = setting("PLANLOCK_TEST_SEED").unwrap_or(0);
     for seed in first..first + setting("PLANLOCK_TEST_SEQUENCES").unwrap_or(SEQUENCES) {
-        eprintln!("seed {seed}, as {user:?}");
-        let (fixture, mut dice) = (prepared(user), Dice((seed * 2 + offset).wrapping_mul(0x9e37_79b9_7f4a_7c15), 0));
+        let state = (seed * 2 + offset).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let (fixture, mut dice) =
+            (prepared(user), Dice { state, numbers: 0, story: format!("seed {seed}, as {user:?}\n") });
         if dice.below(5) == 0 { previewed(&fixture, &mut dice) } else { in_place(&fixture, &mut dice) }
     }
 }

@@ -1,7 +1,7 @@
 //! A person works in the same files as the run.
 
 use crate::session::{EVERYTHING, STOP, Session, exceptions, id_of, project, recovered};
-use integration_tests::{User, as_each_user};
+use integration_tests::{User, as_each_user, rule};
 
 #[test]
 fn a_persons_lines_stay_when_the_runs_are_taken_out() {
@@ -74,7 +74,11 @@ fn a_step_cannot_pass_its_own_work_off_as_a_persons() {
         ] {
             let fixture = project(user);
             let before = fixture.snapshot(".");
-            fixture.wrap(&EVERYTHING, &format!("set -e; {script}; sleep 0.1; {STOP}")).expect(77);
+            fixture.wrap(&EVERYTHING, &format!("set -e; {script}; sleep 0.1; {STOP}")).stopped(
+                "read",
+                "secret",
+                rule::READ_SCOPE,
+            );
             assert_eq!(fixture.snapshot("."), before, "{script}");
         }
     });
@@ -107,7 +111,7 @@ fn nothing_is_written_through_a_hard_link_to_another_file() {
             let fixture = project(user);
             fixture.bare("echo draft >> src/a; ln {outside}/dir/inner src/linked").expect(0);
             let before = [fixture.snapshot("src"), fixture.snapshot(&fixture.outside)];
-            fixture.wrap(&EVERYTHING, &format!("{script} && {STOP}")).expect(77);
+            fixture.wrap(&EVERYTHING, &format!("{script} && {STOP}")).stopped("read", "secret", rule::READ_SCOPE);
             assert_eq!([fixture.snapshot("src"), fixture.snapshot(&fixture.outside)], before, "{script}");
         }
     });

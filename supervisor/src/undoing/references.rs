@@ -25,7 +25,17 @@ pub fn decide(folder: &GitFolder, log: &UndoLog, steps: &mut Steps, in_use: &BTr
     let own: Step = step_for(steps, &file).clone();
     let Some(saved) = packed::parse(&own.saved) else { return };
     let now: Option<Packed> = packed::parse(&own.now);
-    let left: Packed = own.left.as_ref().and_then(packed::parse).or(now.clone()).unwrap_or(saved.clone());
+    // Rows that someone else may have written must not pass for the run's. Then only a removal can be traced, by its lock.
+    let is_traced: bool = own
+        .left
+        .as_ref()
+        .is_some_and(|left| left.is_absent() || left.bytes().is_some() || left.state == own.saved.state)
+        && !log.is_entangled(&file);
+    let was_locked = |name: &Path| steps.contains_key(&folder.path.join(name).with_added_extension("lock"));
+    let mut left: Packed = own.left.as_ref().filter(|_| is_traced).and_then(packed::parse).unwrap_or(saved.clone());
+    left.retain(|name, _| is_traced || !was_locked(name) || now.as_ref().is_none_or(|now| now.contains_key(name)));
+    let is_rewritten: bool =
+        own.left.as_ref().is_none_or(|left| left.state != own.saved.state) || log.found_at(&file).is_some();
     let mut wanted: Packed = now.clone().unwrap_or(saved.clone());
     let repacked: BTreeSet<&PathBuf> =
         saved.keys().chain(left.keys()).filter(|name| saved.get(*name) != left.get(*name)).collect();
@@ -41,18 +51,22 @@ pub fn decide(folder: &GitFolder, log: &UndoLog, steps: &mut Steps, in_use: &BTr
             leave_if_shared(step);
             continue;
         }
-        let (packed_before, packed_left) = match log.companion_of(&path).filter(|_| !repacked.contains(&name)) {
+        let (packed_before, packed_left) = match log.companion_of(&path) {
             Some(copy) => {
                 if companions.iter().all(|(known, _)| *known != copy.state) {
                     companions.push((copy.state.clone(), packed::parse(&copy).unwrap_or(saved.clone())));
                 }
                 let value = companions.iter().find(|(known, _)| *known == copy.state).and_then(|it| it.1.get(&name));
-                (value.cloned(), value.cloned())
+                (value.cloned(), if is_rewritten { left.get(&name) } else { value }.cloned())
             }
             None => (saved.get(&name).cloned(), left.get(&name).cloned()),
         };
         let (before, present) = (value(&step.saved, packed_before.as_ref()), value(&step.now, wanted.get(&name)));
-        let by_run: Option<Option<Version>> = step.left.as_ref().map(|left| value(left, packed_left.as_ref()));
+        let by_run: Option<Option<Version>> = step
+            .left
+            .as_ref()
+            .filter(|left| is_traced || !left.is_absent() || present.is_none())
+            .map(|left| value(left, packed_left.as_ref()));
         let is_moved: bool = !same(&before, &present) && by_run.as_ref().is_none_or(|by_run| !same(by_run, &before));
         let stands: bool = by_run.is_some_and(|by_run| same(&by_run, &present));
         (step.target, step.fate) = (None, None);
@@ -69,11 +83,13 @@ pub fn decide(folder: &GitFolder, log: &UndoLog, steps: &mut Steps, in_use: &BTr
         }
     }
     let step: &mut Step = step_for(steps, &file);
-    let is_runs: bool = own.left.as_ref().is_some_and(|left| left.state != own.saved.state) && !own.is_shared();
+    let is_runs: bool = is_rewritten && !own.is_shared();
     let mode: u32 = if let State::File { mode, .. } = own.now.state { mode } else { 0o644 };
     step.fate = None;
     step.target = match now {
-        _ if wanted == saved && (is_runs || now.as_ref() != Some(&wanted)) => Some(own.saved),
+        _ if wanted == saved && log.found_at(&file).is_none() && (is_runs || now.as_ref() != Some(&wanted)) => {
+            Some(own.saved)
+        }
         // The run's own file is written anew, since its heading and peeled tags cannot be trusted.
         Some(now) if now == wanted && !is_runs => None,
         _ => Some(Version::of_bytes(mode, packed::text(&wanted))),

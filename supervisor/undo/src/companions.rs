@@ -11,9 +11,16 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Picks out the files whose content the caller compares itself, so that what the run left in them is held. For a file
-/// that holds one value, it gives the file without which that cannot be read. For the others it gives the file itself.
+/// Picks out files of either [`Kind`]. For a value it gives the table that stands in when the value's own file is
+/// missing, and for a table it gives the table itself.
 pub type Companion = fn(&Path) -> Option<PathBuf>;
+
+pub enum Kind {
+    /// The last writer's version counts whole.
+    Value,
+    /// Its rows stand alone.
+    Table,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Pair {
@@ -41,17 +48,26 @@ impl Companions {
         Ok(Self { companion, copies: Copies::open(folder)?, pairs, by_path, latest: HashMap::new() })
     }
 
-    pub fn is_value(&self, path: &Path) -> bool {
-        (self.companion)(path).is_some_and(|other| other != path)
+    pub fn kind_of(&self, path: &Path) -> Option<Kind> {
+        (self.companion)(path).map(|other| if other == path { Kind::Table } else { Kind::Value })
     }
 
-    pub fn has_one(&self, path: &Path) -> bool {
-        (self.companion)(path).is_some()
+    /// For a value whose file someone else has removed: whether its companion holds it now. If not, they have changed
+    /// the value, and the companion is copied anew.
+    pub fn has_taken_in(&mut self, path: &Path, value: Option<&Version>) -> io::Result<bool> {
+        let text = |version: &Version| String::from_utf8(version.bytes()?).ok();
+        let rows: Option<String> = (self.companion)(path).and_then(|other| text(&Version::at(&other).ok()?));
+        if rows.zip(value.and_then(text)).is_some_and(|(rows, value)| rows.contains(value.trim_end())) {
+            return Ok(true);
+        }
+        self.by_path.remove(path);
+        self.copy_for(path, |_| false).map(|()| false)
     }
 
-    /// Only the first call for a name counts.
-    pub fn copy_for(&mut self, path: &Path) -> io::Result<()> {
-        let Some(other) = (self.companion)(path).filter(|other| other != path && !self.by_path.contains_key(path))
+    /// Only the first call for a name counts. A table that `is_saved` may hold the run's own rows by now.
+    pub fn copy_for(&mut self, path: &Path, is_saved: impl Fn(&Path) -> bool) -> io::Result<()> {
+        let Some(other) = (self.companion)(path)
+            .filter(|other| other != path && !is_saved(other) && !self.by_path.contains_key(path))
         else {
             return Ok(());
         };

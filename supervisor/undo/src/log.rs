@@ -2,13 +2,13 @@
 
 use crate::changed::Changed;
 use crate::changes::{self, Skip};
-use crate::companions::{Companion, Companions};
+use crate::companions::{Companion, Companions, Kind};
 use crate::copies::Copies;
 use crate::durability::Durability;
 use crate::handle::Handle;
 use crate::left::Left;
 use crate::put::remove_tree;
-use crate::reconcile::{Fate, Resolution, merged_version, reconcile};
+use crate::reconcile::{Fate, Resolution, merged_version, reconcile, reconcile_rows};
 use crate::records::Records;
 use crate::state::State;
 use crate::stored::Versioned;
@@ -207,6 +207,11 @@ impl UndoLog {
         self.companions.of(path)
     }
 
+    /// Whether someone else's change to this name could not be told from the run's own.
+    pub fn is_entangled(&self, path: &Path) -> bool {
+        self.trail.shared.get(path).is_some_and(|shared| shared.fate == Some(Fate::Overwritten))
+    }
+
     /// The last version that someone else had put at this name when the run came to change it again.
     pub fn found_at(&self, path: &Path) -> Option<Version> {
         self.trail.shared.get(path)?;
@@ -240,7 +245,7 @@ impl UndoLog {
             }
         }
         if self.is_shared {
-            self.companions.copy_for(path)?;
+            self.companions.copy_for(path, |table| self.before.get(table).is_some())?;
             self.keep_others_work(path)?;
             if root.as_ref().is_some_and(|root| root != path) && !self.trail.made.contains(path) {
                 self.trail.mark(path, Mark::Made)?;
@@ -266,9 +271,14 @@ impl UndoLog {
         }
         self.kept.add(record)?;
         self.kept.sync()?;
-        let (resolution, fate) = match self.companions.is_value(path) && !theirs.is_absent() {
-            true => (Resolution::Theirs, None),
-            false => reconcile(&self.saved(path), left.as_ref(), &theirs),
+        let saved: Version = self.saved(path);
+        let (resolution, fate) = match self.companions.kind_of(path) {
+            Some(Kind::Value) if theirs.is_absent() && self.companions.has_taken_in(path, left.as_ref())? => {
+                (Resolution::Saved, None)
+            }
+            Some(Kind::Value) => (Resolution::Theirs, None),
+            Some(Kind::Table) => reconcile_rows(&saved, left.as_ref(), &theirs),
+            None => reconcile(&saved, left.as_ref(), &theirs),
         };
         let target = match resolution {
             Resolution::Saved => None,
@@ -280,7 +290,7 @@ impl UndoLog {
 
     fn unsettle(&mut self, path: &Path) {
         let most_bytes: usize = match self.before.get(path) {
-            _ if self.companions.has_one(path) => LARGEST_WITH_COMPANION,
+            _ if self.companions.kind_of(path).is_some() => LARGEST_WITH_COMPANION,
             Some(record) if record.state.entry() == Entry::File => LARGEST_TEXT,
             _ => 0,
         };

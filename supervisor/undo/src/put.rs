@@ -45,7 +45,7 @@ pub(crate) fn put_version(path: &Path, version: &Version, in_place: bool) -> io:
         if state.has_content_of(&version.state) && (in_place || is_alone) {
             return set_attributes(found, version, now.as_ref());
         }
-        if state == version.state {
+        if state == version.state && version.inode.is_none() {
             return Ok(None);
         }
         if in_place {

@@ -5,6 +5,7 @@ use crate::version::Version;
 use policy::files::Entry;
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,18 @@ pub fn reconcile(saved: &Version, left: Option<&Version>, now: &Version) -> (Res
             None => (Resolution::Saved, Some(Fate::Overwritten)),
         },
     }
+}
+
+/// For a file whose lines stand alone, in any order.
+pub fn reconcile_rows(saved: &Version, left: Option<&Version>, now: &Version) -> (Resolution, Option<Fate>) {
+    let rows = |version: &Version| if version.is_absent() { Some(String::new()) } else { text(version) };
+    let (Some(old), Some(by_run), Some(present)) = (rows(saved), left.and_then(rows), rows(now)) else {
+        return reconcile(saved, left, now);
+    };
+    let [old, by_run, present] = [&old, &by_run, &present].map(|text| text.split_inclusive('\n'));
+    let (in_run, in_present): (HashSet<&str>, HashSet<&str>) = (by_run.collect(), present.clone().collect());
+    let staying = old.filter(|row| !in_run.contains(row) || in_present.contains(row));
+    (Resolution::Merged(staying.chain(present.filter(|row| !in_run.contains(row))).collect()), Some(Fate::Merged))
 }
 
 /// A merged file has the saved mode, unless the other writer changed that.

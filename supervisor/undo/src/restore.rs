@@ -34,7 +34,7 @@ pub struct Restorer<'a> {
     folders: BTreeMap<PathBuf, Version>,
     /// Settled before a file is kept, since keeping it gives it a second name.
     in_place: HashSet<PathBuf>,
-    written: Vec<PathBuf>,
+    written: HashMap<PathBuf, State>,
     done: Vec<PathBuf>,
 }
 
@@ -82,7 +82,10 @@ impl<'a> Restorer<'a> {
                 result => self.succeeded(path, result),
             }
         });
-        for (path, step, target) in work.into_iter().rev().filter(|(.., target)| !target.is_absent()) {
+        work.reverse();
+        // A file is written in place only when the names that the run gave it have their own files back.
+        work.sort_by_key(|(path, ..)| self.in_place.contains(*path));
+        for (path, step, target) in work.into_iter().filter(|(.., target)| !target.is_absent()) {
             let result = unchanged(path, step, target).and_then(|()| self.restore(path, step, target));
             self.succeeded(path, result);
         }
@@ -124,7 +127,8 @@ impl<'a> Restorer<'a> {
     fn keep(&mut self, path: &Path, step: &Step, target: &Version) -> io::Result<Option<Record>> {
         let in_place: bool = writes_in_place(path, target)?;
         self.in_place.extend(in_place.then(|| path.to_owned()));
-        if step.now.state.has_content_of(&target.state) {
+        let is_alone = || Handle::exact(path).is_ok_and(|found| found.is_folder() || found.stat.st_nlink == 1);
+        if step.now.state.has_content_of(&target.state) && (in_place || target.is_absent() || is_alone()) {
             return Ok(None);
         }
         if !target.is_intact() {
@@ -155,7 +159,7 @@ impl<'a> Restorer<'a> {
         if let Some(lack) = put_version(path, target, self.in_place.contains(path))? {
             self.fates.entry(path.to_owned()).or_insert(Fate::Noted(lack.to_owned()));
         }
-        self.written.extend((step.now.state != target.state).then(|| path.to_owned()));
+        self.written.extend((step.now.state != target.state).then(|| (path.to_owned(), target.state.clone())));
         Ok(())
     }
 
@@ -170,28 +174,27 @@ impl<'a> Restorer<'a> {
 
     fn close_log(&mut self) -> io::Result<()> {
         let log: &mut UndoLog = self.log;
-        // Saved versions that did not come back, as when someone else's stayed.
-        let is_lost = |record: &&Record| {
-            let was_left = self.fates.contains_key(&record.path) || log.trail.shared.contains_key(&record.path);
-            let is_superseded = log.before.get(&record.path).is_some_and(|latest| latest.number != record.number);
-            record.has_content() && (was_left || is_superseded)
-        };
-        let mut lost: Vec<(&crate::Copies, &Record)> = Vec::new();
-        for copies in [&log.before.copies, &log.durability.ahead] {
-            let is_whole = |record: &&Record| copies.version(record).is_intact();
-            lost.extend(copies.records().iter().filter(is_lost).filter(is_whole).map(|record| (copies, record)));
-        }
-        lost.retain(|(_, record)| State::of(&record.path).is_ok_and(|now| now != record.state));
         if self.fates.values().any(|fate| failure(fate).is_some()) {
             let mut done = self.done.iter().filter(|path| self.fates.get(*path).and_then(failure).is_none());
             let marked = done.try_for_each(|path| log.trail.mark(path, Mark::Undone));
             // Without the marks, the marker still keeps the next undo from taking this one's work for a person's.
             return marked.map_or(Ok(()), |()| remove_tree(&log.before.copies.folder.join(BEGUN)));
         }
-        lost.into_iter().try_for_each(|(copies, record)| log.kept.adopt_as_older(copies, record))?;
+        // Saved versions that did not come back, as when someone else's stayed.
+        let ahead = log.durability.ahead.records().iter().filter(|record| self.fates.contains_key(&record.path));
+        let saved = log.before.copies.records().iter().map(|record| (&log.before.copies, record));
+        for (copies, record) in saved.chain(ahead.map(|record| (&log.durability.ahead, record))) {
+            let is_back = || {
+                self.written.get(&record.path) == Some(&record.state)
+                    || State::of(&record.path).is_ok_and(|now| now == record.state)
+            };
+            if record.has_content() && !is_back() && copies.version(record).is_intact() {
+                log.kept.adopt_as_older(copies, record)?;
+            }
+        }
         if log.is_shared {
-            let folders: BTreeSet<&Path> = self.written.iter().filter_map(|path| path.parent()).collect();
-            sync_all(&[self.written.clone(), folders.into_iter().map(Path::to_owned).collect()].concat())?;
+            let folders: BTreeSet<&Path> = self.written.keys().filter_map(|path| path.parent()).collect();
+            sync_all(&self.written.keys().cloned().chain(folders.into_iter().map(Path::to_owned)).collect::<Vec<_>>())?;
             log.kept.sync()?;
         }
         log.before.discard()?;
