@@ -61,6 +61,24 @@ fn what_a_person_staged_stays_staged() {
 }
 
 #[test]
+fn what_a_person_staged_stays_staged_in_every_kind_of_index() {
+    for setup in [
+        "git update-index --split-index",
+        "mkdir far; touch far/file; git add far; git commit -qm far; git sparse-checkout set --sparse-index src",
+        "rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm base",
+    ] {
+        let fixture = project(User::Current);
+        fixture.bare(setup).expect(0);
+        let outcome = Session::start(&fixture).step(COMMIT).person("echo mine > src/b; git add src/b").stop();
+        assert_eq!(
+            (fixture.bare("git status --short").stdout.as_str(), exceptions(&outcome)),
+            ("M  src/b\n", vec![]),
+            "{setup}"
+        );
+    }
+}
+
+#[test]
 fn a_stopped_run_does_not_harm_one_in_another_worktree() {
     as_each_user(|user| {
         let fixture = project(user);

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 pub const PACKED_REFS: &str = "packed-refs";
+pub const TABLE_LIST: &str = "reftable/tables.list";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -12,6 +13,8 @@ pub enum Part {
     /// Beneath `refs/`.
     Reference,
     PackedRefs,
+    /// Beneath `reftable/`, which holds both references and reflogs.
+    Table,
     Reflog,
     Head,
     Index,
@@ -34,6 +37,7 @@ impl Part {
             }
             _ if is_beneath("objects") || is_beneath("lfs/objects") => Self::Objects,
             _ if is_beneath("refs") => Self::Reference,
+            _ if is_beneath("reftable") => Self::Table,
             _ if is_beneath("logs") => Self::Reflog,
             _ => Self::Other,
         }

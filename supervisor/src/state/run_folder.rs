@@ -74,6 +74,8 @@ impl RunFolder {
         };
         or_absent(fs::read(&file))
             .at("read", &file)?
+            // A power cut can leave it empty.
+            .filter(|bytes| !bytes.is_empty())
             .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged))
             .transpose()
     }

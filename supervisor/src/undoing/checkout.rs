@@ -3,7 +3,7 @@
 use super::folders::{GitFolder, Steps};
 use super::references::{Moves, branch_of};
 use crate::git::index;
-use crate::git::layout::common_folder;
+use crate::git::layout::{TABLE_LIST, common_folder};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use undo::{Fate, State, Step, UndoLog, Version};
@@ -24,7 +24,8 @@ pub fn branches_in_use(common: &Path, own: Option<&Path>, steps: &Steps) -> BTre
 pub fn decide(folder: &GitFolder, log: &UndoLog, steps: &mut Steps, moves: &Moves, git: Option<&Path>) {
     let (head, index) = (folder.path.join("HEAD"), folder.path.join("index"));
     let branch = Version::at(&head).ok().and_then(|now| branch_of(&now, common_folder(&folder.path)));
-    let mut stays: bool = branch.as_ref().is_some_and(|branch| moves.staying.contains(branch));
+    let mut stays: bool = branch.as_ref().is_some_and(|branch| moves.staying.contains(branch))
+        || [&folder.path, common_folder(&folder.path)].iter().any(|it| moves.staying.contains(&it.join(TABLE_LIST)));
     if let Some(step) = steps.get_mut(&head).filter(|step| step.target.is_some() && !step.now.is_absent()) {
         stays |= step.is_shared() && step.now.state != step.saved.state;
         if stays {

@@ -2,7 +2,7 @@
 
 use super::folders::{GitFolder, Steps, leave_if_shared, step_for};
 use super::packed::{self, Packed};
-use crate::git::layout::{PACKED_REFS, Part};
+use crate::git::layout::{PACKED_REFS, Part, TABLE_LIST};
 use policy::files::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -94,6 +94,19 @@ pub fn decide(folder: &GitFolder, log: &UndoLog, steps: &mut Steps, in_use: &BTr
         Some(now) if now == wanted && !is_runs => None,
         _ => Some(Version::of_bytes(mode, packed::text(&wanted))),
     };
+}
+
+/// A reftable goes back whole or not at all, since its files are of no use one by one.
+pub fn decide_table(folder: &GitFolder, log: &UndoLog, steps: &mut Steps, moves: &mut Moves) {
+    let list: PathBuf = folder.path.join(TABLE_LIST);
+    if steps.get(&list).is_some_and(|step| step.is_shared() || log.found_at(&list).is_some()) {
+        for path in folder.names(Part::Table) {
+            steps
+                .entry(path.clone())
+                .and_modify(|it| (it.target, it.fate) = (None, (*path == list).then_some(Fate::Theirs)));
+        }
+        moves.staying.insert(list);
+    }
 }
 
 /// A loose file hides the packed row.

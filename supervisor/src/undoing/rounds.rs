@@ -5,7 +5,7 @@ use super::locks::Locks;
 use super::references::Moves;
 use super::{checkout, objects, references, reflogs, telling};
 use crate::error::{Error, Result, exit};
-use crate::git::layout::{PACKED_REFS, Part};
+use crate::git::layout::{PACKED_REFS, Part, TABLE_LIST};
 use crate::project::Project;
 use crate::state::RunFolder;
 use policy::files::Entry;
@@ -46,8 +46,9 @@ impl<'a> Undoing<'a> {
             folder.names(Part::Passing).for_each(|path| steps.get_mut(path).into_iter().for_each(leave_if_shared));
             objects::decide(folder, steps, git.as_deref());
             references::decide(folder, log, steps, &checkout::branches_in_use(&folder.path, own, steps), &mut moves);
+            references::decide_table(folder, log, steps, &mut moves);
             logs.push((folder.path.clone(), reflogs::set_aside(folder, log, steps)));
-            locked.extend([PACKED_REFS, "HEAD", "index"].map(|name| folder.path.join(name)));
+            locked.extend([PACKED_REFS, TABLE_LIST, "HEAD", "index"].map(|name| folder.path.join(name)));
             locked.extend(folder.names(Part::Reference).cloned());
         }
         folders.iter().for_each(|folder| checkout::decide(folder, log, steps, &moves, git.as_deref()));

@@ -49,13 +49,15 @@ pub struct Copies {
     records: Vec<Record>,
     /// The records from this index on may not have reached the disk.
     synced: usize,
+    /// The numbers of those whose content is a second name of a file, and as safe as that is.
+    linked: HashSet<usize>,
 }
 
 impl Copies {
     /// Nothing is made until the first record: most wrapped commands change nothing.
     pub fn open(folder: PathBuf) -> io::Result<Self> {
         let (log, records) = Lines::open::<Record>(folder.join(LOG))?;
-        Ok(Self { folder, log, synced: records.len(), records })
+        Ok(Self { folder, log, synced: records.len(), linked: HashSet::new(), records })
     }
 
     /// Oldest first.
@@ -105,6 +107,7 @@ impl Copies {
         let (source, to) = (found.pinned_path(), self.content(&record));
         let link = || nix::unistd::linkat(AT_FDCWD, &source, AT_FDCWD, &to, AtFlags::AT_SYMLINK_FOLLOW);
         let is_linked: bool = state.entry() == Entry::File && found.stat.st_nlink == 1 && link().is_ok();
+        self.linked.extend(is_linked.then_some(record.number));
         let state = if is_linked { state.clone() } else { State::copying(&found, Some(&to))? };
         self.add(Record { state, path: path.to_owned(), ..record })
     }
@@ -142,7 +145,10 @@ impl Copies {
     pub fn sync(&mut self) -> io::Result<()> {
         let new = &self.records[self.synced..];
         if !new.is_empty() {
-            let contents = new.iter().filter(|record| record.state.entry() == Entry::File).map(|new| self.content(new));
+            let contents = new
+                .iter()
+                .filter(|record| record.state.entry() == Entry::File && !self.linked.contains(&record.number))
+                .map(|new| self.content(new));
             // The first time, the folders above are new too.
             let folders = self.folder.ancestors().take(if self.synced == 0 { 6 } else { 1 }).map(Path::to_owned);
             sync_all(&contents.chain([self.folder.join(LOG)]).chain(folders).collect::<Vec<_>>())?;
@@ -151,17 +157,16 @@ impl Copies {
         Ok(())
     }
 
-    /// The records so far need no `sync`, as other copies of them are on the disk.
-    pub(crate) fn assume_synced(&mut self) {
-        self.synced = self.records.len();
-    }
-
-    pub(crate) fn assume_unsynced(&mut self) {
-        self.synced = 0;
+    /// Has a record share the content of an equal one that is on the disk, which spares its own a `sync`.
+    pub(crate) fn share_content(&mut self, number: usize, synced: &Path) -> io::Result<()> {
+        let (content, staged) = (self.folder.join(number.to_string()), self.folder.join("staged"));
+        std::fs::hard_link(synced, &staged).and_then(|()| std::fs::rename(&staged, content))?;
+        self.linked.insert(number);
+        Ok(())
     }
 
     pub(crate) fn discard(&mut self) -> io::Result<()> {
-        (self.records, self.synced) = (Vec::new(), 0);
+        (self.records, self.synced, self.linked) = Default::default();
         self.log.remove().and_then(|()| remove_tree(&self.folder))
     }
 

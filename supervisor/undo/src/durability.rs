@@ -43,9 +43,9 @@ impl Durability {
             return Ok(());
         };
         self.changed += 1;
-        if self.twin_of(record).is_some() {
+        let (number, twin) = (record.number, self.twin_of(record).map(|twin| self.ahead.content(twin)));
+        if twin.is_some_and(|twin| before.copies.share_content(number, &twin).is_ok()) {
             self.hits += 1;
-            before.copies.assume_synced();
             return Ok(());
         }
         // Unused copies never outnumber the changed files, so the cost still follows the change.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 const FILE_NAME: &str = "left.json";
@@ -40,7 +41,8 @@ impl Seen {
         let Some(plain) = found.as_ref().filter(|found| found.kind() == libc::S_IFREG) else {
             return Ok(Some(Self { stamp: found.as_ref().map(Stamp::of), content: None }));
         };
-        let Ok(file) = File::open(plain.pinned_path()) else {
+        // Without O_NONBLOCK this would wait for a step that holds a lease of its own.
+        let Ok(file) = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(plain.pinned_path()) else {
             return Ok(Some(Self { stamp: Some(Stamp::of(plain)), content: None }));
         };
         let (writers, found) = (writers(&file), Handle::new(file.into())?);

@@ -142,7 +142,10 @@ impl UndoLog {
 
     /// Goes on after a pause. What stands at each of the `edited` names becomes the state that undo returns to.
     pub fn resume(&mut self, edited: &[PathBuf]) -> io::Result<()> {
-        edited.iter().try_for_each(|path| self.before.keep_edit(path))?;
+        for path in edited {
+            self.before.keep_edit(path)?;
+            self.trail.mark(path, Mark::Saved)?;
+        }
         let names = self.before.iter().map(|record| &record.path).chain(&self.trail.made);
         for path in names.cloned().collect::<Vec<_>>() {
             self.unsettle(&path);
@@ -188,9 +191,6 @@ impl UndoLog {
             return Ok(());
         }
         let folder: PathBuf = self.before.copies.folder.clone();
-        if !self.durability.ahead.records().is_empty() {
-            self.before.copies.assume_unsynced();
-        }
         self.sync()?;
         self.durability.discard()?;
         remove_tree(&folder.join(RESERVE.0))?;

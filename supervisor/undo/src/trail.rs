@@ -25,6 +25,8 @@ pub enum Mark {
     Shared(Shared),
     /// The run wrote beneath this folder, where nothing is saved.
     Uncovered,
+    /// The name has been saved anew, so what was known of others' changes to it no longer counts.
+    Saved,
     /// An undo has dealt with this name, and failed at another.
     Undone,
 }
@@ -63,6 +65,7 @@ impl Trail {
         match mark {
             Mark::Made => _ = self.made.insert(path),
             Mark::Uncovered => _ = self.uncovered.insert(path),
+            Mark::Saved => _ = self.shared.remove(&path),
             Mark::Undone => _ = self.undone.insert(path),
             Mark::Shared(Shared { target, fate }) => {
                 let known = self.shared.entry(path).or_default();
