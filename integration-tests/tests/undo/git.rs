@@ -116,6 +116,7 @@ fn whatever_a_step_does_to_the_repository_it_is_sound_afterwards() {
         for script in [
             "git reflog expire --expire=now --all; git update-ref -d refs/heads/old/one; git tag -d v1; git stash drop; git gc -q --prune=now",
             "git update-ref -d refs/heads/old/one; git branch old; git checkout -qb new/main; git update-ref -d refs/heads/main; git stash pop",
+            "echo run >> src/a; git stash",
             "rm -rf .git/objects/* .git/refs .git/logs .git/packed-refs .git/index .git/HEAD",
             "echo junk | tee -a .git/packed-refs .git/logs/HEAD .git/refs/heads/main .git/index .git/index.lock",
             &format!(
@@ -128,7 +129,7 @@ fn whatever_a_step_does_to_the_repository_it_is_sound_afterwards() {
             fixture.bare(history).expect(0);
             let state = || {
                 fixture
-                    .bare("git show-ref -d --head; git status -sb; git rev-parse 'stash@{0}'")
+                    .bare("git show-ref -d --head; git status -sb; git stash list --format=%H")
                     .expect(0)
                     .stdout
                     .clone()

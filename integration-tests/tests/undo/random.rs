@@ -109,7 +109,7 @@ fn prepared(user: User) -> Fixture {
 fn facts_of_git(fixture: &Fixture, persons_branches: &BTreeSet<String>) -> BTreeSet<String> {
     let names: String = persons_branches.iter().map(|name| format!(" refs/heads/{name}")).collect();
     let script = format!(
-        "git cat-file --batch-all-objects --batch-check; find .git/logs -type f -exec grep -H . {{}} +
+        "git cat-file --batch-all-objects --batch-check; find .git/logs -type f ! -name stash -exec grep -H . {{}} +
         git for-each-ref refs/none{names}"
     );
     fixture.bare(&script).expect(0).stdout.lines().map(Into::into).collect()

@@ -46,6 +46,10 @@ pub fn decide(folder: &Path, steps: &mut Steps, moves: &Moves, git: Option<&Path
             added.extend(line(from.as_deref(), to.as_deref(), message).map(|line| (log, line)));
         }
     }
+    // The stash's log is the list of stashes, so the run's own must leave it when the stash goes back.
+    let stash: PathBuf = folder.join("logs/refs/stash");
+    let stash_step: Option<Step> =
+        moves.back.contains_key(&folder.join("refs/stash")).then(|| steps.remove(&stash)).flatten();
     let drafts: Vec<Vec<(Vec<u8>, bool)>> = steps.iter().map(|(path, step)| draft(step, added.remove(path))).collect();
     let doubtful = drafts.iter().flatten().filter(|(_, is_sure)| !is_sure).filter_map(|(line, _)| ids(line)).flatten();
     let missing: HashSet<&[u8]> = git.map(|git| incomplete(git, folder, doubtful.collect())).unwrap_or_default();
@@ -62,6 +66,7 @@ pub fn decide(folder: &Path, steps: &mut Steps, moves: &Moves, git: Option<&Path
         step.fate.take_if(|fate| !matches!(fate, undo::Fate::Failed(_)));
         step.target = (!lines.is_empty() && !is_unreadable && version.state != step.now.state).then_some(version);
     }
+    steps.extend(stash_step.map(|step| (stash, step)));
 }
 
 /// The lines to write, each with whether it was there both before the run and now.

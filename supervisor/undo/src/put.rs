@@ -155,8 +155,9 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     let (Some(found), Some(folder), Some(name)) = (Handle::found(path)?, path.parent(), path.file_name()) else {
         return Ok(());
     };
-    let folder = Handle::exact(folder)?;
-    let path: PathBuf = folder.pinned_path().join(name);
+    let folder: Option<Handle> =
+        (path.as_os_str().len() >= libc::PATH_MAX as usize).then(|| Handle::exact(folder)).transpose()?;
+    let path: PathBuf = folder.as_ref().map_or(path.to_owned(), |folder| folder.pinned_path().join(name));
     if found.is_folder() { fs::remove_dir(path) } else { fs::remove_file(path) }
 }
 
