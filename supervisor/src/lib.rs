@@ -39,6 +39,7 @@ mod state;
 mod terminal;
 mod tool;
 mod trust;
+mod undoing;
 mod user;
 mod workspace;
 

@@ -47,7 +47,12 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
 
 /// For a message: the first ten, from `root`.
 pub fn first_ten(paths: &[PathBuf], root: &Path) -> String {
-    let shown = paths.iter().take(10).map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string());
-    let more = paths.len().checked_sub(11).map(|more| format!(" and {} more", more + 1));
-    shown.collect::<Vec<_>>().join(", ") + &more.unwrap_or_default()
+    some_of(paths.iter().map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string()).collect(), ", ")
+}
+
+/// For a message: the first ten, and a count of the rest.
+pub fn some_of(mut items: Vec<String>, between: &str) -> String {
+    let more: String = items.len().checked_sub(11).map(|more| format!(" and {} more", more + 1)).unwrap_or_default();
+    items.truncate(10);
+    items.join(between) + &more
 }

@@ -15,6 +15,7 @@ mod presentation;
 mod profiles;
 mod running;
 mod stats;
+mod undoing;
 mod verify;
 
 use crate::error::{Result, exit};
@@ -61,10 +62,8 @@ fn dispatch(Cli { workspace, command }: Cli) -> Result<i32> {
         Command::Diff { old, new } => approve::diff(open().ok().as_ref(), &old, &new)?,
         Command::Merge { run, branch: None } => merge::into_workspace(&open()?, &run)?,
         Command::Merge { run, branch: Some(name) } => merge::onto_branch(&open()?, &run, &name)?,
-        Command::Undo { run, force } => {
-            History::of(&open()?).undo(&run, force)?;
-            say(&format!("the files are as they were before {run}"));
-        }
+        Command::Undo { run, force } => return undoing::undo(&open()?, &run, force),
+        Command::Recover { run, to } => return undoing::recover(&open()?, &run, &to),
         Command::Report { run, format, notes, report } => {
             print(&output::stored_report(&open()?, &run, &format, notes)?);
             output::save_stored_report(open()?, &run, &report)?;

@@ -105,6 +105,11 @@ impl Git {
         self.finish(accepted).map(|output| output.stdout)
     }
 
+    /// `None` if git could not be run, or was killed.
+    pub fn succeeds(mut self) -> Option<bool> {
+        self.wall.run(&mut self.command, self.input.ok()?, None).ok()?.status.code().map(|code| code == 0)
+    }
+
     pub(super) fn finish(mut self, accepted: &[i32]) -> Result<Output> {
         let output = self.input.and_then(|input| self.wall.run(&mut self.command, input, self.output));
         let output = output.map_err(cannot_run)?;

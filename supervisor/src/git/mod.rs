@@ -8,6 +8,8 @@ pub mod filters;
 pub mod history;
 mod hooks;
 pub mod ignore;
+pub mod index;
+pub mod layout;
 pub mod merge_file;
 pub mod quarantine;
 mod repository;

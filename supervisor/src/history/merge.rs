@@ -6,6 +6,7 @@ use crate::error::{Context, Error, Result, exit};
 use crate::paths::first_ten;
 use crate::project::Project;
 use crate::run::Merge;
+use crate::undoing::roll_back;
 use policy::report::{Event, Report, State};
 use std::path::PathBuf;
 use undo::{State as FileState, UndoLog, put};
@@ -44,7 +45,7 @@ pub fn merge(project: &Project, id: &str) -> Result<Merged> {
         ));
     }
     if let Err(error) = apply(&previewed, &resolution, &mut undo) {
-        undo.undo().at("put back the files in", &project.root)?;
+        roll_back(project, &previewed.run, &mut undo)?;
         return Err(Error { problem: format!("nothing was merged: {}", error.problem), ..error });
     }
     previewed.journal.record(Event::Merged);
@@ -73,5 +74,8 @@ fn apply(previewed: &Previewed, resolution: &Resolution, undo: &mut UndoLog) -> 
         }
     }
     merge.confirm(undo)?;
-    read_only.iter().rev().try_for_each(|folder| put(&folder.path, &folder.after, None).at("write", &folder.path))
+    read_only.iter().rev().try_for_each(|folder| put(&folder.path, &folder.after, None).at("write", &folder.path))?;
+    // Again, now with what the merge left, so that undo can tell later edits from it.
+    undo.end_step();
+    undo.save_final_state(changes).at("write the undo data in", &previewed.run.path)
 }

@@ -34,6 +34,7 @@ mod real_reads;
 mod recorder;
 mod requests;
 mod runner;
+mod salvage;
 mod uncommitted;
 mod violation;
 

@@ -79,10 +79,17 @@ pub fn brokered_copy() -> Workload<'static> {
     }
 }
 
-fn file_work() -> [Workload<'static>; 5] {
+fn file_work() -> [Workload<'static>; 6] {
     let unwatched =
         Workload { name: "`grep -r`, `--reads block`", flags: &["--reads", "block"], floor: Some("writes"), ..grep() };
-    [grep(), unwatched, cat(), scratch_copy(), brokered_copy()]
+    let edit = Workload {
+        name: "`sed -i` on 2,000 files, each saved and synced",
+        flags: &["--write", "out/"],
+        words: &["sh", "-c", "sed -i s/line/row/ out/copy/*/*"],
+        reset: Some("rm -rf out/copy && mkdir out/copy && cp -r tree/[12]? out/copy"),
+        ..Workload::default()
+    };
+    [grep(), unwatched, cat(), scratch_copy(), brokered_copy(), edit]
 }
 
 fn build_work() -> [Workload<'static>; 3] {
