@@ -43,7 +43,12 @@ impl<'a> Undoing<'a> {
         let own: Option<&Path> = project.repository.as_ref().map(|repository| repository.git_dir.as_path());
         let (mut moves, mut locked, mut logs) = (Moves::default(), Vec::new(), Vec::new());
         for folder in &folders {
-            folder.names(Part::Passing).for_each(|path| steps.get_mut(path).into_iter().for_each(leave_if_shared));
+            for path in folder.names(Part::Passing) {
+                let Some(step) = steps.get_mut(path) else { continue };
+                leave_if_shared(step);
+                // A lock that came back would have no owner, and would hold up every git.
+                step.target.take_if(|target| !target.is_absent() && path.extension() == Some("lock".as_ref()));
+            }
             objects::decide(folder, steps, git.as_deref());
             references::decide(folder, log, steps, &checkout::branches_in_use(&folder.path, own, steps), &mut moves);
             references::decide_table(folder, log, steps, &mut moves);
