@@ -106,9 +106,5 @@ impl Draft<'_> {
 
 fn require_intact(change: &Changed, files: &Path) -> Result<()> {
     let file = files.join(&change.path);
-    match (State::of(&file).at("read", &file)?, &change.after) {
-        (State::File { sha256, .. }, State::File { sha256: made, .. }) if sha256 == *made => Ok(()),
-        (stored, made) if stored == *made => Ok(()),
-        _ => Err(damaged(&change.path)),
-    }
+    if State::of(&file).at("read", &file)?.has_content_of(&change.after) { Ok(()) } else { Err(damaged(&change.path)) }
 }

@@ -41,7 +41,7 @@ pub fn resolve(previewed: &Previewed) -> Result<Resolution> {
     for change in &previewed.changes {
         let path = top.join(&change.path);
         let now = State::of(&path).at("read", &path)?;
-        if same_content(&now, &change.before) || same_content(&now, &change.after) {
+        if now.has_content_of(&change.before) || now.has_content_of(&change.after) {
             resolution.add(change, path, now, change.after.clone());
         } else {
             edited.push((change, path, now));
@@ -110,7 +110,7 @@ impl Resolution {
             return Err(damaged(path));
         }
         // A new mode was meant for the content that the preview saw.
-        if base != ours && same_content(&change.before, &change.after) {
+        if base != ours && change.before.has_content_of(&change.after) {
             return Ok(None);
         }
         let file = self.folder.path().join((self.combined.len() + self.converted.len()).to_string());
@@ -153,14 +153,6 @@ impl Resolution {
         self.changes.sort_by(|one, other| one.path.cmp(&other.path));
         self.conflicts.sort();
         Ok(())
-    }
-}
-
-fn same_content(one: &State, other: &State) -> bool {
-    match (one, other) {
-        (State::File { sha256, .. }, State::File { sha256: other, .. }) => sha256 == other,
-        (State::Folder { .. }, State::Folder { .. }) => true,
-        _ => one == other,
     }
 }
 
