@@ -39,15 +39,15 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
         permit_move(files, call, &target, &source)?;
     }
     sys::rename((from_folder.as_fd(), from_name), (to_folder.as_fd(), to_name), flags)?;
-    for (moved, end) in [(&source, &target), (&target, &source)].into_iter().take(1 + usize::from(swaps)) {
-        claim_late_arrivals(files, moved, end)?;
-    }
     files.cache.clear();
     files.coverage.lose(&target.path);
     if swaps {
         files.coverage.lose(&source.path)
     } else {
         files.forget(&source.path, source.is_folder())
+    }
+    for (moved, end) in [(&source, &target), (&target, &source)].into_iter().take(1 + usize::from(swaps)) {
+        claim_late_arrivals(files, moved, end)?;
     }
     SUCCESS
 }

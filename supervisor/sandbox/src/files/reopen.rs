@@ -12,6 +12,9 @@ use std::path::Path;
 use std::time::Duration;
 use undo::handle::{Handle, pinned_path};
 
+/// A step may hold a lease of its own for as long as it likes, and must not hold up the witness with it.
+const LEASE_TRIES: u32 = 200;
+
 pub fn descriptor(fd: OwnedFd, flags: OFlag) -> Reply {
     Reply::Descriptor { fd, close_on_exec: flags.contains(OFlag::O_CLOEXEC) }
 }
@@ -37,12 +40,13 @@ pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> CallResult {
     // O_NONBLOCK fails on a file with a lease, such as the one that `closes` holds for a moment.
     let is_leased = |result: &CallResult| found.kind() == libc::S_IFREG && matches!(result, Err(Errno::EWOULDBLOCK));
     if found.kind() != libc::S_IFIFO || flags.intersects(OFlag::O_NONBLOCK | OFlag::O_RDWR) {
-        let result = at_once(&found.pinned_path());
-        return if is_leased(&result) {
-            open(&found.pinned_path(), ours, Mode::empty()).map(|fd| descriptor(fd, flags))
-        } else {
-            result
-        };
+        for _ in 0..LEASE_TRIES {
+            match at_once(&found.pinned_path()) {
+                result if is_leased(&result) => std::thread::sleep(Duration::from_millis(1)),
+                result => return result,
+            }
+        }
+        return Err(Errno::EWOULDBLOCK);
     }
     let (call, fifo) = (call.clone(), Handle::duplicate(&found.fd)?);
     let wait_for_other_end = move || match flags.contains(OFlag::O_WRONLY) {
