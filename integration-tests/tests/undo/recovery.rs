@@ -40,6 +40,19 @@ fn recover_writes_neither_in_the_workspace_nor_over_anything() {
 }
 
 #[test]
+fn git_finds_no_repository_of_a_steps_among_recovered_files() {
+    let fixture = project(User::Current);
+    let plant = "git init -q --bare bare; touch bare/objects/file bare/refs/file";
+    let ask = |folder: &str| fixture.bare(&format!("git --git-dir {folder}/bare rev-parse --is-bare-repository"));
+    let run = fixture.wrap(&EVERYTHING, &format!("{plant}; {STOP}"));
+    let folder = recovered(&fixture, id_of(run.expect(77)));
+    assert!(folder.join("bare/config").exists());
+    ask(folder.to_str().unwrap()).expect(128).says("not a git repository");
+    fixture.bare(plant).expect(0);
+    ask(".").expect(0).prints("true");
+}
+
+#[test]
 fn an_earlier_attempt_can_be_reported_recovered_and_undone() {
     let fixture = project(User::Current);
     fixture.write("src/b", "uncommitted\n");

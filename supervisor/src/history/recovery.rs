@@ -37,11 +37,11 @@ pub fn recover(project: &Project, id: &str, to: &Path) -> Result<usize> {
     Err(Error::new(exit::FAILED, problem, "mend that, and recover into another new folder"))
 }
 
-/// A step may have written a git folder, with hooks and settings, so git must not find one here.
+/// A step may have written a git folder, with hooks and settings, so git must not find one here. A bare one needs `HEAD`.
 fn place_of(project: &Project, path: &Path) -> PathBuf {
     let outside = || Path::new(OUTSIDE).join(path.strip_prefix("/").unwrap_or(path));
     let place: PathBuf = path.strip_prefix(&project.root).map_or_else(|_| outside(), Path::to_owned);
-    let is_git = |name: &Path| fold(name) == Path::new(".git");
+    let is_git = |name: &Path| fold(name) == Path::new(".git") || name == Path::new("HEAD");
     place
         .iter()
         .map(Path::new)
