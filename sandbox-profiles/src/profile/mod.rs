@@ -7,5 +7,5 @@ mod sanitize;
 
 pub use catalog::Catalog;
 pub use expand::Machine;
-pub use model::{Paths, Probes, Profile, Seed, Variables, Writes};
+pub use model::{Hosts, Paths, Probes, Profile, Seed, Variables, Writes};
 pub use sanitize::{ConfigFile, ConfigFormat, without_credentials};

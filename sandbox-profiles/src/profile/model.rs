@@ -20,7 +20,12 @@ pub struct Profile {
     /// Folders whose names may be listed.
     pub list: Vec<Paths>,
     pub write: Vec<Writes>,
+    /// The tools' caches in the workspace. They are writable and stay, but never count as changes.
+    pub cache: Vec<Paths>,
+    /// Names in the workspace that a step may make, and that are removed when the run ends.
+    pub temporary: Vec<Paths>,
     pub hide: Vec<Paths>,
+    pub unreachable: Vec<Hosts>,
     pub probe: Vec<Probes>,
     pub env: Vec<Variables>,
     pub config: Vec<ConfigFile>,
@@ -31,6 +36,14 @@ pub struct Profile {
 #[serde(deny_unknown_fields)]
 pub struct Paths {
     pub paths: Vec<String>,
+    pub why: String,
+}
+
+/// Names, or `*.domain`, whose look-up fails with a note.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hosts {
+    pub hosts: Vec<String>,
     pub why: String,
 }
 
@@ -90,8 +103,10 @@ impl Profile {
     }
 
     pub fn path_entries(&self) -> impl Iterator<Item = &String> {
-        let plain = self.read.iter().chain(&self.list).chain(&self.hide).flat_map(|entry| &entry.paths);
-        plain
+        [&self.read, &self.list, &self.cache, &self.temporary, &self.hide]
+            .into_iter()
+            .flatten()
+            .flat_map(|entry| &entry.paths)
             .chain(self.write.iter().flat_map(|entry| &entry.paths))
             .chain(self.probe.iter().flat_map(|entry| &entry.paths))
             .chain(self.config.iter().flat_map(|entry| &entry.from))
