@@ -58,6 +58,7 @@ impl Config {
             "read" => ceiling.read.is_some(),
             "write" => ceiling.write.is_some(),
             "network" => ceiling.network.is_some(),
+            "unreachable" => ceiling.unreachable.is_some(),
             "env" => ceiling.env.is_some(),
             "reads" => ceiling.reads.is_some(),
             _ => true,

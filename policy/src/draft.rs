@@ -7,35 +7,10 @@ use crate::plan::{Action, Plan, Step};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+pub use crate::secret::looks_secret;
+
 /// More files than this in one folder are drafted as the folder.
 const MANY: usize = 5;
-
-/// Names of files and folders that hold credentials.
-const SECRET_NAMES: &[&str] = &[
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".azure",
-    "gcloud",
-    ".kube",
-    ".docker",
-    ".netrc",
-    ".git-credentials",
-    ".npmrc",
-    ".pypirc",
-    ".pgpass",
-    ".env",
-    "hosts.yml",
-    "keyrings",
-    ".password-store",
-    "docker.sock",
-    "secrets",
-    "id_rsa",
-    "id_ecdsa",
-    "id_ed25519",
-];
-const SECRET_WORDS: &[&str] = &["credential", "secret", "token", "password"];
-const SECRET_EXTENSIONS: &[&str] = &["key", "p12", "pfx", "kdbx"];
 
 pub struct Observed<'a> {
     /// The rules of the profiles that the command called for.
@@ -52,16 +27,6 @@ pub struct Draft {
     pub plan: Plan,
     /// What the command did that the draft does not grant.
     pub flagged: Vec<String>,
-}
-
-pub fn looks_secret(path: &Path) -> bool {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_code = path.extension().is_some_and(|extension| {
-        ["py", "pyc", "js", "mjs", "ts", "rs", "go", "h", "rb", "class"].iter().any(|known| extension == *known)
-    });
-    path.iter().any(|name| SECRET_NAMES.iter().any(|secret| name == *secret))
-        || path.extension().is_some_and(|extension| SECRET_EXTENSIONS.iter().any(|secret| extension == *secret))
-        || (!is_code && SECRET_WORDS.iter().any(|word| stem.contains(word)))
 }
 
 /// Adds what was observed to `plan`, which holds the command and its profiles.

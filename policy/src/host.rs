@@ -48,6 +48,50 @@ impl fmt::Display for HostName {
     }
 }
 
+/// One `unreachable` entry, or the names that a `network` entry grants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum NamePattern {
+    Exact(HostName),
+    /// Every name below the domain, at any depth, but not the domain itself.
+    Below(HostName),
+}
+
+impl NamePattern {
+    pub const FORMS: &str = "use a host name or *.domain, with no port";
+
+    pub fn matches(&self, name: &HostName) -> bool {
+        match self {
+            Self::Exact(own) => own == name,
+            Self::Below(domain) => name.below(domain).is_some(),
+        }
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        let (Self::Exact(name) | Self::Below(name)) = other;
+        self == other || (matches!(self, Self::Below(_)) && self.matches(name))
+    }
+}
+
+impl FromStr for NamePattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.contains("://") {
+            return Err("is a URL; give its host alone");
+        }
+        if text.parse::<IpAddr>().is_ok() {
+            return Err("is an address, and nobody looks one up");
+        }
+        if text.contains(':') {
+            return Err("has a port, but a look-up has none");
+        }
+        match text.strip_prefix("*.") {
+            Some(domain) => HostName::parse(domain).map(Self::Below),
+            None => HostName::parse(text).map(Self::Exact),
+        }
+    }
+}
+
 /// One `network` entry.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Destination {
@@ -75,6 +119,15 @@ impl Destination {
                 port == other && loopback.iter().any(|address| *inner == IpNet::from(*address))
             }
             _ => self == other,
+        }
+    }
+
+    /// `None` for addresses and sockets.
+    pub fn names(&self) -> Option<NamePattern> {
+        match self {
+            Self::Host(name, _) => Some(NamePattern::Exact(name.clone())),
+            Self::Below(domain, _) => Some(NamePattern::Below(domain.clone())),
+            _ => None,
         }
     }
 
@@ -134,5 +187,33 @@ pub fn is_local(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => v4.is_loopback() || v4.is_link_local() || v4.octets()[0] == 0,
         IpAddr::V6(v6) => v6.is_loopback() || v6.is_unicast_link_local() || v6.is_unspecified() || v6 == EC2_METADATA,
+    }
+}
+
+/// The names that a scope grants, and those that it makes unreachable. Of two entries the narrower decides.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NameLists {
+    pub granted: Vec<NamePattern>,
+    pub unreachable: Vec<NamePattern>,
+}
+
+impl NameLists {
+    pub fn new(network: &[String], unreachable: &[String]) -> Self {
+        Self {
+            granted: network.iter().filter_map(|entry| entry.parse::<Destination>().ok()?.names()).collect(),
+            unreachable: unreachable.iter().filter_map(|entry| entry.parse().ok()).collect(),
+        }
+    }
+
+    /// Of a wildcard, this and [`Self::grants`] speak for the names in it that have no narrower entry.
+    pub fn blocks(&self, names: &NamePattern) -> bool {
+        let is_overruled = |blocked: &NamePattern| {
+            self.granted.iter().any(|granted| granted != blocked && blocked.covers(granted) && granted.covers(names))
+        };
+        self.unreachable.iter().any(|blocked| blocked.covers(names) && !is_overruled(blocked))
+    }
+
+    pub fn grants(&self, names: &NamePattern) -> bool {
+        self.granted.iter().any(|granted| granted.covers(names)) && !self.blocks(names)
     }
 }

@@ -27,8 +27,10 @@ pub mod process;
 pub mod render;
 pub mod report;
 pub mod scope;
+pub mod secret;
 pub mod shell;
 pub mod text;
+pub mod variables;
 pub mod verdict;
 pub mod widening;
 

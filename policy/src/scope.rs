@@ -1,10 +1,12 @@
 //! What a plan or a step may reach.
 
 use crate::error::InputError;
-use crate::host::Destination;
+use crate::host::{Destination, NamePattern};
 use crate::pattern::Pattern;
+use crate::variables;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::fmt;
 use std::num::NonZeroU64;
 
@@ -24,10 +26,16 @@ pub struct Scope {
     /// Paths that stay unreadable inside a readable folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hide: Option<Vec<String>>,
+    /// Files that read as empty, with a note, and cannot be written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<Vec<String>>,
     /// `host`, `host:port`, `*.domain:port`, `address:port`, `cidr:port` or `unix:/path`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Vec<String>>,
-    /// Names of more variables to pass in.
+    /// Names or `*.domain` whose look-up fails, with a note and no stop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreachable: Option<Vec<String>>,
+    /// Names of more variables to pass in. A pattern such as `GITHUB_*` matches no name that looks like a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,10 +51,12 @@ pub enum Key {
     Env,
     Hide,
     Limits,
+    Mask,
     Network,
     Profiles,
     Read,
     Reads,
+    Unreachable,
     Write,
 }
 
@@ -57,10 +67,12 @@ impl Key {
             Self::Env => "env",
             Self::Hide => "hide",
             Self::Limits => "limits",
+            Self::Mask => "mask",
             Self::Network => "network",
             Self::Profiles => "profiles",
             Self::Read => "read",
             Self::Reads => "reads",
+            Self::Unreachable => "unreachable",
             Self::Write => "write",
         }
     }
@@ -119,7 +131,9 @@ impl Scope {
             read: pick(&self.read, &outer.read),
             write: pick(&self.write, &outer.write),
             hide: pick(&self.hide, &outer.hide),
+            mask: pick(&self.mask, &outer.mask),
             network: pick(&self.network, &outer.network),
+            unreachable: pick(&self.unreachable, &outer.unreachable),
             env: pick(&self.env, &outer.env),
             reads: self.reads.or(outer.reads),
             limits: self.limits.or(outer.limits).map(|_| Limits {
@@ -131,17 +145,21 @@ impl Scope {
         }
     }
 
+    /// Six of the lists. [`Self::settings`] has them all.
     pub fn lists(&self) -> [(&'static str, &[String]); 6] {
-        self.keyed_lists().map(|(key, list)| (key.name(), list))
+        let [profiles, read, write, hide, _mask, network, _unreachable, env] = self.keyed_lists();
+        [profiles, read, write, hide, network, env].map(|(key, list)| (key.name(), list))
     }
 
-    fn keyed_lists(&self) -> [(Key, &[String]); 6] {
+    fn keyed_lists(&self) -> [(Key, &[String]); 8] {
         [
             (Key::Profiles, entries(&self.profiles)),
             (Key::Read, entries(&self.read)),
             (Key::Write, entries(&self.write)),
             (Key::Hide, entries(&self.hide)),
+            (Key::Mask, entries(&self.mask)),
             (Key::Network, entries(&self.network)),
+            (Key::Unreachable, entries(&self.unreachable)),
             (Key::Env, entries(&self.env)),
         ]
     }
@@ -149,9 +167,9 @@ impl Scope {
     /// Every setting as a key and a value, in the order that a reviewer sees them.
     pub fn settings(&self) -> Vec<(String, String)> {
         let lists = self
-            .lists()
+            .keyed_lists()
             .into_iter()
-            .flat_map(|(key, list)| list.iter().map(move |entry| (key.to_owned(), entry.clone())));
+            .flat_map(|(key, list)| list.iter().map(move |entry| (key.to_string(), entry.clone())));
         let reads =
             self.reads.filter(|reads| *reads != Reads::Stop).map(|reads| ("reads".to_owned(), reads.to_string()));
         let limits = self.limits.unwrap_or_default().named().into_iter();
@@ -166,9 +184,10 @@ impl Scope {
             for (index, entry) in list.iter().enumerate() {
                 let (checked, fix) = match key {
                     Key::Network => (entry.parse::<Destination>().map(drop), Destination::FORMS),
+                    Key::Unreachable => (entry.parse::<NamePattern>().map(drop), NamePattern::FORMS),
                     Key::Env => (
-                        variable_name(entry),
-                        "give the name alone, such as \"API_KEY\"; its value comes from planlock's environment",
+                        variables::check(entry),
+                        "give the name alone, such as \"API_KEY\", or a pattern such as \"GITHUB_*\"; values come from planlock's environment",
                     ),
                     Key::Profiles => (Ok(()), ""),
                     _ => (Pattern::check(entry), "use a folder (\"out/\"), a file or a glob (\"src/**/*.ts\")"),
@@ -180,17 +199,17 @@ impl Scope {
                 })?;
             }
         }
-        Ok(())
+        self.require_no_contradiction(place)
     }
-}
 
-fn variable_name(name: &str) -> Result<(), &'static str> {
-    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    match name {
-        "HOME" | "TMPDIR" => Err("is always private to the run, so remove it"),
-        _ if name.contains('=') => Err("has a value"),
-        _ if plain && name.starts_with(|c: char| !c.is_ascii_digit()) => Ok(()),
-        _ => Err("is not a variable name"),
+    fn require_no_contradiction(&self, place: &str) -> Result<(), InputError> {
+        let granted: HashSet<NamePattern> =
+            entries(&self.network).iter().filter_map(|entry| entry.parse::<Destination>().ok()?.names()).collect();
+        let is_granted = |entry: &&String| entry.parse().is_ok_and(|names| granted.contains(&names));
+        entries(&self.unreachable).iter().find(is_granted).map_or(Ok(()), |entry| {
+            let problem = format!("{entry:?} is in network too");
+            Err(InputError::new(format!("{place}.unreachable"), problem, "remove it from one of the two"))
+        })
     }
 }
 

@@ -1,10 +1,11 @@
 //! Whether one scope allows more than another, judged by meaning and not by spelling.
 
 use crate::attempt::Invariant;
-use crate::host::Destination;
+use crate::host::{Destination, NameLists, NamePattern};
 use crate::pathset::PathSet;
 use crate::pattern::Pattern;
 use crate::scope::{Key, Scope, entries};
+use crate::variables;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,7 @@ impl Places {
         pattern
     }
 
-    /// For `read` and `hide`, where a match always takes in what lies beneath it.
+    /// For `read`, `hide` and `mask`, where a match always takes in what lies beneath it.
     pub fn trees<'a>(&'a self, list: &'a Option<Vec<String>>) -> impl Iterator<Item = Pattern> + 'a {
         entries(list).iter().map(|entry| self.pattern(entry).with_contents())
     }
@@ -57,7 +58,8 @@ pub struct Widening {
 
 impl Widening {
     pub fn invariant(&self) -> Invariant {
-        if self.key == Key::Network.name() { Invariant::Network } else { Invariant::Permissions }
+        let is_network = [Key::Network, Key::Unreachable].iter().any(|key| key.name() == self.key);
+        if is_network { Invariant::Network } else { Invariant::Permissions }
     }
 }
 
@@ -111,12 +113,29 @@ impl<'a> Bound<'a> {
         each(Key::Hide, "no longer hidden", &outer.hide, &|entry| {
             hidden.covers(&self.places.pattern(entry).with_contents())
         });
+        let unreadable: PathSet = places.trees(&inner.mask).chain(places.trees(&inner.hide)).collect();
+        each(Key::Mask, "no longer masked", &outer.mask, &|entry| {
+            unreadable.covers(&self.places.pattern(entry).with_contents())
+        });
         each(Key::Network, "new outbound host", &inner.network, &|entry| {
             places
                 .destination(entry)
                 .is_some_and(|new| self.network.contains(&new) || self.ranges.iter().any(|old| old.covers(&new)))
         });
-        each(Key::Env, "new variable passed in", &inner.env, &|name| entries(&outer.env).contains(name));
+        let [old, new] =
+            [outer, inner].map(|scope| NameLists::new(entries(&scope.network), entries(&scope.unreachable)));
+        // A look-up that stopped the run would now pass with a note.
+        each(Key::Unreachable, "look-up no longer stops the run", &inner.unreachable, &|entry| {
+            let mut known = old.unreachable.iter().chain(&old.granted);
+            entry.parse().is_ok_and(|names: NamePattern| known.any(|known| known.covers(&names)))
+        });
+        each(Key::Unreachable, "no longer unreachable", &outer.unreachable, &|entry| {
+            entry.parse().is_ok_and(|names: NamePattern| {
+                let mut parts = new.granted.iter().filter(|granted| names.covers(granted)).chain([&names]);
+                !parts.any(|part| old.blocks(part) && new.grants(part))
+            })
+        });
+        each(Key::Env, "new variable passed in", &inner.env, &|entry| variables::covers(entries(&outer.env), entry));
 
         let (before, after) = (outer.reads.unwrap_or_default(), inner.reads.unwrap_or_default());
         if after > before {

@@ -7,7 +7,7 @@ use policy::config::Config;
 use policy::files::target_path;
 use policy::host::Destination;
 use policy::pattern::Pattern;
-use policy::plan::{Action, Plan};
+use policy::plan::{Action, Plan, Step};
 use policy::scope::{Key, Scope, entries};
 use policy::widening::Places;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,8 @@ pub fn of_plan(project: &Project, plan: &Plan) -> Result<Places> {
         Error::usage(format!("{what} passes through a link to {}", real.display()), advice)
     };
     for (key, spelt, real) in linked_paths(&scopes, &places).collect::<Vec<_>>() {
-        if key != Key::Hide && spelt.starts_with(&project.root) && !real.starts_with(&project.root) {
+        if !matches!(key, Key::Hide | Key::Mask) && spelt.starts_with(&project.root) && !real.starts_with(&project.root)
+        {
             return Err(through_link(
                 format!("scope.{key}: {}", places.spell(&spelt)),
                 &real,
@@ -53,7 +54,19 @@ pub fn of_plan(project: &Project, plan: &Plan) -> Result<Places> {
             ));
         }
     }
+    plan.steps.iter().try_for_each(|step| working_folder(project, step).map(drop))?;
     Ok(places)
+}
+
+/// The real path of the folder that a step starts in. An earlier step may have yet to make it.
+pub fn working_folder(project: &Project, step: &Step) -> Result<PathBuf> {
+    let Some(cwd) = &step.cwd else { return Ok(project.root.clone()) };
+    let folder = real(&target_path(&project.root, cwd));
+    if !folder.starts_with(&project.root) {
+        let problem = format!("the cwd of step {} ({cwd}) passes through a link to {}", step.id, folder.display());
+        return Err(Error::usage(problem, "name a folder inside the workspace"));
+    }
+    Ok(folder)
 }
 
 pub fn scopes_of(plan: &Plan) -> Vec<&Scope> {
@@ -64,7 +77,8 @@ pub fn scopes_of(plan: &Plan) -> Vec<&Scope> {
 pub fn linked_paths(scopes: &[&Scope], places: &Places) -> impl Iterator<Item = (Key, PathBuf, PathBuf)> + use<> {
     let mut spelt = std::collections::BTreeSet::new();
     for scope in scopes {
-        for (key, list) in [(Key::Read, &scope.read), (Key::Write, &scope.write), (Key::Hide, &scope.hide)] {
+        let Scope { read, write, hide, mask, .. } = scope;
+        for (key, list) in [(Key::Read, read), (Key::Write, write), (Key::Hide, hide), (Key::Mask, mask)] {
             spelt.extend(
                 entries(list).iter().map(|entry| (key, Pattern::parse(entry, &places.workspace, &places.home).base)),
             );

@@ -140,6 +140,11 @@ fn summary(step: &Step) -> String {
 /// What else differs, in brackets.
 fn details(before: Option<&Step>, after: &Step) -> String {
     let mut parts = Vec::new();
+    let cwd = |step: &Step| format!("{:?}", step.cwd.as_deref().unwrap_or("."));
+    match before.filter(|before| before.cwd != after.cwd) {
+        Some(before) => parts.push(format!("cwd: {} -> {}", cwd(before), cwd(after))),
+        None => parts.extend(after.cwd.is_some().then(|| format!("cwd: {}", cwd(after)))),
+    }
     if before.and_then(|step| step.content.as_ref()) != after.content.as_ref() {
         parts.push(format!(
             "content: {}",

@@ -1,7 +1,7 @@
 //! A step's network scope, and its verdicts on names.
 
 use crate::attempt::{Breach, Grant, Operation};
-use crate::host::{Destination, HostName, is_local};
+use crate::host::{Destination, HostName, NameLists, NamePattern, is_local};
 use crate::scope::{Scope, entries};
 use crate::verdict::{Denial, Rule, SEARCH_SUFFIX, Target, Verdict};
 use crate::widening::Places;
@@ -12,6 +12,9 @@ use std::path::Path;
 pub struct NetworkRules {
     /// Each entry with its spelling in the plan.
     entries: Vec<(String, Destination)>,
+    names: NameLists,
+    /// Each with the profile that lists it. Any `network` entry overrules these.
+    unreachable_by_profiles: Vec<(NamePattern, String)>,
 }
 
 /// What the machine's resolver adds to names, and what the machine calls itself.
@@ -35,9 +38,14 @@ pub enum Lookup {
 
 impl NetworkRules {
     pub fn new(scope: &Scope, places: &Places) -> Self {
-        let entries =
-            entries(&scope.network).iter().filter_map(|entry| Some((entry.clone(), places.destination(entry)?)));
-        Self { entries: entries.collect() }
+        let (network, unreachable) = (entries(&scope.network), entries(&scope.unreachable));
+        let entries = network.iter().filter_map(|entry| Some((entry.clone(), places.destination(entry)?))).collect();
+        Self { entries, names: NameLists::new(network, unreachable), unreachable_by_profiles: Vec::new() }
+    }
+
+    /// Adds one of a profile's `unreachable` entries.
+    pub fn add_unreachable(&mut self, entry: &str, profile: &str) {
+        self.unreachable_by_profiles.extend(entry.parse().ok().map(|names| (names, profile.to_owned())));
     }
 
     /// The entry that grants a destination.
@@ -47,6 +55,7 @@ impl NetworkRules {
 
     pub fn allows_host(&self, name: &HostName, port: u16) -> bool {
         self.entry_for(&Destination::Host(name.clone(), port)).is_some()
+            && !self.names.blocks(&NamePattern::Exact(name.clone()))
     }
 
     pub fn allows_address(&self, address: SocketAddr) -> bool {
@@ -61,10 +70,28 @@ impl NetworkRules {
     }
 
     fn lists_name(&self, name: &HostName) -> bool {
-        self.entries.iter().any(|(_, entry)| match entry {
-            Destination::Host(host, _) => host == name,
-            Destination::Below(domain, _) => name.below(domain).is_some(),
-            _ => false,
+        self.names.grants(&NamePattern::Exact(name.clone()))
+    }
+
+    /// Why this name fails with a note, if the scope or a profile says that it does.
+    pub(super) fn unreachable_rule(&self, name: &HostName) -> Option<Rule> {
+        if self.names.blocks(&NamePattern::Exact(name.clone())) {
+            return Some(Rule::Unreachable(None));
+        }
+        let (_, profile) = self.unreachable_by_profiles.iter().find(|(names, _)| names.matches(name))?;
+        (!self.lists_name(name)).then(|| Rule::Unreachable(Some(profile.clone())))
+    }
+
+    /// Why a name that is not granted fails with a note. Such a name is answered here, so it carries nothing out.
+    fn harmless_rule(&self, name: &HostName) -> Option<Rule> {
+        let service_of = || {
+            let labels: Vec<&str> = name.as_str().split('.').skip_while(|label| label.starts_with('_')).collect();
+            HostName::parse(&labels.join(".")).ok().filter(|host| host != name)
+        };
+        let is_reserved = name.as_str().rsplit('.').next() == Some("invalid");
+        self.unreachable_rule(name).or(is_reserved.then_some(Rule::ReservedName)).or_else(|| {
+            let host = service_of()?;
+            if self.lists_name(&host) { Some(Rule::ServiceLabel) } else { self.unreachable_rule(&host) }
         })
     }
 
@@ -73,16 +100,23 @@ impl NetworkRules {
         let is_own = |name: &HostName| {
             Some(name) == naming.own_name.as_ref() || name.as_str().rsplit('.').next() == Some("localhost")
         };
+        let note = |name: &HostName, rule| Verdict::note(Operation::Lookup, Target::Host(name.clone()), rule);
         if self.lists_name(name) && name.as_str() != "localhost" {
             return Verdict::Allow(());
         }
         if is_own(name) {
-            return Verdict::note(Operation::Lookup, Target::Host(name.clone()), Rule::OwnName);
+            return note(name, Rule::OwnName);
+        }
+        if let Some(rule) = self.harmless_rule(name) {
+            return note(name, rule);
         }
         let typed = naming.search.iter().filter_map(|suffix| HostName::parse(name.below(suffix)?).ok());
         let typed: Vec<HostName> = typed.collect();
         if typed.iter().any(|typed| self.lists_name(typed) || is_own(typed)) {
-            return Verdict::note(Operation::Lookup, Target::Host(name.clone()), Rule::SearchSuffix);
+            return note(name, Rule::SearchSuffix);
+        }
+        if let Some(noted) = typed.iter().find_map(|typed| Some(note(typed, self.harmless_rule(typed)?))) {
+            return noted;
         }
         // A name with a dot of its own was probably typed that way, before the resolver added to it.
         let meant = typed
@@ -126,7 +160,8 @@ impl NetworkRules {
         match self.judge_lookup(name, naming) {
             Verdict::Allow(()) => Lookup::Resolve,
             Verdict::Note(Denial { rule: Rule::OwnName, .. }) => Lookup::Loopback,
-            Verdict::Note(_) => Lookup::Harmless(SEARCH_SUFFIX),
+            Verdict::Note(Denial { rule: Rule::SearchSuffix, .. }) => Lookup::Harmless(SEARCH_SUFFIX),
+            Verdict::Note(_) => Lookup::Harmless("the name is unreachable"),
             Verdict::Stop(denial) => Lookup::Stop(denial.into()),
         }
     }

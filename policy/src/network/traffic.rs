@@ -120,7 +120,7 @@ pub fn connect<E>(
         Listener::Step(own) => Verdict::Allow(Connection::OwnListener(own)),
         // Tests poll for a server that is still starting.
         Listener::Nobody => Verdict::note(Operation::Connect, address, Rule::NothingListens),
-        Listener::Other => Verdict::Stop(unlisted(Operation::Connect, address, remote.reported_name.as_ref())),
+        Listener::Other => refuse(rules, Operation::Connect, remote),
     })
 }
 
@@ -133,7 +133,16 @@ pub fn send(rules: &NetworkRules, remote: &Remote) -> Verdict<Datagram> {
         QUIC_PORT if remote.names.iter().any(|name| rules.allows_host(name, QUIC_PORT)) => {
             Verdict::note(Operation::Send, address, Rule::Quic)
         }
-        _ => Verdict::Stop(unlisted(Operation::Send, address, remote.reported_name.as_ref())),
+        _ => refuse(rules, Operation::Send, remote),
+    }
+}
+
+/// A name in the hosts file needs no look-up, so an unreachable one gets this far.
+fn refuse<T>(rules: &NetworkRules, operation: Operation, remote: &Remote) -> Verdict<T> {
+    let name = remote.reported_name.as_ref();
+    match name.and_then(|name| Some((name, rules.unreachable_rule(name)?))) {
+        Some((name, rule)) => Verdict::note(operation, Target::Host(name.clone()), rule),
+        None => Verdict::Stop(unlisted(operation, remote.address, name)),
     }
 }
 

@@ -60,6 +60,9 @@ pub struct Step {
     /// Each key replaces the plan's and must be a subset of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope: Option<Box<Scope>>,
+    /// For `exec`: the folder of the workspace that the command starts in. Paths in a scope still start at the workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
     /// With this, planlock writes the file itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
@@ -164,6 +167,7 @@ impl Step {
             justification: justification.into(),
             kind: None,
             scope: None,
+            cwd: None,
             content: None,
         }
     }

@@ -105,7 +105,19 @@ fn exec_step(step: &Step, place: &str) -> Result<(), InputError> {
         ));
     }
     command(&step.target, &format!("{place}.target"))?;
+    if let Some(cwd) = &step.cwd {
+        working_folder(cwd, &format!("{place}.cwd"))?;
+    }
     step.scope.as_ref().map_or(Ok(()), |scope| scope.validate(&format!("{place}.scope")))
+}
+
+fn working_folder(path: &str, place: &str) -> Result<(), InputError> {
+    let fix = "name a folder relative to the workspace, such as \"backend\"".to_owned();
+    match path {
+        "." | "./" => Ok(()),
+        "" | "~" => Err(InputError::new(place, format!("{path:?} is no folder of the workspace"), fix)),
+        _ => workspace_path(path, place).map_err(|error| InputError { fix, ..error }),
+    }
 }
 
 fn command(text: &str, place: &str) -> Result<(), InputError> {
@@ -123,6 +135,10 @@ fn file_step(step: &Step, place: &str) -> Result<(), InputError> {
             "only an exec step has a scope or a kind",
             "remove the key, or move it to an exec step",
         ));
+    }
+    if step.cwd.is_some() {
+        let fix = "remove the key; a file step's target starts at the workspace";
+        return Err(InputError::new(format!("{place}.cwd"), "only an exec step has a cwd", fix));
     }
     if step.action == Action::Delete && step.content.is_some() {
         return Err(InputError::new(format!("{place}.content"), "a delete step has no content", "remove the key"));

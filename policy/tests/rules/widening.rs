@@ -102,6 +102,40 @@ fn each_key_can_widen() {
 }
 
 #[test]
+fn a_mask_may_only_stay_or_become_a_hide() {
+    let outer = scope(json!({ "mask": [".env"], "hide": ["keys/"] }));
+    let against = |inner| widenings(&outer, &scope(inner));
+    assert_eq!(against(json!({ "mask": ["**/.env", "more"], "hide": ["keys/"] })), [""; 0]);
+    assert_eq!(against(json!({ "hide": ["keys/", ".env"] })), [""; 0]);
+    assert_eq!(against(json!({ "mask": ["keys/"] })), ["no longer hidden: keys/", "no longer masked: .env"]);
+}
+
+#[test]
+fn unreachable_widens_where_a_stop_is_lost_or_a_name_is_opened() {
+    let outer = scope(json!({ "network": ["*.a.example"], "unreachable": ["t.a.example", "*.ads.example"] }));
+    let against = |inner| widenings(&outer, &scope(inner));
+    assert_eq!(widenings(&outer, &outer), [""; 0]);
+    assert_eq!(against(json!({ "unreachable": ["x.ads.example", "*.a.example"] })), [""; 0]);
+    assert_eq!(against(json!({ "network": ["b.a.example"] })), [""; 0]);
+    assert_eq!(against(json!({ "unreachable": ["*.example"] })), ["look-up no longer stops the run: *.example"]);
+    for opened in
+        [json!({ "network": ["*.a.example"] }), json!({ "network": ["t.a.example"], "unreachable": ["*.a.example"] })]
+    {
+        assert_eq!(against(opened), ["no longer unreachable: t.a.example"]);
+    }
+}
+
+#[test]
+fn a_pattern_covers_no_secrets_name() {
+    let outer = scope(json!({ "env": ["CI_*", "*_DIR"] }));
+    let inner = scope(json!({ "env": ["CI_SHA", "CI_JOB_*", "A*B_DIR", "CI_*_TOKEN", "CI_JOB_TOKEN", "CI*", "*"] }));
+    assert_eq!(
+        widenings(&outer, &inner),
+        ["CI_JOB_TOKEN", "CI*", "*"].map(|it| format!("new variable passed in: {it}"))
+    );
+}
+
+#[test]
 fn an_entry_is_judged_by_where_it_leads() {
     let outer = scope(json!({ "write": ["out/"] }));
     assert!(widenings(&outer, &scope(json!({ "write": ["./out//a", "/srv/app/out", "../app/out/**"] }))).is_empty());

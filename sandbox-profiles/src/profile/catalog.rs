@@ -4,6 +4,7 @@ use super::expand;
 use super::model::Profile;
 use policy::config::parse_toml;
 use policy::error::{InputError, nearest};
+use policy::host::NamePattern;
 use std::collections::BTreeMap;
 
 macro_rules! stock {
@@ -43,6 +44,10 @@ impl Catalog {
             expand::check(entry).map_err(|problem| {
                 InputError::new(&place, format!("{entry:?} {problem}"), "see docs/profiles.md for the forms of a path")
             })?;
+        }
+        for entry in profile.unreachable.iter().flat_map(|entry| &entry.hosts) {
+            let bad = |problem| InputError::new(&place, format!("{entry:?} {problem}"), NamePattern::FORMS);
+            entry.parse::<NamePattern>().map_err(bad)?;
         }
         self.own.insert(name.to_owned(), Profile { name: name.to_owned(), ..profile });
         Ok(())

@@ -45,6 +45,8 @@ pub struct Spec<'a> {
     pub program: &'a Path,
     pub arguments: &'a [OsString],
     pub environment: &'a BTreeMap<OsString, OsString>,
+    /// The working folder.
+    pub folder: &'a Path,
     /// Replacements for descriptors 0 to 2. The others are inherited.
     pub stdio: [Option<OwnedFd>; 3],
     /// For `TIOCSCTTY` in the step's new session.

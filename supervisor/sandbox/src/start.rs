@@ -43,7 +43,7 @@ fn launch(spec: &Spec<'_>) -> Result<(Reaper, Coverage), Error> {
         program: &text(spec.program.as_os_str())?,
         arguments: &spec.arguments.iter().map(|argument| text(argument)).collect::<Result<Vec<_>, _>>()?,
         environment: &variables.collect::<Result<Vec<_>, _>>()?,
-        folder: &text(rules.files.places.workspace.as_os_str())?,
+        folder: &text(spec.folder.as_os_str())?,
         stdio,
         terminal: spec.controlling_tty.as_ref().map(AsFd::as_fd),
         ruleset: ruleset.as_fd(),

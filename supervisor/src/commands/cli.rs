@@ -227,10 +227,16 @@ pub struct Wrap {
     /// A path that stays unreadable
     #[arg(long, value_name = "PATH")]
     pub hide: Vec<String>,
+    /// A file that reads as empty and cannot be written, such as .env
+    #[arg(long, value_name = "PATH")]
+    pub mask: Vec<String>,
     /// A host, host:port, address:port, cidr:port or unix:/path to reach
     #[arg(long, value_name = "HOST")]
     pub net: Vec<String>,
-    /// The name of a variable to pass in
+    /// A name or *.domain whose look-up fails without stopping the run
+    #[arg(long, value_name = "HOST")]
+    pub unreachable: Vec<String>,
+    /// A variable to pass in, or a pattern such as 'GITHUB_*', which matches no secret
     #[arg(long, value_name = "NAME")]
     pub env: Vec<String>,
     /// What a read outside scope does
@@ -257,7 +263,7 @@ pub struct Learn {
     /// Write the draft here, not to standard output
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// The name of a variable to pass in
+    /// A variable to pass in, or a pattern such as 'GITHUB_*', which matches no secret
     #[arg(long, value_name = "NAME")]
     pub env: Vec<String>,
     /// Keep the command's changes; they are otherwise put back, so that the draft can make them

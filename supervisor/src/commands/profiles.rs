@@ -21,7 +21,8 @@ fn describe(profile: &Profile) -> String {
     if !profile.uses.is_empty() {
         entry("uses", &profile.uses, "it needs what these grant");
     }
-    for (what, list) in [("read", &profile.read), ("list", &profile.list), ("hide", &profile.hide)] {
+    let (cache, temporary) = (("cache", &profile.cache), ("temporary", &profile.temporary));
+    for (what, list) in [("read", &profile.read), ("list", &profile.list), ("hide", &profile.hide), cache, temporary] {
         list.iter().for_each(|item| entry(what, &item.paths, &item.why));
     }
     profile.write.iter().for_each(|item| entry("write", &item.paths, &item.why));
@@ -29,6 +30,7 @@ fn describe(profile: &Profile) -> String {
         .probe
         .iter()
         .for_each(|item| entry("probe", &item.paths, &format!("{} (refused, and only noted)", item.why)));
+    profile.unreachable.iter().for_each(|item| entry("unreachable", &item.hosts, &item.why));
     for item in &profile.env {
         let set = item.set.iter().map(|(name, value)| format!("{name}={value}"));
         entry("env", &item.pass.iter().cloned().chain(set).collect::<Vec<_>>(), &item.why);

@@ -52,7 +52,9 @@ pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
         read: given(arguments.read),
         write: given(arguments.write),
         hide: given(arguments.hide),
+        mask: given(arguments.mask),
         network: given(arguments.net),
+        unreachable: given(arguments.unreachable),
         env: given(arguments.env),
         reads: arguments.reads.map(|mode| match mode {
             ReadMode::Stop => Reads::Stop,

@@ -2,10 +2,12 @@
 
 use super::agreement::Agreement;
 use super::end::Failure;
+use super::grants::passed_in;
 use super::handler::{OnAttempt, StepHandler};
 use super::recorder::Recorder;
 use super::{effects, file_step, learn};
 use crate::error::{Context, Error, Result, exit};
+use crate::places;
 use crate::terminal::{Console, attached};
 use policy::attempt::Caller;
 use policy::plan::{Action, Plan, Step};
@@ -17,7 +19,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tracing::span::EnteredSpan;
 
 const SHELL: &str = "/bin/sh";
@@ -100,7 +102,16 @@ impl<'a> Executor<'a> {
             None => {
                 let heading =
                     format!("[{}] {} of {}: {}", step.id, index + 1, agreement.plan().steps.len(), step.target);
-                self.execute(&step.target, heading, agreement, recorder)?
+                match places::working_folder(agreement.workdir(), step) {
+                    Ok(folder) if folder.is_dir() => {
+                        self.execute(&step.target, &folder, heading, agreement, recorder)?
+                    }
+                    Ok(_) => {
+                        let cwd = step.cwd.as_deref().unwrap_or(".");
+                        Ending::Broken(format!("step {} cannot start in {cwd}: there is no such folder", step.id))
+                    }
+                    Err(error) => Ending::Broken(error.problem),
+                }
             }
         };
         let (status, exit_code) = status_of(&ending);
@@ -113,7 +124,8 @@ impl<'a> Executor<'a> {
         for criterion in agreement.plan().acceptance.clone() {
             let _span = self.progress.start(&criterion.id);
             let heading = format!("[{}] {}", criterion.id, criterion.description);
-            let ending = self.execute(&criterion.command, heading, agreement, recorder)?;
+            let folder: PathBuf = agreement.workdir().root.clone();
+            let ending = self.execute(&criterion.command, &folder, heading, agreement, recorder)?;
             let (status, exit_code) = status_of(&ending);
             recorder.record(Event::CriterionChecked(CommandEvidence {
                 step: criterion.id,
@@ -129,10 +141,20 @@ impl<'a> Executor<'a> {
     }
 
     /// Runs one command in the sandbox, and judges what it left behind.
-    fn execute(&mut self, line: &str, heading: String, agreement: &mut Agreement, recorder: &mut Recorder) -> Ran {
+    fn execute(
+        &mut self,
+        line: &str,
+        folder: &Path,
+        heading: String,
+        agreement: &mut Agreement,
+        recorder: &mut Recorder,
+    ) -> Ran {
         let step: &str = &self.progress.step;
         let scope: Scope = agreement.scope_of(step);
         let granted = agreement.prepare(&scope, recorder)?;
+        if let Some(warning) = passed_in::warning(&scope) {
+            recorder.record(Event::Warned { warning });
+        }
         let grants = &agreement.grants;
         let environment = grants.environment().variables(&scope, &grants.profiles_of(&scope)?, &granted.files);
         let (program, arguments): (PathBuf, Vec<OsString>) = match &self.command {
@@ -150,6 +172,7 @@ impl<'a> Executor<'a> {
             program: &program,
             arguments: &arguments,
             environment: &environment,
+            folder,
             rules,
             wider_wall,
             abi: self.abi,

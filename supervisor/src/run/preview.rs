@@ -75,7 +75,7 @@ pub fn places_in_checkout(locations: &Locations, plan: &Plan, real_places: Place
     let mut places = Places { workspace: locations.workdir.root.clone(), ..real_places.clone() };
     let Some((real, copy)) = locations.repositories() else { return places };
     for scope in scopes_of(plan) {
-        for entry in [&scope.read, &scope.write, &scope.hide]
+        for entry in [&scope.read, &scope.write, &scope.hide, &scope.mask]
             .into_iter()
             .flat_map(entries)
             .filter(|entry| !entry.starts_with(['/', '~']))

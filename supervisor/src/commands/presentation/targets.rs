@@ -12,7 +12,7 @@ use policy::files::target_path;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
-use policy::scope::entries;
+use policy::scope::{Scope, entries};
 use sandbox::case::{PROBE, has_short_name};
 use sandbox::existing;
 use sandbox_profiles::profile::Machine;
@@ -38,8 +38,8 @@ impl<'a> Targets<'a> {
     pub fn new(project: &'a Project, old: Option<&Plan>, new: &Plan) -> Result<Self> {
         let settings = Settings::load(project, project.head()?.as_deref())?;
         let scopes: Vec<_> = old.into_iter().chain([new]).flat_map(scopes_of).collect();
-        let by_plan = scopes.iter().flat_map(|scope| entries(&scope.hide)).map(|entry| (entry, &*project.root));
-        let by_ceiling = entries(&settings.config.ceiling.hide).iter().map(|entry| (entry, project.top()));
+        let by_plan = scopes.iter().copied().flat_map(unreadable).map(|entry| (entry, &*project.root));
+        let by_ceiling = unreadable(&settings.config.ceiling).map(|entry| (entry, project.top()));
         let mut patterns = Vec::new();
         for (entry, root) in by_plan.chain(by_ceiling).collect::<BTreeSet<_>>() {
             patterns.push(Pattern::parse(entry, root, &project.home));
@@ -101,4 +101,8 @@ fn with_real_paths(pattern: Pattern) -> Vec<Pattern> {
     resolved.base = real(&pattern.base);
     let matches = if resolved.is_glob() { existing(&resolved) } else { Vec::new() };
     matches.iter().map(|path| Pattern::literal(real(path))).chain([pattern, resolved]).collect()
+}
+
+fn unreadable(scope: &Scope) -> impl Iterator<Item = &String> {
+    entries(&scope.hide).iter().chain(entries(&scope.mask))
 }

@@ -1,10 +1,12 @@
 //! A step's variables: nothing but what its scope and profiles name.
 
 use super::locations::Locations;
+use super::passed_in;
 use crate::relocation::Relocation;
 use crate::tool::DEFAULT_PATH;
 use policy::files::FileRules;
-use policy::scope::{Scope, entries};
+use policy::scope::Scope;
+use policy::variables::Selection;
 use sandbox_profiles::profile::{Profile, without_credentials};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,14 +19,15 @@ pub struct Environment<'a> {
 impl Environment<'_> {
     pub fn variables(&self, scope: &Scope, profiles: &[Profile], files: &FileRules) -> BTreeMap<OsString, OsString> {
         let Locations { machine, private, .. } = self.locations;
-        let mut variables: BTreeMap<OsString, OsString> = BTreeMap::new();
+        // What a profile sets keeps a tool inside the scope, so only a name overrules it, and no pattern.
+        let mut variables: BTreeMap<OsString, OsString> = passed_in::selected(scope, Selection::Matched).collect();
         for listed in profiles.iter().flat_map(|profile| &profile.env) {
             let passed =
                 listed.pass.iter().filter_map(|name| Some((name, without_credentials(machine.environment.get(name)?))));
             let set = listed.set.iter().filter_map(|(name, value)| Some((name, machine.text(value)?)));
             variables.extend(passed.chain(set).map(|(name, value)| (name.into(), value.into())));
         }
-        variables.extend(entries(&scope.env).iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+        variables.extend(passed_in::selected(scope, Selection::Named));
         let path = std::env::join_paths(self.search_path(files)).unwrap_or_else(|_| DEFAULT_PATH.into());
         variables.extend([
             ("PATH".into(), path),
@@ -62,13 +65,4 @@ impl Environment<'_> {
             |file: &PathBuf| file.is_file() && nix::unistd::access(file, nix::unistd::AccessFlags::X_OK).is_ok();
         candidates.into_iter().find(is_program).unwrap_or_else(|| self.locations.private.root.join(word))
     }
-}
-
-/// The values that must never be recorded. The name of a file is none, and a stop may have to show it.
-pub fn secrets(scope: &Scope) -> impl Iterator<Item = String> {
-    entries(&scope.env)
-        .iter()
-        .filter_map(std::env::var_os)
-        .filter(|value| !(Path::new(value).is_absolute() && Path::new(value).exists()))
-        .map(|value| value.to_string_lossy().into_owned())
 }

@@ -175,10 +175,9 @@ impl Grants {
             .filter_map(|profile| self.sanitized_files.get(&profile.name))
             .flat_map(HashMap::clone)
             .collect();
-        let (files, network) = (self.file_rules(scope, &profiles)?, Arc::new(NetworkRules::new(scope, &self.places)));
         let rules = Arc::new(Rules {
-            files,
-            network,
+            files: self.file_rules(scope, &profiles)?,
+            network: Arc::new(self.network_rules(scope, &profiles)),
             limits: scope.limits.unwrap_or_default(),
             sanitized_files,
             read_observer: self.locations.real_tree.clone().map(|tree| tree as Arc<dyn ReadObserver>),
@@ -186,6 +185,15 @@ impl Grants {
         });
         self.latest.replace(Some((scope.clone(), rules.clone())));
         Ok(rules)
+    }
+
+    pub fn network_rules(&self, scope: &Scope, profiles: &[Profile]) -> NetworkRules {
+        let mut rules = NetworkRules::new(scope, &self.places);
+        for profile in profiles {
+            let hosts = profile.unreachable.iter().flat_map(|entry| &entry.hosts);
+            hosts.for_each(|host| rules.add_unreachable(host, &profile.name));
+        }
+        rules
     }
 
     pub fn file_rules(&self, scope: &Scope, profiles: &[Profile]) -> Result<FileRules> {
