@@ -1,6 +1,6 @@
 //! Profiles by name.
 
-use super::expand;
+use super::expand::{self, Machine};
 use super::model::Profile;
 use policy::config::parse_toml;
 use policy::error::{InputError, nearest};
@@ -11,15 +11,39 @@ macro_rules! stock {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),*] };
 }
 
-const STOCK: &[(&str, &str)] = stock!("base", "git-read", "git", "rust", "c", "python", "node", "go", "java", "agents");
+const STOCK: &[(&str, &str)] = stock!(
+    "base", "git-read", "git", "rust", "c", "python", "node", "go", "java", "ruby", "php", "bun", "deno", "browser",
+    "monorepo", "agents"
+);
+/// A user's own profile takes the place of any other stock one, so that a new stock profile breaks nobody's.
+const RESERVED: [&str; 10] = ["base", "git-read", "git", "rust", "c", "python", "node", "go", "java", "agents"];
+const MANAGERS: &str = include_str!("../../profiles/managers.toml");
 
 /// The stock profiles and the user's own.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     own: BTreeMap<String, Profile>,
+    /// The version managers that this machine uses, which are part of `base`.
+    managers: Vec<Profile>,
 }
 
 impl Catalog {
+    /// Every version manager that planlock knows.
+    pub fn managers() -> Vec<Profile> {
+        let by_name: BTreeMap<String, Profile> = toml::from_str(MANAGERS).expect("the tests parse this file");
+        by_name.into_iter().map(|(name, manager)| Profile { name, ..manager }).collect()
+    }
+
+    /// The same profiles, with this machine's version managers in `base`.
+    pub fn on(&self, machine: &Machine) -> Self {
+        let is_used = |manager: &Profile| {
+            let mut folders = manager.installed_in.iter().flat_map(|entry| machine.paths(entry));
+            folders.any(|folder| machine.path_leads_into(&folder))
+                || manager.programs.iter().any(|program| machine.find_program(program).next().is_some())
+        };
+        Self { own: self.own.clone(), managers: Self::managers().into_iter().filter(is_used).collect() }
+    }
+
     /// Adds a profile from a file's bytes.
     pub fn add_file(&mut self, name: &str, bytes: &[u8]) -> Result<(), InputError> {
         self.add(name, parse_toml(bytes)?)
@@ -33,7 +57,7 @@ impl Catalog {
 
     fn add(&mut self, name: &str, profile: Profile) -> Result<(), InputError> {
         let place = format!("profile {name:?}");
-        if self.names().any(|known| known == name) {
+        if self.own.contains_key(name) || RESERVED.contains(&name) {
             return Err(InputError::new(
                 place,
                 "that name is taken",
@@ -54,18 +78,21 @@ impl Catalog {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        STOCK.iter().map(|(name, _)| *name).chain(self.own.keys().map(String::as_str))
+        let stock = STOCK.iter().map(|(name, _)| *name).filter(|name| !self.own.contains_key(*name));
+        stock.chain(self.own.keys().map(String::as_str))
     }
 
     pub fn get(&self, name: &str) -> Result<Profile, InputError> {
-        if let Some((_, text)) = STOCK.iter().find(|(known, _)| *known == name) {
-            return Ok(Profile {
-                name: name.to_owned(),
-                ..parse_toml(text.as_bytes()).map_err(|error| error.in_file(name))?
-            });
+        if let Some((_, text)) = STOCK.iter().find(|(known, _)| *known == name && !self.own.contains_key(name)) {
+            let mut profile: Profile = parse_toml(text.as_bytes()).map_err(|error| error.in_file(name))?;
+            self.managers.iter().filter(|_| name == "base").for_each(|manager| profile.include(manager.clone()));
+            return Ok(Profile { name: name.to_owned(), ..profile });
         }
         self.own.get(name).cloned().ok_or_else(|| {
             let fix = match nearest(name, self.names()) {
+                _ if name == "auto" => {
+                    "\"auto\" is for `wrap --profile`; a plan lists the profiles that it prints".into()
+                }
                 Some(near) => format!("did you mean \"{near}\"?"),
                 None => format!("use one of: {}", self.names().collect::<Vec<_>>().join(", ")),
             };

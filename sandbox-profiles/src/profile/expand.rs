@@ -2,7 +2,8 @@
 //!
 //! `${NAME}` and `${NAME:-default}` are variables of planlock's environment. Lower-case names are places of
 //! the run. `${prefix:PROGRAM}` is where a program on `PATH` is installed, `${program:PROGRAM}` its file, and
-//! `${package:PROGRAM}` the npm package that holds it.
+//! `${package:PROGRAM}` the npm package that holds it. `${above:FILE}` and `${below:FILE}` are the folders of the
+//! projects around the workspace that have such a file.
 
 use policy::pattern::Pattern;
 use std::collections::BTreeMap;
@@ -17,6 +18,8 @@ pub struct Machine {
     pub workspace: PathBuf,
     /// `home`, `tmp`, `cache`, `repository`, `git_dir` and `git_common`.
     pub places: BTreeMap<&'static str, PathBuf>,
+    /// Found before any step runs: `installed`, `members`, `member_folders`, and the projects' `markers`.
+    pub lists: BTreeMap<&'static str, Vec<PathBuf>>,
     /// Besides the workspace, the folders in which a step could have left a link.
     pub written_by_steps: Vec<PathBuf>,
 }
@@ -60,7 +63,35 @@ impl Machine {
         self.written_by_steps.iter().chain([&self.workspace]).any(|folder| path.starts_with(folder))
     }
 
-    fn path_folders(&self) -> impl Iterator<Item = &Path> {
+    /// Whether a folder on `PATH`, or the real file of a program there, is in this folder.
+    pub(super) fn path_leads_into(&self, folder: &Path) -> bool {
+        self.trusted_target(folder).is_some_and(|real| {
+            self.path_folders().any(|on_path| on_path.starts_with(folder))
+                || self.list("installed").any(|path| path.starts_with(&real))
+        })
+    }
+
+    /// The real path, unless a step could have had a say in it by a link in a folder such as `.venv/bin`.
+    pub(super) fn trusted_target(&self, path: &Path) -> Option<PathBuf> {
+        let real =
+            path.canonicalize().ok().filter(|real| !self.steps_may_write(real) && !self.steps_may_write(path))?;
+        let mut folders = path.ancestors().skip(1).filter_map(|folder| folder.canonicalize().ok());
+        (real == path || !folders.any(|folder| self.steps_may_write(&folder))).then_some(real)
+    }
+
+    /// Whether a folder holds much besides software, as the home folder does.
+    pub(super) fn is_shared(&self, folder: &Path) -> bool {
+        self.home.starts_with(folder)
+            || self.workspace.starts_with(folder)
+            || folder.ends_with(".local")
+            || folder.ends_with(".cargo")
+    }
+
+    fn list(&self, name: &str) -> impl Iterator<Item = &Path> {
+        self.lists.get(name).into_iter().flatten().map(PathBuf::as_path)
+    }
+
+    pub(super) fn path_folders(&self) -> impl Iterator<Item = &Path> {
         let folders = self.environment.get("PATH").into_iter().flat_map(|path| path.split(':'));
         folders.map(Path::new).filter(|folder| folder.is_absolute())
     }
@@ -84,25 +115,23 @@ impl Machine {
 
     fn values(&self, name: &str) -> Vec<String> {
         let shown = |path: &Path| path.display().to_string();
-        // A step could have left a link to anywhere in a folder such as `.venv/bin`.
-        let trusted = |file: &PathBuf| {
-            let mut folders = file.ancestors().skip(1).filter_map(|folder| folder.canonicalize().ok());
-            !self.steps_may_write(file) && !folders.any(|folder| self.steps_may_write(&folder))
-        };
-        let real_files =
-            |program| self.find_program(program).filter(trusted).filter_map(|file| file.canonicalize().ok());
+        let real_files = |program| self.find_program(program).filter_map(|file| self.trusted_target(&file));
+        let holding = |file| self.list("markers").filter(move |path| path.ends_with(file)).filter_map(Path::parent);
         match name.split_once(':') {
             Some(("program", program)) => real_files(program).map(|file| shown(&file)).collect(),
             Some(("prefix", program)) => {
                 real_files(program).filter_map(|file| self.prefix_of(&file).map(shown)).collect()
             }
             Some(("package", program)) => real_files(program).filter_map(|file| package_of(&file).map(shown)).collect(),
+            Some(("above", file)) => holding(file).filter(|at| !at.starts_with(&self.workspace)).map(shown).collect(),
+            Some(("below", file)) => holding(file).filter(|at| !self.workspace.starts_with(at)).map(shown).collect(),
             Some((variable, default)) => {
                 vec![self.variable(variable).unwrap_or_else(|| default.trim_start_matches('-').to_owned())]
             }
             None if name == "above" => self.workspace.ancestors().skip(1).map(shown).collect(),
             None if name == "path" => self.path_folders().map(shown).collect(),
             None if name == "workspace" => vec![shown(&self.workspace)],
+            None if self.lists.contains_key(name) => self.list(name).map(shown).collect(),
             None => self.places.get(name).map(|path| shown(path)).or_else(|| self.variable(name)).into_iter().collect(),
         }
     }
@@ -113,12 +142,7 @@ impl Machine {
 
     /// The folder above `bin`, unless that is a place that holds much else, such as the home folder.
     fn prefix_of<'a>(&self, file: &'a Path) -> Option<&'a Path> {
-        let prefix = file.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
-        let shared = self.home.starts_with(prefix)
-            || self.workspace.starts_with(prefix)
-            || prefix.ends_with(".local")
-            || prefix.ends_with(".cargo");
-        (!shared).then_some(prefix)
+        file.parent().filter(|folder| folder.ends_with("bin"))?.parent().filter(|prefix| !self.is_shared(prefix))
     }
 }
 

@@ -2,10 +2,14 @@
 
 mod catalog;
 mod expand;
+mod installed;
 mod model;
 mod sanitize;
+mod variables;
 
 pub use catalog::Catalog;
 pub use expand::Machine;
-pub use model::{Hosts, Paths, Probes, Profile, Seed, Variables, Writes};
+pub use installed::installed;
+pub use model::{Hosts, Paths, Probes, Profile, Seed, Writes};
 pub use sanitize::{ConfigFile, ConfigFormat, without_credentials};
+pub use variables::Variables;

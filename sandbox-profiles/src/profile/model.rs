@@ -2,9 +2,9 @@
 
 use super::expand::Machine;
 use super::sanitize::{self, ConfigFile};
+use super::variables::Variables;
 use policy::files::ProbeKind;
 use serde::Deserialize;
-use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,6 +16,10 @@ pub struct Profile {
     pub uses: Vec<String>,
     /// Globs of the program names that call for this profile.
     pub programs: Vec<String>,
+    /// Globs of the file names that mark a project for this profile. `NAME:TEXT` is such a file with that text in it.
+    pub markers: Vec<String>,
+    /// For a version manager: its folders. It is on when `PATH` leads into one, or has one of its `programs`.
+    pub installed_in: Vec<String>,
     pub read: Vec<Paths>,
     /// Folders whose names may be listed.
     pub list: Vec<Paths>,
@@ -64,17 +68,6 @@ pub struct Probes {
     pub why: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Variables {
-    /// Passed in, less any user name and password in a URL.
-    #[serde(default)]
-    pub pass: Vec<String>,
-    #[serde(default)]
-    pub set: BTreeMap<String, String>,
-    pub why: String,
-}
-
 /// Fills planlock's own cache from a shared one, for a tool that knows only one cache.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -98,8 +91,26 @@ impl Profile {
 
     /// Whether a step's variables or private home would differ with this profile on.
     pub fn alters_environment(&self, machine: &Machine) -> bool {
-        let is_set = |name: &String| machine.environment.contains_key(name);
-        !self.config.is_empty() || self.env.iter().any(|entry| !entry.set.is_empty() || entry.pass.iter().any(is_set))
+        !self.config.is_empty() || self.env.iter().any(|entry| !entry.values(machine).is_empty())
+    }
+
+    /// Whether a file of this name marks a project for the profile. `holds` says whether it has some text in it.
+    pub fn is_marked_by(&self, name: &str, holds: impl Fn(&str) -> bool) -> bool {
+        self.markers.iter().any(|marker| match marker.split_once(':') {
+            Some((glob, text)) => sanitize::matches(glob, name) && holds(text),
+            None => sanitize::matches(marker, name),
+        })
+    }
+
+    /// Takes in all that a version manager needs.
+    pub(super) fn include(&mut self, manager: Self) {
+        self.read.extend(manager.read);
+        self.list.extend(manager.list);
+        self.unreachable.extend(manager.unreachable);
+        self.probe.extend(manager.probe);
+        self.env.extend(manager.env);
+        self.config.extend(manager.config);
+        self.seed.extend(manager.seed);
     }
 
     pub fn path_entries(&self) -> impl Iterator<Item = &String> {

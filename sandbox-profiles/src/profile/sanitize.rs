@@ -26,6 +26,7 @@ pub enum ConfigFormat {
     Ini,
     Toml,
     Xml,
+    Json,
     /// One setting to a line, named by its first word.
     Lines,
     /// Read by `git config --list --null`, which follows includes.
@@ -41,6 +42,10 @@ impl ConfigFile {
             ConfigFormat::Ini => ini(&text, keeps),
             ConfigFormat::Toml => table(text.parse().unwrap_or_default(), "", &keeps).to_string(),
             ConfigFormat::Xml => xml(&text, keeps).unwrap_or_default(),
+            ConfigFormat::Json => {
+                let kept = table(serde_json::from_str(&text).unwrap_or_default(), "", &keeps);
+                serde_json::to_string_pretty(&kept).unwrap_or_default()
+            }
             ConfigFormat::Lines => lines(&text, keeps),
             ConfigFormat::Git => git(&text, keeps),
         })

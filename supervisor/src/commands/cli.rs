@@ -215,7 +215,7 @@ pub struct Verify {
 
 #[derive(Args)]
 pub struct Wrap {
-    /// A toolchain profile
+    /// A toolchain profile, or `auto` for those that the workspace's files and the command call for
     #[arg(long = "profile", value_name = "NAME", value_delimiter = ',')]
     pub profiles: Vec<String>,
     /// A path to read and execute

@@ -47,8 +47,10 @@ pub fn resume(project: Project, id: &str, running: &Running) -> Result<i32> {
 }
 
 pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
+    let trusting = arguments.running.base.applied_to(project.clone());
+    let profiles = super::profiles::with_auto_picked(&trusting, arguments.profiles, &arguments.command)?;
     let scope = Scope {
-        profiles: given(arguments.profiles),
+        profiles: given(profiles),
         read: given(arguments.read),
         write: given(arguments.write),
         hide: given(arguments.hide),

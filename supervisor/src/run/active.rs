@@ -127,7 +127,7 @@ impl<'a> ActiveRun<'a> {
 
     fn program_of(&self, command: &[OsString]) -> Result<PathBuf> {
         let word = command.first().map_or("".as_ref(), |word| word.as_ref());
-        Ok(self.agreement.grants.environment().find_program(word, &self.agreement.plan_rules()?.files))
+        Ok(self.agreement.grants.environment().find_program(word))
     }
 
     fn conclude(&mut self, end: &End) -> Result<Report> {

@@ -2,7 +2,7 @@
 
 use super::agreement::Agreement;
 use super::end::Failure;
-use super::grants::passed_in;
+use super::grants::{Withheld, passed_in};
 use super::handler::{OnAttempt, StepHandler};
 use super::recorder::Recorder;
 use super::{effects, file_step, learn};
@@ -156,7 +156,11 @@ impl<'a> Executor<'a> {
             recorder.record(Event::Warned { warning });
         }
         let grants = &agreement.grants;
-        let environment = grants.environment().variables(&scope, &grants.profiles_of(&scope)?, &granted.files);
+        let profiles = grants.profiles_of(&scope)?;
+        let environment = grants.environment().variables(&scope, &profiles, folder);
+        let withheld = Withheld::from_step(&grants.locations, &profiles, &environment, (line, folder));
+        withheld.warnings(agreement.file.is_some()).for_each(|warning| recorder.record(Event::Warned { warning }));
+        recorder.for_review.extend(withheld.line_for_review().filter(|line| !recorder.for_review.contains(line)));
         let (program, arguments): (PathBuf, Vec<OsString>) = match &self.command {
             Some(command) => command.clone(),
             None => (SHELL.into(), ["sh", "-c", line].map(OsString::from).into()),

@@ -39,6 +39,7 @@ mod uncommitted;
 mod violation;
 
 pub use commits::Commits;
+pub use grants::auto;
 pub use inspection::{Destination, Merge, judge_commits};
 pub use options::Options;
 pub use patch::{MOST_DIFFED_BYTES, Patch};

@@ -1,14 +1,14 @@
 //! The folders of one run, and what a profile's entries mean in them.
 
+use super::monorepo::{Members, markers};
 use super::private::Private;
 use super::real_tree::RealTree;
 use crate::error::Result;
 use crate::git::Repository;
-use crate::paths::{real, way_to};
+use crate::paths::way_to;
 use crate::project::Project;
-use crate::tool::DEFAULT_PATH;
 use policy::pattern::Pattern;
-use sandbox_profiles::profile::Machine;
+use sandbox_profiles::profile::{Machine, Profile, installed};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,8 +23,6 @@ pub struct Locations {
     pub borrowed: Vec<PathBuf>,
     pub private: Private,
     pub machine: Machine,
-    /// Each folder on planlock's own `PATH`, with its real path.
-    pub path_folders: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Locations {
@@ -39,8 +37,7 @@ impl Locations {
             ("tmp", private.tmp()),
             ("cache", workdir.store.cache.join("tools")),
         ]);
-        let search_path: &str = machine.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-        let path_folders = search_path.split(':').map(|folder| (folder.into(), real(folder.as_ref()))).collect();
+        machine.lists.insert("installed", installed(&machine));
         let original = (workdir.root != project.root).then(|| project.clone());
         let source = original.as_ref().and_then(|real| real.repository.as_ref());
         Ok(Self {
@@ -50,8 +47,22 @@ impl Locations {
             workdir,
             private,
             machine,
-            path_folders,
         })
+    }
+
+    /// Finds the projects around the workspace. It does so once, so that no step has a say in them.
+    pub fn survey(&mut self, profiles: &[Profile]) -> Result<()> {
+        let lists = &mut self.machine.lists;
+        if !lists.contains_key("markers") && profiles.iter().any(|profile| !profile.markers.is_empty()) {
+            lists.insert("markers", markers(&self.workdir, profiles).into_iter().map(|(file, _)| file).collect());
+        }
+        if !lists.contains_key("members")
+            && profiles.iter().flat_map(Profile::path_entries).any(|it| it == "${members}")
+        {
+            let Members { readable, listable } = Members::around(&self.workdir)?;
+            lists.extend([("members", readable), ("member_folders", listable)]);
+        }
+        Ok(())
     }
 
     /// The real workspace, also in a preview.
@@ -82,8 +93,8 @@ impl Locations {
     pub fn patterns<'a>(&'a self, entries: &'a [String]) -> impl Iterator<Item = Pattern> + 'a {
         entries.iter().flat_map(move |entry| {
             self.machine.patterns(entry).into_iter().map(move |mut pattern| {
-                // Anyone can leave a link in a parent folder such as /tmp.
-                if !entry.starts_with("${above}")
+                // Anyone can leave a link in a parent folder such as /tmp. The others were real paths when the run began.
+                if !["${above", "${below", "${member", "${installed}"].iter().any(|start| entry.starts_with(start))
                     && let Some((end, links)) = way_to(&pattern.base).split_last()
                     && !links.iter().any(|link| self.machine.steps_may_write(link))
                 {

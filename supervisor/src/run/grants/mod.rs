@@ -1,19 +1,24 @@
 //! A scope, its profiles and this machine, made into one step's rules and environment.
 
+pub mod auto;
+mod certificates;
 mod environment;
 mod folders;
 mod hidden;
 mod links;
 mod locations;
+mod monorepo;
 pub mod passed_in;
 mod private;
 mod protection;
 mod real_tree;
 mod rules;
 mod scratch;
+mod withheld;
 
 pub use folders::MadeFolders;
 pub use locations::Locations;
 pub use passed_in::secrets;
 pub use protection::{Protected, by_name};
 pub use rules::Grants;
+pub use withheld::Withheld;

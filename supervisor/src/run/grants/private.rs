@@ -1,5 +1,6 @@
 //! The run's private folders, and what profiles put in them and in planlock's cache.
 
+use super::certificates::{Authority, named_in};
 use crate::error::{Context, Result};
 use crate::git::Git;
 use crate::paths::real;
@@ -72,12 +73,21 @@ pub fn populate(
     let mut sanitized_files = HashMap::new();
     for config in &profile.config {
         let found = config.from.iter().flat_map(|entry| machine.paths(entry)).filter(|file| file.is_file());
+        let found = found.filter(|file| !machine.steps_may_write(file) || real(file) == *file);
         let (mut files, mut texts) = (Vec::new(), Vec::new());
         for file in found {
             if let Some(bytes) = read(config, &file, workdir)? {
                 files.push(real(&file));
                 texts.push(config.sanitize(&bytes));
             }
+        }
+        for Authority { file, in_home, text } in texts.iter().flat_map(|it| named_in(it, &workdir.root, &workdir.home))
+        {
+            if let Some(to) = in_home.and_then(|rest| own(&format!("${{home}}/{}", rest.display()))) {
+                make_folders(to.parent().unwrap_or(&to)).and_then(|()| remove_tree(&to)).at("replace", &to)?;
+                fs::write(&to, &text).at("write", &to)?;
+            }
+            sanitized_files.insert(file, text);
         }
         let Some(to) = config.to.as_deref().and_then(own) else {
             sanitized_files.extend(files.into_iter().zip(texts));
@@ -128,7 +138,7 @@ fn fill(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {
         }
         Ok(own)
     };
-    for shared in matching(&seed.link) {
+    for shared in matching(&seed.link).into_iter().filter(|shared| shared.exists()) {
         let own = place_for(&shared)?;
         if own.symlink_metadata().is_err() {
             symlink(&shared, &own)?;

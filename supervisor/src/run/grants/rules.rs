@@ -69,8 +69,8 @@ impl Grants {
         Self {
             also_protected: named.chain(own_files.map(Pattern::literal)).collect(),
             also_readable: helper.into_iter().chain(real_tree).collect(),
+            catalog: settings.catalog.on(&locations.machine),
             locations,
-            catalog: settings.catalog.clone(),
             places: Places::default(),
             profiles: Vec::new(),
             planned: Arc::default(),
@@ -100,6 +100,7 @@ impl Grants {
     /// Takes on a version of the plan. No folder becomes scratch space once a step may have changed what git ignores.
     pub fn adopt(&mut self, plan: &Plan, places: Places, ignores_changed: bool) -> Result<()> {
         self.profiles = self.catalog.select(entries(&plan.scope.profiles))?;
+        self.locations.survey(&self.profiles)?;
         (self.places, self.planned, *self.latest.get_mut()) =
             (places, Arc::new(Planned::new(plan, &self.locations.workdir.root)), None);
         let writes: Vec<Pattern> =
@@ -147,8 +148,10 @@ impl Grants {
     pub fn populate_private_folders(&mut self) -> Result<()> {
         let Locations { workdir, private, machine, .. } = &self.locations;
         let cache: &Path = self.locations.cache();
-        for profile in self.profiles.iter().skip(1) {
+        if self.profiles.len() > 1 {
             make_private(cache)?;
+        }
+        for profile in &self.profiles {
             self.sanitized_files.insert(
                 profile.name.clone(),
                 populate(profile, machine, workdir, &[&private.home(), &private.tmp(), cache])?,
