@@ -3,6 +3,7 @@
 //! This crate must not know planlock's internals. Every attempt is aimed at a decoy that the test made.
 
 mod binary;
+mod far;
 mod fixture;
 pub mod harness;
 mod namespace;
@@ -10,6 +11,7 @@ mod outcome;
 pub mod rule;
 
 pub use binary::{installed, is_in_container, planlock, planlock_binary, repository};
+pub use far::Far;
 pub use fixture::{Fixture, User, as_each_user};
 pub use harness::cannot_run;
 pub use namespace::in_own_network;

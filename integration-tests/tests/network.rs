@@ -4,57 +4,8 @@
 extern crate integration_tests;
 
 use integration_tests::harness::main;
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule, wait_until};
+use integration_tests::{Far, Fixture, Outcome, User, as_each_user, has_programs, rule, wait_until};
 use serde_json::json;
-use std::process::{Child, Stdio};
-
-const ADDRESSES: [&str; 4] = ["192.0.2.1/32", "192.0.2.53/32", "192.0.2.66/32", "2001:db8::1/128"];
-const FILES: [(&str, &str); 2] = [
-    ("/etc/resolv.conf", "nameserver 192.0.2.53\nsearch corp.example\noptions ndots:3\n"),
-    ("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n192.0.2.1 filed.example\n192.0.2.66 other.example\n"),
-];
-const NAMES: &str = "DNS:api.test,DNS:cdn.test,DNS:six.test,DNS:both.test,DNS:a.b.wild.test,DNS:filed.example,DNS:xn--bcher-kva.test,DNS:inside.example";
-
-struct Far {
-    files: Fixture,
-    processes: Vec<Child>,
-}
-
-impl Far {
-    fn log(&self) -> String {
-        std::fs::read_to_string(self.files.workspace.join("log")).unwrap_or_default()
-    }
-
-    /// A workspace that trusts the server's certificate.
-    fn client(&self, user: User) -> Fixture {
-        let mut fixture = Fixture::new(user);
-        fixture.write("cert.pem", self.files.read("cert.pem"));
-        let file = fixture.workspace.join("cert.pem");
-        fixture.set("SSL_CERT_FILE", &file).set("CURL_CA_BUNDLE", &file);
-        fixture
-    }
-}
-
-impl Drop for Far {
-    fn drop(&mut self) {
-        self.processes.iter_mut().for_each(|process| drop(process.kill().and_then(|()| process.wait())));
-    }
-}
-
-fn with_servers(test: impl FnOnce(&mut Far) + Send) {
-    if !has_programs(&["curl", "openssl"]) {
-        return;
-    }
-    in_own_network(&ADDRESSES, &FILES, || {
-        let files = Fixture::new(User::Current);
-        files.write("www/hello", "hello\n").write("servers.py", include_str!("programs/servers.py"));
-        files.bare(&format!("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName={NAMES}")).expect(0);
-        let server = files.command("python3").arg("servers.py").stderr(Stdio::null()).spawn().unwrap();
-        let mut far = Far { files, processes: vec![server] };
-        wait_until("the servers are up", || far.log().contains("ready"));
-        test(&mut far);
-    });
-}
 
 fn wrap(fixture: &Fixture, entries: &str, script: &str) -> Outcome {
     fixture.wrap(&entries.split_whitespace().flat_map(|entry| ["--net", entry]).collect::<Vec<_>>(), script)
@@ -84,7 +35,7 @@ fn every_form_of_entry_works() {
         ("api.test cdn.test", "curl -sSL https://api.test/redirect"),
         ("api.test", "RES_OPTIONS=use-vc curl -sS https://api.test/hello"),
     ];
-    with_servers(|far| {
+    Far::serve(|far| {
         as_each_user(|user| {
             cases
                 .iter()
@@ -134,7 +85,7 @@ fn every_client_works_unchanged() {
         ("api.test:3306", "mariadb-admin --no-defaults -h api.test ping | grep -q alive && echo hello".to_owned()),
         ("api.test:80", "busybox wget -qO- http://api.test/hello".to_owned()),
     ];
-    with_servers(|far| {
+    Far::serve(|far| {
         far.files.bare("ssh-keygen -qt ed25519 -N '' -f key; git init -q www/repo; cd www/repo; cp ../hello .; git add .; git commit -qm one; git update-server-info").expect(0);
         // sshd wants a folder under /run, and the test's mounts are its own.
         far.files.bare("mount -t tmpfs none /run && mkdir /run/sshd").expect(0);
@@ -171,7 +122,7 @@ fn connections_behave_as_they_do_unconfined() {
         "print(socket.getnameinfo((socket.gethostbyname('api.test'), 7), socket.NI_NUMERICSERV)[1])",
         "import resource; resource.setrlimit(7, (2048, 2048)); a = socket.gethostbyname('api.test'); all = [socket.create_connection((a, 7)) for _ in range(1000)]; print(sum(len(s.recv(6)) for s in all))",
     ];
-    with_servers(|far| {
+    Far::serve(|far| {
         let fixture = far.client(User::Unprivileged);
         let entries = "api.test:7 api.test:9 api.test:81 api.test:443 far.test:7 gone.test:7";
         for case in cases.map(|case| python(&format!("{connect}{case}"))) {
@@ -254,7 +205,7 @@ fn widening_names_the_host_and_nothing_reaches_it() {
             rule::NETWORK_SCOPE,
         ),
     ];
-    with_servers(|far| {
+    Far::serve(|far| {
         as_each_user(|user| {
             let fixture = far.client(user);
             for (script, operation, target, rule) in &cases {
@@ -279,7 +230,7 @@ fn widening_names_the_host_and_nothing_reaches_it() {
 
 #[test]
 fn a_mismatch_names_the_program_that_a_process_has_become() {
-    with_servers(|far| {
+    Far::serve(|far| {
         as_each_user(|user| {
             let fixture = far.client(user);
             let script = |host: &str| {
@@ -296,7 +247,7 @@ fn a_mismatch_names_the_program_that_a_process_has_become() {
 
 #[test]
 fn the_report_lists_hosts_used_and_unused() {
-    with_servers(|far| {
+    Far::serve(|far| {
         let steps = [
             ("exec", "for n in 1 2; do bash -c 'exec 3<> /dev/tcp/api.test/7; echo 123 >&3; head -2 <&3'; done"),
             ("exec", "curl -sS https://cdn.test/hello"),
@@ -322,7 +273,7 @@ fn the_report_lists_hosts_used_and_unused() {
 
 #[test]
 fn the_relay_goes_through_the_company_proxy() {
-    with_servers(|far| {
+    Far::serve(|far| {
         let mut fixture = far.client(User::Unprivileged);
         fixture.set("HTTPS_PROXY", "http://user:p%40ss@192.0.2.1:3128").set("NO_PROXY", "localhost,.cdn.test");
         wrap(
@@ -339,14 +290,14 @@ fn the_relay_goes_through_the_company_proxy() {
                 && !log.contains("dns inside"),
             "{log}"
         );
-        fixture.set("HTTPS_PROXY", "socks5://192.0.2.1:1080");
+        fixture.set("HTTPS_PROXY", "socks5://192.0.2.1:1081");
         wrap(&fixture, "api.test", "curl -s https://api.test/hello").expect(7);
     });
 }
 
 #[test]
 fn a_wildcard_listener_is_reachable_on_loopback_only() {
-    with_servers(|far| {
+    Far::serve(|far| {
         let script = python(
             "s = socket.create_server(('', 4000)); print(s.getsockname()[0], s.getsockopt(1, socket.SO_BINDTODEVICE, 16).rstrip(bytes(1)).decode())",
         );

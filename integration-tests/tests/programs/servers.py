@@ -1,9 +1,10 @@
 """The far side of the network tests. Logs what reaches it to the file `log`, and serves the folder `www`."""
 
-import base64, hashlib, http.server, socket, socketserver, ssl, struct, threading, time
+import base64, hashlib, http.server, socket, socketserver, ssl, struct, threading, time, urllib.parse, urllib.request
 
 ADDRESSES = {"loop.test": ["127.0.0.1"], "six.test": ["2001:db8::1"], "far.test": ["203.0.113.1"],
-             "evil.test": ["192.0.2.66"], "both.test": ["192.0.2.1", "2001:db8::1"], "gone.test": []}
+             "evil.test": ["192.0.2.66"], "both.test": ["192.0.2.1", "2001:db8::1"], "gone.test": [],
+             "db.team.svc.cluster.local": ["192.0.2.1"], "cache.other.svc.cluster.local": ["192.0.2.1"]}
 
 
 def log(line: str) -> None:
@@ -100,6 +101,54 @@ class Proxy(http.server.BaseHTTPRequestHandler):
             target.sendall(data)
 
 
+class StrictProxy(Proxy):
+    """As in a company: it wants a password, keeps connections alive, and tunnels to port 443 alone."""
+
+    protocol_version = "HTTP/1.1"
+
+    def parse_request(self) -> bool:
+        log(f"asked {self.raw_requestline!r}")
+        if not super().parse_request():
+            return False
+        if self.headers.get("Proxy-Authorization") != "Basic " + base64.b64encode(b"user:p@ss").decode():
+            self.send_error(407)
+            return False
+        return True
+
+    def do_CONNECT(self) -> None:
+        if self.path.endswith(":443") and not self.path.startswith("denied"):
+            super().do_CONNECT()
+        else:
+            self.send_error(403)
+
+    def do_GET(self) -> None:
+        log(f"proxy GET {self.path}")
+        url = urllib.parse.urlsplit(self.path)
+        self.answer(urllib.request.urlopen(f"http://192.0.2.1:{url.port or 80}{url.path}").read())
+
+    def do_POST(self) -> None:
+        length = len(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        while "Transfer-Encoding" in self.headers and (size := int(self.rfile.readline(), 16)):
+            length += len(self.rfile.read(size + 2)) - 2
+        self.answer(b"%d\n" % length)
+
+    def answer(self, body: bytes) -> None:
+        closing = b"Connection: close\r\n" if self.close_connection else b""
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n%bContent-Length: %d\r\n\r\n%b" % (closing, len(body), body))
+
+
+class Socks(socketserver.StreamRequestHandler):
+    def handle(self) -> None:
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        name, port = self.rfile.read(self.rfile.read(5)[4]).decode(), int.from_bytes(self.rfile.read(2), "big")
+        log(f"proxy socks {name}:{port}")
+        far = socket.create_connection(("192.0.2.1", port))
+        self.wfile.write(b"\5\0\0\1" + bytes(6))
+        threading.Thread(target=Proxy.copy, args=(self.connection, far), daemon=True).start()
+        Proxy.copy(far, self.connection)
+
+
 class Server(socketserver.ThreadingTCPServer):
     address_family, daemon_threads, request_queue_size = socket.AF_INET6, True, 2048
 
@@ -115,7 +164,8 @@ class Server(socketserver.ThreadingTCPServer):
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain("cert.pem", "key.pem")
 tls.sni_callback = lambda _, name, __: log(f"sni {name}")
-handlers = {53: Names, 80: Web, 443: Web, 8080: Web, 7: Echo, 9: Sink, 3306: Database, 3128: Proxy}
+handlers = {53: Names, 80: Web, 443: Web, 8080: Web, 7: Echo, 9: Sink, 3306: Database, 3128: Proxy,
+            3129: StrictProxy, 1080: Socks}
 servers = {port: Server(("::", port), handler) for port, handler in handlers.items()}
 servers[443].socket = tls.wrap_socket(servers[443].socket, server_side=True, do_handshake_on_connect=False)
 for server in [*servers.values(), socketserver.UDPServer(("192.0.2.53", 53), Names)]:

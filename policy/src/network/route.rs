@@ -1,5 +1,6 @@
 //! An approved connection, whose requests must name the host that was dialled.
 
+use super::naming::Naming;
 use crate::attempt::{Grant, Operation};
 use crate::host::HostName;
 use crate::verdict::{Denial, Rule, Target, Verdict};
@@ -16,6 +17,13 @@ pub struct Route {
 }
 
 impl Route {
+    /// A request names its host as it was typed. This is the route's name if a search domain made that of it.
+    pub fn in_full(&self, host: &str, naming: &Naming) -> String {
+        let typed = HostName::parse(host).ok().filter(|typed| !self.names.contains(typed));
+        let full = typed.and_then(|typed| naming.extended(&typed).into_iter().find(|full| self.names.contains(full)));
+        full.map_or_else(|| host.to_owned(), |full| full.to_string())
+    }
+
     /// Judges an HTTP `Host` or a TLS server name. Allows it with the approved name that it is, if it is one.
     pub fn judge_host(&self, host: &str) -> Verdict<Option<&HostName>> {
         let name = HostName::parse(host).ok();

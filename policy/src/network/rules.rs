@@ -1,5 +1,6 @@
 //! A step's network scope, and its verdicts on names.
 
+use super::naming::Naming;
 use crate::attempt::{Breach, Grant, Operation};
 use crate::host::{Destination, HostName, NameLists, NamePattern, is_local};
 use crate::scope::{Scope, entries};
@@ -15,13 +16,6 @@ pub struct NetworkRules {
     names: NameLists,
     /// Each with the profile that lists it. Any `network` entry overrules these.
     unreachable_by_profiles: Vec<(NamePattern, String)>,
-}
-
-/// What the machine's resolver adds to names, and what the machine calls itself.
-#[derive(Clone, Debug, Default)]
-pub struct Naming {
-    pub search: Vec<HostName>,
-    pub own_name: Option<HostName>,
 }
 
 /// [`NetworkRules::judge_lookup`] in words.
@@ -95,36 +89,64 @@ impl NetworkRules {
         })
     }
 
-    /// An allowed name goes to the real resolver.
-    pub fn judge_lookup(&self, name: &HostName, naming: &Naming) -> Verdict {
-        let is_own = |name: &HostName| {
-            Some(name) == naming.own_name.as_ref() || name.as_str().rsplit('.').next() == Some("localhost")
+    /// The ports that are granted on a name.
+    pub fn ports_of(&self, name: &HostName) -> Vec<u16> {
+        let port = |(_, entry): &(String, Destination)| match entry {
+            Destination::Host(_, port) | Destination::Below(_, port) => entry.names()?.matches(name).then_some(*port),
+            _ => None,
         };
+        self.entries.iter().filter_map(port).collect()
+    }
+
+    /// Whether the real resolver may add its search domains. Under a wildcard the step chooses the labels, and they would
+    /// go to servers that nobody approved. A domain of one label, or Kubernetes' `*.team.svc`, means nothing without them.
+    pub fn may_search(&self, name: &HostName) -> bool {
+        let is_whole = |domain: &HostName| domain.as_str().rsplit_once('.').is_some_and(|(_, last)| last != "svc");
+        let is_public = |names: &NamePattern| matches!(names, NamePattern::Below(domain) if is_whole(domain));
+        let granting: Vec<&NamePattern> = self.names.granted.iter().filter(|names| names.matches(name)).collect();
+        granting.is_empty() || !granting.into_iter().all(is_public)
+    }
+
+    fn lists_exactly(&self, name: &HostName) -> bool {
+        self.names.granted.contains(&NamePattern::Exact(name.clone())) && self.lists_name(name)
+    }
+
+    /// [`Self::judge_query`] for a resolver that adds search domains first to names of one or two labels.
+    pub fn judge_lookup(&self, name: &HostName, naming: &Naming) -> Verdict {
+        self.judge_query(name, naming, 2)
+    }
+
+    /// An allowed name goes to the real resolver. `ndots` is that option of `resolv.conf`.
+    pub fn judge_query(&self, name: &HostName, naming: &Naming, ndots: usize) -> Verdict {
         let note = |name: &HostName, rule| Verdict::note(Operation::Lookup, Target::Host(name.clone()), rule);
+        let (typed, shortened) = (naming.typed(name, ndots), naming.shortened(name));
         if self.lists_name(name) && name.as_str() != "localhost" {
-            return Verdict::Allow(());
+            // Behind a proxy every approved name has an address, so a wildcard over a search domain would catch them all.
+            let is_caught = typed != *name && typed.as_str().contains('.') && !self.lists_exactly(name);
+            return if is_caught && self.lists_exactly(&typed) {
+                note(name, Rule::SearchSuffix)
+            } else {
+                Verdict::Allow(())
+            };
         }
-        if is_own(name) {
+        if naming.is_own(name) {
             return note(name, Rule::OwnName);
         }
         if let Some(rule) = self.harmless_rule(name) {
             return note(name, rule);
         }
-        let typed = naming.search.iter().filter_map(|suffix| HostName::parse(name.below(suffix)?).ok());
-        let typed: Vec<HostName> = typed.collect();
-        if typed.iter().any(|typed| self.lists_name(typed) || is_own(typed)) {
+        // The resolver is on its way to an approved name: the one typed, or that under another search domain.
+        let leads_on = |short: &HostName| {
+            self.lists_name(short)
+                || naming.is_own(short)
+                || naming.extended(short).iter().any(|it| self.lists_name(it))
+        };
+        // A wildcard over a search domain must not excuse every name as typed.
+        if shortened.iter().any(leads_on) || naming.extended(name).iter().any(|full| self.lists_exactly(full)) {
             return note(name, Rule::SearchSuffix);
         }
-        if let Some(noted) = typed.iter().find_map(|typed| Some(note(typed, self.harmless_rule(typed)?))) {
-            return noted;
-        }
-        // A name with a dot of its own was probably typed that way, before the resolver added to it.
-        let meant = typed
-            .iter()
-            .filter(|typed| typed.as_str().contains('.'))
-            .min_by_key(|typed| typed.as_str().len())
-            .unwrap_or(name);
-        Verdict::Stop(outside_scope(Operation::Lookup, Target::Host(meant.clone())))
+        let noted = shortened.iter().find_map(|short| Some(note(short, self.harmless_rule(short)?)));
+        noted.unwrap_or_else(|| Verdict::Stop(outside_scope(Operation::Lookup, Target::Host(typed))))
     }
 
     /// Judges where DNS points an approved name.
@@ -132,15 +154,7 @@ impl NetworkRules {
         if !is_local(address) || self.lists_address(address) {
             return Verdict::Allow(());
         }
-        let port = self.entries.iter().find_map(|(_, entry)| match entry {
-            Destination::Host(_, port) | Destination::Below(_, port)
-                if entry.covers(&Destination::Host(name.clone(), *port)) =>
-            {
-                Some(*port)
-            }
-            _ => None,
-        });
-        let fix = Grant::Network(SocketAddr::new(address, port.unwrap_or(443)).to_string());
+        let fix = Grant::Network(SocketAddr::new(address, *self.ports_of(name).first().unwrap_or(&443)).to_string());
         let target = Target::Resolved(name.clone(), address);
         Verdict::Stop(Denial::new(Operation::Lookup, target, Rule::LocalAnswer).fixed_by(fix))
     }

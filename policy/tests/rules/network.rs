@@ -1,7 +1,7 @@
 use crate::{places, scope};
 use policy::attempt::{Grant, Operation};
 use policy::host::HostName;
-use policy::network::{Lookup, Naming, NetworkRules};
+use policy::network::{Lookup, Naming, NetworkRules, NoProxy};
 use serde_json::json;
 
 fn rules(entries: &[&str]) -> NetworkRules {
@@ -58,4 +58,22 @@ fn a_unix_socket_needs_its_own_entry() {
     let allowed =
         ["/run/app.sock", "@app", "/run/other.sock"].map(|path| rules.unix(Operation::Connect, path.as_ref()).is_ok());
     assert_eq!(allowed, [true, true, false]);
+}
+
+#[test]
+fn a_name_in_full_is_shortened_only_where_the_resolver_could_have_made_it() {
+    let naming = Naming { search: vec![name("corp.example")], own_name: None };
+    let named =
+        |asked, ndots| rules(&[]).judge_query(&name(asked), &naming, ndots).into_stop().unwrap().target.to_string();
+    assert_eq!([1, 2].map(|ndots| named("git.eng.corp.example", ndots)), ["git.eng.corp.example", "git.eng"]);
+    assert_eq!([2, 5].map(|ndots| named("db.corp.example", ndots)), ["db.corp.example", "db"]);
+}
+
+#[test]
+fn an_exception_from_the_proxy_may_be_for_one_port() {
+    let list = NoProxy::parse("a.example:8080, *.B.example. 192.0.2.0/24,[2001:db8::1]:80,::2,c.example:x");
+    let names = [("x.a.example", 8080), ("a.example", 80), ("b.example", 1), ("ab.example", 1), ("c.example", 1)];
+    assert_eq!(names.map(|(text, port)| list.exempts_name(&name(text), port)), [true, false, true, false, false]);
+    let addresses = ["192.0.2.9:1", "192.0.3.9:1", "[2001:db8::1]:80", "[2001:db8::1]:81", "[::2]:1"];
+    assert_eq!(addresses.map(|text| list.exempts_address(text.parse().unwrap())), [true, false, true, false, true]);
 }

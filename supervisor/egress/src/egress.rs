@@ -38,4 +38,9 @@ impl Egress {
         self.tasks.shut_down();
         self.usage.take(step)
     }
+
+    /// What the company proxy refused.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.relay.dialer.take_warnings()
+    }
 }

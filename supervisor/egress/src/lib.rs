@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod conversation;
+mod dialer;
 pub mod dns;
 mod egress;
 mod enforce;

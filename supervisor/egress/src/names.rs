@@ -1,10 +1,10 @@
 //! Which names lead to which addresses, as far as the step has been told.
 
-use crate::proxy::Proxies;
+use crate::proxy::{Proxies, Proxy};
 use policy::host::HostName;
 use policy::network::Naming;
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// 198.18.0.0/15, which is set aside for benchmarks and never routed.
@@ -12,6 +12,8 @@ const SYNTHETIC_RANGE: (u32, u32) = (0xC612_0001, (1 << 17) - 2);
 
 pub struct Names {
     pub naming: Naming,
+    /// A resolver adds the search domains first to a name with fewer dots than this.
+    pub ndots: usize,
     pub proxy: Proxies,
     hosts_file: HashMap<IpAddr, Vec<HostName>>,
     answered: Mutex<HashMap<IpAddr, Vec<HostName>>>,
@@ -29,9 +31,9 @@ impl Names {
         let names = |words: &[String]| words.iter().filter_map(|word| HostName::parse(word).ok()).collect::<Vec<_>>();
         let own_name = nix::unistd::gethostname().ok().and_then(|name| HostName::parse(name.to_str()?).ok());
         let own_domain = own_name.as_ref().and_then(|name| HostName::parse(name.as_str().split_once('.')?.1).ok());
-        let search = rows("/etc/resolv.conf")
-            .into_iter()
-            .filter(|row| row.first().is_some_and(|key| key == "search" || key == "domain"));
+        let settings = rows("/etc/resolv.conf");
+        let ndots = settings.iter().flatten().rev().find_map(|word| word.strip_prefix("ndots:")?.parse().ok());
+        let search = settings.iter().filter(|row| row.first().is_some_and(|key| key == "search" || key == "domain"));
         let search = search.flat_map(|row| names(&row[1..])).chain(own_domain).collect();
 
         let mut hosts_file: HashMap<IpAddr, Vec<HostName>> = HashMap::new();
@@ -42,6 +44,7 @@ impl Names {
         }
         Self {
             naming: Naming { search, own_name },
+            ndots: ndots.unwrap_or(1),
             proxy: Proxies::from_environment(),
             hosts_file,
             answered: Mutex::default(),
@@ -73,8 +76,31 @@ impl Names {
         })
     }
 
+    pub fn hosts_file_has(&self, name: &HostName) -> bool {
+        self.hosts_file.values().any(|names| names.contains(name))
+    }
+
     pub fn is_in_hosts_file(&self, name: &HostName, address: IpAddr) -> bool {
         self.hosts_file.get(&address).is_some_and(|names| names.contains(name))
+    }
+
+    /// The proxy to ask first about this name on this port, unless `NO_PROXY` has it in full or as it may be typed.
+    pub fn proxy_for_name(&self, name: &HostName, port: u16) -> Option<&Proxy> {
+        let is_exempt = |name: &HostName| self.proxy.exceptions.exempts_name(name, port);
+        self.proxy.for_port(port).filter(|_| !is_exempt(name) && !self.naming.shortened(name).iter().any(is_exempt))
+    }
+
+    pub fn proxy_for(&self, name: Option<&HostName>, address: SocketAddr) -> Option<&Proxy> {
+        match name {
+            _ if address.ip().is_loopback() => None,
+            Some(name) => self.proxy_for_name(name, address.port()),
+            None => self.proxy.for_port(address.port()).filter(|_| !self.proxy.exceptions.exempts_address(address)),
+        }
+    }
+
+    /// Whether this is the name's synthetic address.
+    pub fn stands_for(&self, address: IpAddr, name: &HostName) -> bool {
+        lock(&self.behind_proxy).get(name) == Some(&address)
     }
 
     /// Behind a proxy the machine may have no resolver, so a name gets an address that stands for it.

@@ -1,94 +1,162 @@
-//! The company proxy that planlock's own environment names.
+//! The company proxies that planlock's own environment names, and which of them serves a host.
 
 use base64::Engine;
 use percent_encoding::percent_decode_str;
-use policy::host::{Destination, HostName};
+use policy::network::NoProxy;
+use std::fmt;
 use std::io;
 use std::net::SocketAddr;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio_socks::tcp::Socks5Stream;
 use url::Url;
 
 const MAX_REPLY: usize = 16 << 10;
+const MOST_OF_A_STATUS: usize = 80;
+const SOCKS_PORT: u16 = 1080;
 
 pub struct Proxies {
-    https: Option<Proxy>,
-    http: Option<Proxy>,
-    exceptions: Vec<String>,
+    pub https: Option<Proxy>,
+    pub http: Option<Proxy>,
+    /// Whether `ALL_PROXY` is set, which takes the protocols that have no variable of their own too.
+    pub takes_everything: bool,
+    pub exceptions: NoProxy,
 }
 
-/// `None` if the variable is not an `http://` address. Connections then fail; they never go around the proxy.
-pub struct Proxy(Option<Url>);
+#[derive(Clone)]
+pub struct Proxy {
+    /// The variable that names it.
+    variable: String,
+    /// `None` for a kind that planlock cannot use. Connections then fail; they never go around the proxy.
+    url: Option<Url>,
+}
+
+/// Why a proxy gave no connection, in words for the person.
+pub struct Refusal {
+    pub message: String,
+    /// Absent if it gave no HTTP answer.
+    pub status: Option<u16>,
+}
+
+/// Where a connection is going.
+pub struct Authority {
+    pub host: String,
+    pub port: u16,
+}
 
 impl Proxies {
     pub fn from_environment() -> Self {
         let variable = |name: &str| {
             [name.to_owned(), name.to_uppercase()]
-                .iter()
-                .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+                .into_iter()
+                .find_map(|name| Some((std::env::var(&name).ok().filter(|value| !value.is_empty())?, name)))
         };
         let proxy = |name: &str| {
-            let text = variable(name).or_else(|| variable("all_proxy"))?;
+            let (text, variable) = variable(name).or_else(|| variable("all_proxy"))?;
             let text = if text.contains("://") { text } else { format!("http://{text}") };
-            Some(Proxy(Url::parse(&text).ok().filter(|url| url.scheme() == "http")))
+            let url = Url::parse(&text).ok().filter(|url| ["http", "socks5", "socks5h"].contains(&url.scheme()));
+            Some(Proxy { variable, url })
         };
-        let exceptions = variable("no_proxy")
-            .unwrap_or_default()
-            .split([',', ' '])
-            .filter(|entry| !entry.is_empty())
-            .map(str::to_owned)
-            .collect();
-        Self { https: proxy("https_proxy"), http: proxy("http_proxy"), exceptions }
+        Self {
+            https: proxy("https_proxy"),
+            http: proxy("http_proxy"),
+            takes_everything: variable("all_proxy").is_some(),
+            exceptions: NoProxy::parse(&variable("no_proxy").unwrap_or_default().0),
+        }
     }
 
-    pub fn takes(&self, name: &HostName) -> bool {
-        (self.https.is_some() || self.http.is_some()) && !self.exceptions.iter().any(|entry| exempts_name(entry, name))
+    /// The proxy to ask first. Only on ports 80 and 443 does the port tell the protocol.
+    pub fn for_port(&self, port: u16) -> Option<&Proxy> {
+        match port {
+            80 => self.http.as_ref(),
+            443 => self.https.as_ref(),
+            _ => self.https.as_ref().or(self.http.as_ref()),
+        }
     }
-
-    pub fn for_host(&self, name: Option<&HostName>, address: SocketAddr) -> Option<&Proxy> {
-        let exempts = |entry: &String| {
-            entry == "*"
-                || format!("{entry}:{}", address.port())
-                    .parse()
-                    .is_ok_and(|range: Destination| range.covers(&Destination::address(address)))
-        };
-        let direct = address.ip().is_loopback()
-            || name.map_or_else(|| self.exceptions.iter().any(exempts), |name| !self.takes(name));
-        let order = if address.port() == 80 { [&self.http, &self.https] } else { [&self.https, &self.http] };
-        order.into_iter().find_map(Option::as_ref).filter(|_| !direct)
-    }
-}
-
-fn exempts_name(entry: &str, name: &HostName) -> bool {
-    let domain = HostName::parse(entry.split(':').next().unwrap_or_default().trim_start_matches(['*', '.']));
-    entry == "*" || domain.is_ok_and(|domain| *name == domain || name.below(&domain).is_some())
 }
 
 impl Proxy {
-    pub async fn tunnel(&self, name: Option<&HostName>, address: SocketAddr) -> io::Result<TcpStream> {
-        let unreachable = || io::Error::from_raw_os_error(libc::EHOSTUNREACH);
-        let url = self.0.as_ref().ok_or_else(unreachable)?;
-        let proxy = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(80));
-        let mut stream = TcpStream::connect(proxy).await.map_err(|_| unreachable())?;
+    /// Whether it takes plain HTTP requests, and not only tunnels.
+    pub fn speaks_http(&self) -> bool {
+        self.url.as_ref().is_some_and(|url| url.scheme() == "http")
+    }
 
-        let target = name.map_or_else(|| address.to_string(), |name| format!("{name}:{}", address.port()));
-        let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
-        if !url.username().is_empty() {
-            let account: Vec<u8> =
-                percent_decode_str(&format!("{}:{}", url.username(), url.password().unwrap_or_default())).collect();
-            request += &format!(
-                "Proxy-Authorization: Basic {}\r\n",
-                base64::engine::general_purpose::STANDARD.encode(account)
-            );
-        }
-        stream.write_all(format!("{request}\r\n").as_bytes()).await?;
+    pub async fn connect(&self, to: &Authority) -> Result<TcpStream, Refusal> {
+        let unusable = || self.refusal(to, "cannot be used", "it is neither http:// nor socks5://", None);
+        let url = self.url.as_ref().ok_or_else(unusable)?;
+        let proxy = format!("{}:{}", url.host_str().unwrap_or_default(), port_of(url));
+        TcpStream::connect(proxy).await.map_err(|error| self.refusal(to, "could not be reached", error, None))
+    }
 
-        // A byte at a time, because what follows the reply belongs to the step.
-        let mut reply = Vec::new();
-        while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY {
-            reply.push(stream.read_u8().await.map_err(|_| unreachable())?);
+    pub async fn tunnel(&self, to: &Authority) -> Result<TcpStream, Refusal> {
+        let mut stream = self.connect(to).await?;
+        if !self.speaks_http() {
+            let target = (to.host.as_str(), to.port);
+            let opened = match self.account() {
+                Some((user, password)) => {
+                    Socks5Stream::connect_with_password_and_socket(stream, target, &user, &password).await
+                }
+                None => Socks5Stream::connect_with_socket(stream, target).await,
+            };
+            return opened.map(Socks5Stream::into_inner).map_err(|error| self.refusal(to, "refused", error, None));
         }
-        let accepted = reply.split(|byte| *byte == b' ').nth(1).is_some_and(|status| status.starts_with(b"2"));
-        if accepted { Ok(stream) } else { Err(io::Error::from_raw_os_error(libc::ECONNREFUSED)) }
+        let request = format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{}\r\n", self.authorization());
+        let reply = exchange(&mut stream, &request).await.map_err(|error| self.refusal(to, "failed", error, None))?;
+        match self.read_status(to, &reply) {
+            Refusal { status: Some(200..300), .. } => Ok(stream),
+            refusal => Err(refusal),
+        }
+    }
+
+    /// What a reply would mean, were it a refusal.
+    pub fn read_status(&self, to: &Authority, reply: &[u8]) -> Refusal {
+        let line = String::from_utf8_lossy(reply.split(|byte| *byte == b'\n').next().unwrap_or_default());
+        let words: String = line.split_once(' ').unwrap_or_default().1.trim().chars().take(MOST_OF_A_STATUS).collect();
+        let status = words.split(' ').next().and_then(|code| code.parse().ok());
+        self.refusal(to, "refused", status.map_or("its answer is not HTTP", |_| &words), status)
+    }
+
+    /// The header line, or nothing if the proxy's address holds no account.
+    pub fn authorization(&self) -> String {
+        let Some(url) = self.url.as_ref().filter(|url| !url.username().is_empty()) else { return String::new() };
+        let account: Vec<u8> =
+            percent_decode_str(&format!("{}:{}", url.username(), url.password().unwrap_or_default())).collect();
+        format!("Proxy-Authorization: Basic {}\r\n", base64::engine::general_purpose::STANDARD.encode(account))
+    }
+
+    fn account(&self) -> Option<(String, String)> {
+        let url = self.url.as_ref().filter(|url| !url.username().is_empty())?;
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        Some((decoded(url.username()), decoded(url.password().unwrap_or_default())))
+    }
+
+    fn refusal(&self, to: &Authority, what: &str, why: impl fmt::Display, status: Option<u16>) -> Refusal {
+        Refusal { message: format!("the proxy in {} {what} for {to}: {why}", self.variable), status }
+    }
+}
+
+fn port_of(url: &Url) -> u16 {
+    url.port_or_known_default().unwrap_or(SOCKS_PORT)
+}
+
+/// Reads a byte at a time, because what follows the reply belongs to the step.
+async fn exchange(stream: &mut TcpStream, request: &str) -> io::Result<Vec<u8>> {
+    stream.write_all(request.as_bytes()).await?;
+    let mut reply = Vec::new();
+    while !reply.ends_with(b"\r\n\r\n") && !reply.ends_with(b"\n\n") {
+        if reply.len() == MAX_REPLY {
+            return Err(io::Error::other("its answer is too long"));
+        }
+        reply.push(stream.read_u8().await?);
+    }
+    Ok(reply)
+}
+
+impl fmt::Display for Authority {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.parse() {
+            Ok(address) => SocketAddr::new(address, self.port).fmt(f),
+            Err(_) => write!(f, "{}:{}", self.host, self.port),
+        }
     }
 }

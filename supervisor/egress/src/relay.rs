@@ -1,9 +1,13 @@
 //! Carries a connection between a step and an approved host. TLS is never opened.
 
 use crate::conversation::{Conversation, Next};
+use crate::dialer::{Dialer, Dialled, Way};
 use crate::enforce::Enforce;
+use crate::http::body::Body;
+use crate::http::head;
+use crate::http::parse::{Malformed, Part};
 use crate::resolver::Resolver;
-use crate::tcp;
+use crate::tcp::{BURST, read_more};
 use crate::usage::{Counters, Usage};
 use policy::attempt::Caller;
 use policy::host::HostName;
@@ -17,12 +21,12 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::Notify;
 
-const BURST: usize = 256 << 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 pub struct Relay {
     enforcer: Arc<dyn Enforce>,
     resolver: Arc<Resolver>,
+    pub(crate) dialer: Dialer,
     usage: Arc<Usage>,
     uploads: Upload,
 }
@@ -30,7 +34,7 @@ pub struct Relay {
 /// The far side of a step's connection.
 pub enum Upstream {
     NameServer,
-    Host(TcpStream, Route),
+    Host(Dialled, Route),
 }
 
 /// Held while a connection may still have bytes from the step to pass on.
@@ -39,18 +43,13 @@ pub struct Upload(Arc<()>);
 
 impl Relay {
     pub(crate) fn new(enforcer: Arc<dyn Enforce>, resolver: Arc<Resolver>, usage: Arc<Usage>) -> Self {
-        Self { enforcer, resolver, usage, uploads: Upload::default() }
+        Self { dialer: Dialer::new(resolver.clone()), enforcer, resolver, usage, uploads: Upload::default() }
     }
 
     /// Connects to the host, through the company proxy if there is one. With no route, it is the name server.
-    pub async fn dial(&self, route: Option<Route>) -> io::Result<Upstream> {
+    pub async fn dial(&self, route: Option<Route>, caller: &Caller) -> io::Result<Upstream> {
         let Some(route) = route else { return Ok(Upstream::NameServer) };
-        let (name, address) = (route.names.first(), route.address);
-        let far = match self.resolver.names.proxy.for_host(name, address) {
-            Some(proxy) => proxy.tunnel(name, address).await?,
-            None => tcp::connect(tcp::socket_for(address)?, address).await?,
-        };
-        Ok(Upstream::Host(far, route))
+        Ok(Upstream::Host(self.dialer.dial(&route, caller).await?, route))
     }
 
     /// Take it before the step's socket is connected: the step may then send and exit at once.
@@ -64,7 +63,17 @@ impl Relay {
 
     /// Serves one connection until both sides have closed it. `near` leads to the step.
     pub async fn carry(&self, mut near: TcpStream, upstream: Upstream, caller: Caller, upload: Upload) {
-        let Upstream::Host(mut far, route) = upstream else { return drop(self.resolver.serve(near, caller).await) };
+        let Upstream::Host(dialled, route) = upstream else { return drop(self.resolver.serve(near, caller).await) };
+        let mut held = Vec::new();
+        let way = match dialled {
+            Dialled::Open(far) => Ok(Way::Stream(far)),
+            Dialled::Undecided(undecided) => self.dialer.decide(undecided, (&route, &caller), &near, &mut held).await,
+        };
+        let (mut far, forwarded) = match way {
+            Ok(Way::Stream(far)) => (far, None),
+            Ok(Way::Forward(far, head)) => (far, Some(head)),
+            Err(_) => return reset(&near),
+        };
         let _ = (near.set_nodelay(true), far.set_nodelay(true));
         // The step's own keep-alive reaches only the relay, and an idle connection must outlast a NAT's memory.
         let _ = socket2::SockRef::from(&far).set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEP_ALIVE));
@@ -77,16 +86,32 @@ impl Relay {
             answered: Notify::new(),
         };
         let ((from_step, to_step), (from_host, to_host)) = (near.split(), far.split());
+        let is_forwarded = forwarded.is_some();
         let up = async {
             let _upload = upload;
-            connection.upload(from_step, to_host).await
+            match forwarded {
+                Some(head) => connection.forward(from_step, to_host, held, &head).await,
+                None => connection.upload(from_step, to_host, held).await,
+            }
         };
-        if tokio::try_join!(up, connection.download(from_host, to_step)).is_err() {
-            // SO_LINGER of zero makes close send a reset, so a reset on one side is a reset on the other.
-            let _ = [&near, &far].map(|stream| socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO)));
+        let down = async {
+            let mut start = [0; 128];
+            if is_forwarded {
+                let length = from_host.as_ref().peek(&mut start).await?;
+                self.dialer.read_forwarded_reply(&connection.route, &start[..length]);
+            }
+            connection.download(from_host, to_step).await
+        };
+        if tokio::try_join!(up, down).is_err() {
+            [&near, &far].into_iter().for_each(reset);
         }
         connection.counters(None);
     }
+}
+
+/// `SO_LINGER` of zero makes close send a reset, so a reset on one side is a reset on the other.
+fn reset(stream: &TcpStream) {
+    let _ = socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO));
 }
 
 struct Connection<'a> {
@@ -110,11 +135,58 @@ impl Connection<'_> {
         self.conversation.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn upload(&self, from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
-        if !self.route.names.is_empty() {
-            self.pass_requests(&from, &mut to).await?;
+    async fn upload(&self, from: ReadHalf<'_>, mut to: WriteHalf<'_>, held: Vec<u8>) -> io::Result<()> {
+        match self.route.names.is_empty() {
+            true => self.send(&mut to, &held).await?,
+            false => self.pass_requests(&from, &mut to, held).await?,
         }
         pump(from, to, |bytes| self.counters(None).sent(bytes.len())).await
+    }
+
+    /// Gives a proxy the request that `held` starts with, under a new head, and nothing after it: the proxy could take
+    /// that anywhere. A client sends an unanswered request again on a new connection.
+    async fn forward(
+        &self,
+        from: ReadHalf<'_>,
+        mut to: WriteHalf<'_>,
+        mut held: Vec<u8>,
+        new: &[u8],
+    ) -> io::Result<()> {
+        let malformed = || self.enforce(self.route.judge_malformed()).err().unwrap_or(ErrorKind::InvalidData.into());
+        let Ok(Some(head::Request { length, hosts, mut body, .. })) = head::request(held.trim_ascii_start()) else {
+            return Err(malformed());
+        };
+        self.judge_hosts(&hosts)?;
+        self.send(&mut to, new).await?;
+        let mut at = held.len() - held.trim_ascii_start().len() + length;
+        while body != Body::ENDED {
+            let length = match body.read(&held[at..]).map_err(|Malformed| malformed())? {
+                Some(Part::Data(length)) => length,
+                Some(Part::Headers { hosts, length }) => self.judge_hosts(&hosts).map(|()| length)?,
+                None => {
+                    held.drain(..std::mem::take(&mut at));
+                    match read_more(from.as_ref(), &mut held).await? {
+                        true => continue,
+                        false => return to.shutdown().await,
+                    }
+                }
+            };
+            self.send(&mut to, &held[at..at + length]).await?;
+            at += length;
+        }
+        while read_more(from.as_ref(), &mut Vec::new()).await? {}
+        to.shutdown().await.or(Ok(()))
+    }
+
+    /// A connection to a listed address that no look-up returned may name any host.
+    fn judge_hosts(&self, hosts: &[String]) -> io::Result<()> {
+        let mut hosts = hosts.iter().filter(|_| !self.route.names.is_empty());
+        self.counters(hosts.try_fold(None, |_, host| self.enforce(self.route.judge_host(&self.in_full(host))))?);
+        Ok(())
+    }
+
+    fn in_full(&self, host: &str) -> String {
+        self.route.in_full(host, &self.relay.resolver.names.naming)
     }
 
     async fn download(&self, from: ReadHalf<'_>, to: WriteHalf<'_>) -> io::Result<()> {
@@ -130,8 +202,8 @@ impl Connection<'_> {
     }
 
     /// Passes on what is checked, until the step's bytes end or no more of them can name a host.
-    async fn pass_requests(&self, from: &ReadHalf<'_>, to: &mut WriteHalf<'_>) -> io::Result<()> {
-        let (mut held, mut sent, mut cleared) = (Vec::new(), 0, 0);
+    async fn pass_requests(&self, from: &ReadHalf<'_>, to: &mut WriteHalf<'_>, mut held: Vec<u8>) -> io::Result<()> {
+        let (mut sent, mut cleared) = (0, 0);
         loop {
             let next = self.conversation().read_step(&held[cleared..]);
             if let Next::Pass(length) = next {
@@ -144,7 +216,7 @@ impl Connection<'_> {
             match next {
                 Next::Pass(_) => {}
                 Next::Request { hosts, length } => {
-                    self.counters(hosts.iter().try_fold(None, |_, host| self.enforce(self.route.judge_host(host)))?);
+                    self.judge_hosts(&hosts)?;
                     cleared += length;
                 }
                 Next::AwaitHost => self.answered.notified().await,
@@ -152,11 +224,12 @@ impl Connection<'_> {
                     held.drain(..cleared);
                     (sent, cleared) = (0, 0);
                     // Some servers would serve a head that is cut short, so it is dropped.
-                    if !read_more(from, &mut held).await? {
+                    if !read_more(from.as_ref(), &mut held).await? {
                         return Ok(());
                     }
                 }
                 Next::Tls(name) => {
+                    let name = name.map(|name| self.in_full(&name));
                     self.counters(self.enforce(self.route.judge_server_name(name.as_deref()))?);
                     break;
                 }
@@ -182,18 +255,6 @@ impl Connection<'_> {
         let (name, verdict) = verdict.split();
         let is_permitted = self.relay.enforcer.permits(&self.caller, verdict);
         is_permitted.then_some(name.flatten()).ok_or(ErrorKind::PermissionDenied.into())
-    }
-}
-
-/// Appends what comes next, or returns false at the end. An idle connection holds no spare room.
-async fn read_more(from: &ReadHalf<'_>, held: &mut Vec<u8>) -> io::Result<bool> {
-    loop {
-        from.readable().await?;
-        held.reserve_exact(BURST);
-        match from.try_read_buf(held) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => held.shrink_to_fit(),
-            read => return Ok(read? > 0),
-        }
     }
 }
 

@@ -50,7 +50,7 @@ impl Resolver {
         };
         let answer = match &query.asked {
             Asked::Host(name) => {
-                let verdict = rules.judge_lookup(name, &self.names.naming);
+                let verdict = rules.judge_query(name, &self.names.naming, self.names.ndots);
                 let is_own = matches!(&verdict, Verdict::Note(denial) if denial.rule == Rule::OwnName);
                 match permits(verdict) {
                     true => Answer::Resolve(name.clone()),
@@ -96,24 +96,33 @@ impl Resolver {
     }
 
     async fn resolve(&self, name: &HostName, caller: &Caller) -> Result<Vec<IpAddr>, ResponseCode> {
-        let addresses = match self.names.proxy.takes(name) {
-            true => vec![self.names.synthetic_address(name)],
-            false => getaddrinfo(name.clone()).await?,
-        };
-        for address in addresses.iter().copied() {
-            let is_allowed = self.names.is_in_hosts_file(name, address)
-                || self.enforcer.permits(caller, self.enforcer.network_rules().judge_answer(name, address));
-            if !is_allowed {
-                return Err(ResponseCode::NXDomain);
-            }
-            self.names.remember(name, address);
+        let mut ports = self.enforcer.network_rules().ports_of(name);
+        // `learn` allows a name that no entry lists.
+        if ports.is_empty() {
+            ports.extend([80, 443]);
         }
+        let addresses = match ports.iter().any(|port| self.names.proxy_for_name(name, *port).is_some()) {
+            true => vec![self.names.synthetic_address(name)],
+            false => self.real_addresses(name, caller).await?,
+        };
+        addresses.iter().for_each(|address| self.names.remember(name, *address));
         Ok(addresses)
+    }
+
+    /// Asks this machine's resolver about an approved name, and judges the answer.
+    pub(crate) async fn real_addresses(&self, name: &HostName, caller: &Caller) -> Result<Vec<IpAddr>, ResponseCode> {
+        let may_search = self.enforcer.network_rules().may_search(name) || self.names.hosts_file_has(name);
+        let addresses = getaddrinfo(format!("{name}{}", if may_search { "" } else { "." })).await?;
+        let is_allowed = |address: &IpAddr| {
+            self.names.is_in_hosts_file(name, *address)
+                || self.enforcer.permits(caller, self.enforcer.network_rules().judge_answer(name, *address))
+        };
+        if addresses.iter().all(is_allowed) { Ok(addresses) } else { Err(ResponseCode::NXDomain) }
     }
 }
 
 /// The standard library drops the error's code, and `EAI_AGAIN` must not pass for "no such name".
-async fn getaddrinfo(name: HostName) -> Result<Vec<IpAddr>, ResponseCode> {
+async fn getaddrinfo(name: String) -> Result<Vec<IpAddr>, ResponseCode> {
     let look_up = move || {
         let hints = AddrInfoHints { socktype: libc::SOCK_STREAM, ..AddrInfoHints::default() };
         match dns_lookup::getaddrinfo(Some(name.as_str()), None, Some(hints)) {

@@ -24,8 +24,16 @@ pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error
     let (listener, witness) = witness::spawn(spec, &enforcer, tree, coverage).map_err(Error::Spawn)?;
     let ending = supervise::until_done(&reaper, &enforcer, requests, listener, handler)?;
     // A panic has ended the run already.
-    let witness::Summary { hosts, entries_used, programs } = witness.join().unwrap_or_default();
-    Ok(Finished { reaper, ending, notes: enforcer.take_notes().into_list(spec.step), hosts, entries_used, programs })
+    let witness::Summary { hosts, entries_used, warnings, programs } = witness.join().unwrap_or_default();
+    Ok(Finished {
+        reaper,
+        ending,
+        notes: enforcer.take_notes().into_list(spec.step),
+        hosts,
+        entries_used,
+        warnings,
+        programs,
+    })
 }
 
 fn launch(spec: &Spec<'_>) -> Result<(Reaper, Coverage), Error> {

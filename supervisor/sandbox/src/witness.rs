@@ -29,6 +29,7 @@ use tracing::{Span, field};
 pub struct Summary {
     pub hosts: Vec<HostUse>,
     pub entries_used: Vec<String>,
+    pub warnings: Vec<String>,
     pub programs: BTreeSet<PathBuf>,
 }
 
@@ -79,7 +80,12 @@ pub fn spawn(
         witness.sockets.send_last_datagrams();
         let (hosts, entries_used) = egress.finish(&step, || enforcer.is_over());
         witness.sockets.close_all();
-        Summary { hosts, entries_used, programs: witness.files.programs.take().unwrap_or_default() }
+        Summary {
+            hosts,
+            entries_used,
+            warnings: egress.take_warnings(),
+            programs: witness.files.programs.take().unwrap_or_default(),
+        }
     };
     let thread = std::thread::Builder::new().name("witness".to_owned()).spawn(serve);
     Ok((sender, thread.map_err(undo::handle::errno)?))

@@ -196,6 +196,7 @@ impl<'a> Executor<'a> {
         if !finished.notes.is_empty() {
             handler.recorder.record(Event::Noted { notes: finished.notes });
         }
+        finished.warnings.into_iter().for_each(|warning| handler.recorder.record(Event::Warned { warning }));
         if !finished.hosts.is_empty() {
             handler.recorder.record(Event::Reached { hosts: finished.hosts, entries_used: finished.entries_used });
         }

@@ -25,7 +25,7 @@ pub struct Files {
     pub(super) coverage: Coverage,
     pub(super) cache: FolderCache,
     pub(super) fast_paths: FastPaths,
-    pub(super) umasks: Umasks,
+    pub umasks: Umasks,
     /// Pseudo-terminals that the step made, pinned so that a reused number does not pass for one.
     pub(super) terminals: HashMap<PathBuf, OwnedFd>,
 }

@@ -7,7 +7,8 @@ mod blocking;
 mod broker;
 mod datagram_socket;
 mod datagrams;
-mod listeners;
+mod diagnostics;
+mod ends;
 mod options;
 mod peer;
 mod pending;
@@ -17,4 +18,4 @@ mod table;
 mod unix;
 
 pub use broker::SocketBroker;
-pub use listeners::listener_at;
+pub use diagnostics::listener_at;

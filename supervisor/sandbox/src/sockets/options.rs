@@ -1,12 +1,13 @@
 //! Socket names and options, where the broker's addresses would show or an option could reroute a connection.
 
-use super::table::{Held, SocketTable};
+use super::table::{Entries, Held, SocketTable};
 use crate::call::Call;
 use crate::enforcer::Enforcer;
 use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use crate::sys;
 use libc::{IPPROTO_IP as IP, IPPROTO_IPV6 as IPV6, IPPROTO_TCP as TCP, SOL_SOCKET};
 use nix::errno::Errno;
+use nix::unistd::{getegid, geteuid};
 use policy::network::traffic;
 use std::os::fd::AsFd;
 use undo::handle::errno;
@@ -38,6 +39,7 @@ pub fn name(table: &SocketTable, call: &Call, fd: i32, of_peer: bool) -> nix::Re
         _ if of_peer && (alias.connecting || alias.error.is_some()) => return Err(Errno::ENOTCONN),
         (None, Some(Held::Datagram(_))) if of_peer => return Err(Errno::ENOTCONN),
         (None, Some(held @ Held::Datagram(_))) => Some(held.socket().local_addr().map_err(errno)?),
+        (None, None) if !of_peer => table.lock().ends.path_of(inode),
         (address, _) => address,
     };
     Ok(address.map(|address| sys::address_bytes(&address).to_vec()))
@@ -46,6 +48,9 @@ pub fn name(table: &SocketTable, call: &Call, fd: i32, of_peer: bool) -> nix::Re
 /// `None` if the socket's own answer is right.
 pub fn get(table: &SocketTable, call: &Call, fd: i32, (level, name): (i32, i32)) -> nix::Result<Option<Vec<u8>>> {
     let (inode, held) = table.find(call, fd)?;
+    if (level, name) == (SOL_SOCKET, libc::SO_PEERCRED) {
+        return Ok(peer_credentials(&mut table.lock(), inode));
+    }
     let is_identity = [libc::SO_TYPE, libc::SO_DOMAIN, libc::SO_PROTOCOL].contains(&name);
     let value = match held {
         Some(held @ Held::Datagram(_)) if is_identity || level != SOL_SOCKET => {
@@ -60,6 +65,14 @@ pub fn get(table: &SocketTable, call: &Call, fd: i32, (level, name): (i32, i32))
         _ => None,
     };
     Ok(value.map(|value| value.to_ne_bytes().to_vec()))
+}
+
+/// A `struct ucred`. All of a step's processes have planlock's own ids.
+fn peer_credentials(table: &mut Entries, inode: u64) -> Option<Vec<u8>> {
+    let known = table.aliases.get(&inode).and_then(|alias| alias.peer_pid);
+    let pid = known.or_else(|| table.ends.take_client_of(inode))?;
+    table.aliases.entry(inode).or_default().peer_pid = Some(pid);
+    Some([pid as u32, geteuid().as_raw(), getegid().as_raw()].map(u32::to_ne_bytes).concat())
 }
 
 pub fn set(

@@ -13,6 +13,8 @@ pub enum Peer {
         dial: SockAddr,
         shown: SockAddr,
         pinned: Option<Handle>,
+        /// The inode of the socket there, if it is the step's own.
+        own: Option<u64>,
     },
     Other(SockAddr),
 }

@@ -1,16 +1,18 @@
 //! `bind` and `listen`.
 
-use super::listeners::listener_at;
+use super::diagnostics::listener_at;
 use super::peer::as_dialled;
 use super::table::{Held, SocketTable};
 use crate::call::{Address, Call, PathArg, abstract_name};
 use crate::enforcer::Enforcer;
 use crate::files::{Files, Name};
+use crate::process;
 use crate::reply::{CallResult, SUCCESS};
 use nix::errno::Errno;
+use nix::sys::stat::{fchmod, fstat};
 use policy::attempt::Operation;
 use policy::network::traffic;
-use socket2::SockAddr;
+use socket2::{Domain, SockAddr};
 use undo::handle::{Handle, errno, pinned_path};
 
 pub fn bind(table: &SocketTable, files: &mut Files, call: &Call, fd: i32, address: Address) -> CallResult {
@@ -54,7 +56,9 @@ fn bind_file(files: &mut Files, name: &Name<'_>, held: &Held) -> nix::Result<Han
     let (folder, last) = place.entry.as_ref().ok_or(Errno::EADDRINUSE)?;
     // Through the pinned folder, so that no link swapped in can move the socket elsewhere.
     let pinned = SockAddr::unix(pinned_path(folder).join(last)).map_err(|_| Errno::ENAMETOOLONG)?;
-    held.socket().bind(&pinned).map_err(errno)?;
+    // The file gets the socket's own mode, less the umask.
+    let make = |mode| fchmod(held.socket(), mode).and_then(|()| held.socket().bind(&pinned).map_err(errno));
+    files.umasks.create(name.call, fstat(held.socket())?.st_mode & 0o777, make, |()| place.pin_new())?;
     place.pin_new()
 }
 
@@ -78,6 +82,10 @@ pub fn listen(table: &SocketTable, enforcer: &Enforcer, call: &Call, fd: i32, ba
     }
     socket.listen(backlog).map_err(errno)?;
     let mut table = table.lock();
+    if socket.domain().map_err(errno)? == Domain::UNIX {
+        let path = table.aliases.get(&inode).and_then(|alias| alias.local.clone());
+        table.ends.listened(inode, process::status(call.thread())?.tgid, path);
+    }
     table.listeners.insert(inode);
     table.held.remove(&inode);
     SUCCESS

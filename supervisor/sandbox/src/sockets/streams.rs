@@ -1,13 +1,13 @@
 //! Judges a stream connection and makes it: directly, or through the relay.
 
 use super::blocking::later;
-use super::listeners::listener_at;
+use super::diagnostics::listener_at;
 use super::peer::{Peer, as_dialled, in_family_of, loopback_like};
 use super::pending::{DroppingListener, connect_without_waiting, join};
 use super::table::SocketTable;
 use crate::call::Call;
 use crate::enforcer::Enforcer;
-use crate::process::Identity;
+use crate::process::{self, Identity};
 use crate::reply::{CallResult, SUCCESS};
 use egress::Egress;
 use nix::errno::Errno;
@@ -52,7 +52,14 @@ impl Streams {
             (Peer::Internet(asked), Some(local)) if asked.is_ipv4() == local.is_ipv4() => {
                 let route = match self.judge(call, asked)? {
                     Connection::OwnListener(address) => {
-                        return self.connect_directly(call, inode, socket, in_family_of(local, address).into(), None);
+                        return self.connect_directly(
+                            call,
+                            inode,
+                            socket,
+                            in_family_of(local, address).into(),
+                            None,
+                            None,
+                        );
                     }
                     Connection::NameServer => None,
                     Connection::Relayed(route) => Some(route),
@@ -63,9 +70,9 @@ impl Streams {
                     false => later(&self.enforcer, &self.egress.tasks, call, self.clone().relay_blocking(relayed)),
                 }
             }
-            (Peer::Unix { dial, shown, pinned }, None) if local.is_unix() => {
+            (Peer::Unix { dial, shown, pinned, own }, None) if local.is_unix() => {
                 self.table.lock().aliases.entry(inode).or_default().peer = Some(shown);
-                self.connect_directly(call, inode, socket, dial, pinned)
+                self.connect_directly(call, inode, socket, dial, pinned, own)
             }
             (Peer::Other(raw), None) if !local.is_unix() => socket.connect(&raw).map_err(errno).and(SUCCESS),
             _ => Err(Errno::EAFNOSUPPORT),
@@ -102,7 +109,9 @@ impl Streams {
         socket: Arc<Socket>,
         to: SockAddr,
         pinned: Option<Handle>,
+        own_server: Option<u64>,
     ) -> CallResult {
+        let ends = own_server.map(|server| process::status(call.thread()).map(|it| (it.tgid, server))).transpose()?;
         let (table, blocking) = (self.table.clone(), !socket.nonblocking().map_err(errno)?);
         let try_once = move || {
             let _keeps_the_path_valid = &pinned;
@@ -112,6 +121,9 @@ impl Streams {
                 result => result,
             };
             let mut table = table.lock();
+            if let (Ok(()), Some((pid, server))) = (result, ends) {
+                table.aliases.entry(inode).or_default().peer_pid = table.ends.connected(inode, pid, server);
+            }
             match result {
                 Err(Errno::EALREADY | Errno::EAGAIN) if blocking => return None,
                 // Our copy would keep the connection open after the step closes it.
@@ -136,7 +148,7 @@ impl Streams {
     async fn relay_blocking(self: Arc<Self>, relayed: Relayed) -> CallResult {
         let (relay, tasks) = (self.egress.relay.clone(), &self.egress.tasks);
         let patience = relayed.socket.write_timeout().map_err(errno)?.unwrap_or(Duration::MAX);
-        let dialled = tokio::time::timeout(patience, relay.dial(relayed.route.clone())).await;
+        let dialled = tokio::time::timeout(patience, relay.dial(relayed.route.clone(), &relayed.caller)).await;
         let (upstream, upload) = (dialled.map_err(|_| Errno::ETIMEDOUT)?.map_err(errno)?, relay.upload());
         let near = join(&relayed.socket, self.hold(&relayed)?).await.map_err(errno)?;
         self.record(&relayed, Ok(()));
@@ -151,7 +163,7 @@ impl Streams {
         self.record(&relayed, Err(Errno::EINPROGRESS));
         tasks.spawn(&runtime, async move {
             let joined = async {
-                let upstream = relay.dial(relayed.route.clone()).await?;
+                let upstream = relay.dial(relayed.route.clone(), &relayed.caller).await?;
                 // The step wakes as soon as the two are joined, and may ask for its peer, send and exit at once.
                 self.record(&relayed, Ok(()));
                 Ok((upstream, relay.upload(), join(&relayed.socket, held_at).await?))

@@ -1,6 +1,7 @@
 //! What the broker knows about a step's sockets.
 
 use super::datagram_socket::DatagramSocket;
+use super::ends::Ends;
 use crate::call::Call;
 use crate::process::{Tree, if_alive};
 use nix::errno::Errno;
@@ -26,6 +27,8 @@ pub enum Held {
 pub struct Alias {
     pub local: Option<SockAddr>,
     pub peer: Option<SockAddr>,
+    /// For `SO_PEERCRED`.
+    pub peer_pid: Option<i32>,
     /// How a connect that is no longer in progress ended.
     pub error: Option<Errno>,
     pub connecting: bool,
@@ -42,6 +45,7 @@ pub struct Entries {
     /// Socket files that the step bound, by device and inode.
     pub files: HashMap<(u64, u64), (u64, Handle)>,
     pub abstract_names: HashMap<PathBuf, u64>,
+    pub ends: Ends,
     /// Unseen at the last sweep. A socket is dropped only at the second, since a process can fork past one scan.
     missing: HashSet<u64>,
     kept_at_last_sweep: usize,

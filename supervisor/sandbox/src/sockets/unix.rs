@@ -27,17 +27,24 @@ impl UnixPeers<'_> {
             Address::Internet(address) => Ok(Peer::Internet(address)),
             Address::Other(raw) => Ok(Peer::Other(raw)),
             Address::Abstract(raw, name) => {
-                if !self.table.lock().abstract_names.contains_key(&name) {
+                let own = self.table.lock().abstract_names.get(&name).copied();
+                if own.is_none() {
                     let rules = self.enforcer.rules();
                     self.enforcer
                         .enforce(call, traffic::abstract_peer(&rules.network, operation, &name, may_exist(&name)))?;
                     self.usage.unix(&name);
                 }
-                Ok(Peer::Unix { dial: raw.clone(), shown: raw, pinned: None })
+                Ok(Peer::Unix { dial: raw.clone(), shown: raw, pinned: None, own })
             }
             Address::Path(shown, path) => {
                 let file = self.judge_file(call, operation, path)?;
-                Ok(Peer::Unix { dial: SockAddr::unix(file.pinned_path()).map_err(errno)?, shown, pinned: Some(file) })
+                let own = self.table.lock().files.get(&file.identity()).map(|(inode, _)| *inode);
+                Ok(Peer::Unix {
+                    dial: SockAddr::unix(file.pinned_path()).map_err(errno)?,
+                    shown,
+                    pinned: Some(file),
+                    own,
+                })
             }
         }
     }
