@@ -1,6 +1,6 @@
 //! Denials of what a run leaves for git to execute or trust. The supervisor finds these by asking git.
 
-use super::change::Effect;
+use super::change::{Effect, Entry};
 use super::rules::FileRules;
 use crate::attempt::{Grant, Operation};
 use crate::plan::Action;
@@ -16,6 +16,18 @@ pub fn executed(rules: &FileRules, effect: Effect<'_>, why: Option<String>) -> D
         fix: path.starts_with(&rules.places.workspace).then_some(fix),
         ..Denial::new(operation, path, Rule::Protected(why))
     }
+}
+
+/// What a step left at a protected path, with the reason for its protection.
+pub fn protected_effect(rules: &FileRules, effect: Effect<'_>) -> Denial {
+    let reason_of = |path: &Path| rules.by_name.reason(&rules.places.workspace, path, false);
+    let listed = rules.reasons.iter().find(|(path, _)| effect.path.starts_with(path)).map(|(_, why)| why.as_str());
+    // In a repository that the run made, the reason is that of its `.git`.
+    let git_folder = rules.by_name.git_folder_of(&rules.places.workspace, effect.path);
+    let named = git_folder.filter(|_| effect.before == Entry::Absent).and_then(reason_of);
+    let why = listed.or(named).or_else(|| reason_of(effect.path));
+    let denial = executed(rules, effect, why.map(str::to_owned));
+    if effect.action() == Action::Delete { Denial { operation: Operation::Delete, ..denial } } else { denial }
 }
 
 /// A protected file's content in the index, in a commit or in a merge.

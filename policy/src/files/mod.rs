@@ -8,6 +8,7 @@ mod planned;
 pub mod protected;
 mod rules;
 mod step_names;
+pub mod vetting;
 
 pub use crate::verdict::ProbeKind;
 pub use change::{Change, Effect, Entry, Writable};

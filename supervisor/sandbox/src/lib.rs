@@ -25,6 +25,7 @@ mod spec;
 mod start;
 mod supervise;
 pub mod sys;
+mod vetter;
 mod wall;
 mod witness;
 
@@ -36,4 +37,5 @@ pub use read_observer::ReadObserver;
 pub use sockets::listener_at;
 pub use spec::{Rules, Spec};
 pub use start::run;
+pub use vetter::Vetter;
 pub use wall::existing;

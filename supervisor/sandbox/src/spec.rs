@@ -2,6 +2,7 @@
 
 use crate::fast_path::FastPaths;
 use crate::read_observer::ReadObserver;
+use crate::vetter::Vetter;
 use policy::files::FileRules;
 use policy::network::NetworkRules;
 use policy::scope::Limits;
@@ -57,6 +58,8 @@ pub struct Spec<'a> {
     pub abi: u8,
     pub fast_paths: FastPaths,
     pub undo: Arc<Mutex<UndoLog>>,
+    /// Without one, no protected path changes unless a step names it.
+    pub vetter: Option<Arc<dyn Vetter>>,
     /// Stay held until the last process is dead, even if the supervisor is killed.
     pub locks: &'a [BorrowedFd<'a>],
 }

@@ -102,10 +102,12 @@ impl Witness {
             listener.wake_up_synchronously();
         }
         while let Some(notification) = listener.receive()? {
+            files::settle(&mut self.files, false);
             if !self.enforcer.is_over() {
                 self.answer(&Call { notification, listener: listener.clone() });
             }
         }
+        files::settle(&mut self.files, true);
         Ok(())
     }
 

@@ -96,6 +96,12 @@ impl Git {
         self.settings(["core.bigFileThreshold=8m", "core.packedGitWindowSize=8m", "core.packedGitLimit=32m"])
     }
 
+    /// For a question that a step waits on. It could have left a FIFO for git to open.
+    pub fn briefly(mut self) -> Self {
+        self.wall.seconds = 20;
+        self
+    }
+
     pub fn output_to(self, file: File, accepted: &[i32]) -> Result<()> {
         Self { output: Some(file), ..self }.finish(accepted).map(drop)
     }

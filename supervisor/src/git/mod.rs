@@ -1,5 +1,6 @@
 //! The workspace's repository. Anything beyond finding it and reading `HEAD` is asked of the git program.
 
+pub mod audit;
 pub mod checkout;
 mod command;
 pub mod control_files;
@@ -16,6 +17,7 @@ mod repository;
 pub mod settings;
 pub mod stored;
 pub mod uncommitted;
+pub mod verified;
 
 pub use command::{Git, list, paths_in, program};
 pub use repository::Repository;

@@ -33,6 +33,12 @@ pub fn in_file(program: &Path, file: &Path) -> Result<Option<Vec<Setting>>> {
     git.finish(&[0, 128]).map(|output| output.status.success().then(|| parse(&output.stdout, "/".as_ref())))
 }
 
+/// The same for a file's bytes.
+pub fn in_text(program: &Path, text: &[u8]) -> Result<Option<Vec<Setting>>> {
+    let git = Git::alone(program, "/".as_ref()).args(LIST).args(["--file", "-"]).input(text.to_vec());
+    git.finish(&[0, 128]).map(|output| output.status.success().then(|| parse(&output.stdout, "/".as_ref())))
+}
+
 /// Those that apply in a repository, from every file and variable.
 pub fn in_force(repository: &Repository) -> Result<Vec<Setting>> {
     let git = Git::alone(&repository.program.clone()?, &repository.root).with_users_settings().inside(

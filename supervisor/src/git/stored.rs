@@ -1,6 +1,6 @@
 //! Versions of files that are in the index or in commits, and that a later checkout would bring out.
 
-use super::command::list;
+use super::command::{Git, list};
 use super::repository::{Repository, hash_in};
 use crate::error::{Error, Result, exit};
 use std::collections::{HashMap, HashSet};
@@ -109,10 +109,11 @@ pub fn new_commits(repository: &Repository, base: &str, tip: &str) -> Result<Vec
     Ok(String::from_utf8_lossy(&rows).lines().map(str::to_owned).collect())
 }
 
-/// The local branches and `refs/replace` by name, and what every reference and stash entry points at.
+/// The branches and `refs/replace` by name, and what every reference and stash entry points at.
 #[derive(Default)]
 pub struct References {
     pub local: HashMap<String, String>,
+    pub remote: HashMap<String, String>,
     pub stashes: Vec<String>,
     pub all: HashSet<String>,
     pub replacements: HashMap<String, String>,
@@ -125,6 +126,8 @@ pub fn references(repository: &Repository) -> Result<References> {
         found.all.insert(id.to_owned());
         if name.starts_with("refs/heads/") {
             found.local.insert(name.to_owned(), id.to_owned());
+        } else if name.starts_with("refs/remotes/") && !name.ends_with("/HEAD") {
+            found.remote.insert(name.to_owned(), id.to_owned());
         } else if name == "refs/stash" {
             let entries = repository.git(["rev-list", "--walk-reflogs", name, "--"])?.output(&[0])?;
             let entries = String::from_utf8_lossy(&entries);
@@ -189,15 +192,21 @@ pub fn contents<'a>(
     ids: impl Iterator<Item = &'a str>,
     most: usize,
 ) -> Result<HashMap<String, Vec<u8>>> {
+    contents_by(|| repository.reader(), ids, most)
+}
+
+pub(super) fn contents_by<'a>(
+    git: impl Fn() -> Result<Git>,
+    ids: impl Iterator<Item = &'a str>,
+    most: usize,
+) -> Result<HashMap<String, Vec<u8>>> {
     let ids: HashSet<&str> = ids.collect();
     if ids.is_empty() {
         return Ok(HashMap::new());
     }
     let unreadable = |id: &str| Error::new(exit::FAILED, format!("git cannot read the object {id}"), "run `git fsck`");
-    let sizes = repository
-        .git(["cat-file", "--batch-check=%(objectname) %(objectsize)"])?
-        .input(list(&ids, b'\n'))
-        .output(&[0])?;
+    let sizes =
+        git()?.args(["cat-file", "--batch-check=%(objectname) %(objectsize)"]).input(list(&ids, b'\n')).output(&[0])?;
     let (mut found, mut small) = (HashMap::new(), Vec::new());
     for (id, size) in String::from_utf8_lossy(&sizes).lines().filter_map(|row| row.split_once(' ')) {
         match size.parse::<usize>() {
@@ -206,7 +215,7 @@ pub fn contents<'a>(
         }
     }
     let output =
-        repository.git(["cat-file", "--batch="])?.input(list(small.iter().map(|(id, _)| id), b'\n')).output(&[0])?;
+        git()?.args(["cat-file", "--batch="]).input(list(small.iter().map(|(id, _)| id), b'\n')).output(&[0])?;
     // Each has an empty line before it, and a newline after.
     let mut rest = output.as_slice();
     for (id, size) in small {

@@ -66,7 +66,7 @@ impl<'a> ActiveRun<'a> {
                 .for_review
                 .extend(dependencies::bring(&agreement.grants.locations, &agreement.plan_rules()?.files)?);
         }
-        agreement.grants.populate_private_folders()?;
+        agreement.populate_private_folders()?;
         Ok(Self { console, agreement, recorder, executor })
     }
 

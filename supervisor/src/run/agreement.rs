@@ -1,9 +1,11 @@
 //! The plan that a run is held to, and what it grants. An amendment is a new approved version, never a quiet edit.
 
 use super::baseline::Baseline;
+use super::git_home::GitHome;
 use super::grants::{Grants, MadeFolders};
 use super::preview;
 use super::recorder::Recorder;
+use super::vetting::GitVetter;
 use crate::error::{Context, Error, Result, exit};
 use crate::git::ignore::is_rule_file;
 use crate::places;
@@ -29,6 +31,8 @@ pub struct Agreement {
     /// Absent for `wrap` and `learn`.
     pub file: Option<PlanFile>,
     pub grants: Grants,
+    pub git_home: GitHome,
+    pub vetter: Arc<GitVetter>,
 }
 
 impl Agreement {
@@ -40,7 +44,18 @@ impl Agreement {
         grants: Grants,
     ) -> Result<Self> {
         let made_folders = MadeFolders::default();
-        let mut agreement = Self { mode, settings, made_folders, baseline: None, document, file, grants };
+        let vetter = Arc::new(GitVetter::new(&grants.locations.workdir, file.as_ref(), mode == Mode::Preview));
+        let mut agreement = Self {
+            mode,
+            settings,
+            made_folders,
+            baseline: None,
+            document,
+            file,
+            grants,
+            git_home: GitHome::default(),
+            vetter,
+        };
         agreement.adopt(None).map(|()| agreement)
     }
 
@@ -76,12 +91,17 @@ impl Agreement {
     /// Makes the folders that a step's scope grants, and returns its rules.
     pub fn prepare(&mut self, scope: &Scope, recorder: &Recorder) -> Result<Arc<Rules>> {
         self.made_folders.make(&self.grants, scope, &mut recorder.undo())?;
-        self.grants.rules(scope)
+        let mut rules = self.grants.rules(scope)?;
+        if !self.git_home.served().is_empty() {
+            Arc::make_mut(&mut rules).sanitized_files.extend(self.git_home.served().clone());
+        }
+        Ok(rules)
     }
 
     pub fn note_baseline(&mut self) -> Result<()> {
         if let Some(repository) = self.workdir().repository.as_ref().filter(|_| self.baseline.is_none()) {
             self.baseline = Baseline::if_at_risk(self.project(), repository, &self.plan_rules()?.files)?;
+            self.baseline.iter().for_each(|baseline| self.vetter.note_branches(baseline));
         }
         Ok(())
     }
@@ -91,7 +111,15 @@ impl Agreement {
         let names = self.grants.catalog.names().filter(|name| *name != "base").map(str::to_owned);
         self.document.plan.scope.profiles = Some(names.collect());
         self.adopt(None)?;
-        self.grants.populate_private_folders()
+        self.populate_private_folders()
+    }
+
+    /// No step may be running.
+    pub fn populate_private_folders(&mut self) -> Result<()> {
+        self.grants.populate_private_folders()?;
+        let profiles = self.grants.profiles_of(&self.plan().scope)?;
+        self.git_home = GitHome::fill(&profiles, &self.grants.locations.machine, self.workdir(), self.project())?;
+        Ok(())
     }
 
     /// Approves `next` and goes on under it. Returns the diff.

@@ -19,6 +19,17 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    /// For a repository that did not exist.
+    pub fn empty() -> Self {
+        Self {
+            trusted: Vec::new(),
+            head: None,
+            config: None,
+            references: References::default(),
+            noted_at: SystemTime::now(),
+        }
+    }
+
     /// `None` if these rules let no step write in the repository's own folder.
     pub fn if_at_risk(project: &Project, repository: &Repository, files: &FileRules) -> Result<Option<Self>> {
         let at_risk: bool = [&repository.git_dir, &repository.common_dir].into_iter().any(|folder| {

@@ -96,7 +96,13 @@ pub fn read_changes(
     let (workdir, undo) = (agreement.workdir(), recorder.undo());
     let changes = undo.read_changes(&|path| rules.files.scratch.contains(path), MOST_READ, |change, head| {
         let is_metadata = workdir.repository.as_ref().is_some_and(|own| own.holds_metadata(&change.path));
-        if is_learning || is_metadata { Ok(()) } else { review.read_change(change, head, &undo, &rules.files) }
+        let is_sample = change.path.extension().is_some_and(|end| end == "sample")
+            && change.path.parent().is_some_and(|folder| folder.ends_with(".git/hooks"));
+        if is_learning || is_metadata || is_sample {
+            Ok(())
+        } else {
+            review.read_change(change, head, &undo, &rules.files)
+        }
     });
     Ok((changes.at("compare files in", &workdir.root)?, review))
 }

@@ -25,8 +25,9 @@ pub fn judge(handler: &mut StepHandler<'_>, ending: Ending, caller: Caller) -> R
             continue;
         }
         // Each time anew, since the last one may have been amended.
-        let verdict = handler.agreement.rules_of(handler.step)?.files.judge_effect(change.effect());
-        let Some(denial) = verdict.into_stop() else { continue };
+        let rules = handler.agreement.rules_of(handler.step)?;
+        let review = |denial| handler.agreement.vetter.review(&rules, &change, &handler.recorder.undo(), denial);
+        let Some(denial) = rules.files.judge_effect(change.effect()).into_stop().and_then(review) else { continue };
         // A step that was cut short could not tidy up, so its leftovers are no attempt.
         let ruling = if matches!(ending, Ending::Exited(_)) {
             handler.attempt(caller.clone(), denial, &mut StepControl::between_steps(handler.console))

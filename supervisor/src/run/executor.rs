@@ -5,7 +5,7 @@ use super::end::Failure;
 use super::grants::{Withheld, passed_in};
 use super::handler::{OnAttempt, StepHandler};
 use super::recorder::Recorder;
-use super::{effects, file_step, learn};
+use super::{effects, file_step, git_home, learn, ownership};
 use crate::error::{Context, Error, Result, exit};
 use crate::places;
 use crate::terminal::{Console, attached};
@@ -157,7 +157,21 @@ impl<'a> Executor<'a> {
         }
         let grants = &agreement.grants;
         let profiles = grants.profiles_of(&scope)?;
-        let environment = grants.environment().variables(&scope, &profiles, folder);
+        let mut environment = grants.environment().variables(&scope, &profiles, folder);
+        let (machine, workdir, has_plan_file) =
+            (&grants.locations.machine, agreement.workdir(), agreement.file.is_some());
+        let for_git = git_home::Step {
+            machine,
+            workdir,
+            scope: &scope,
+            profiles: &profiles,
+            rules: &granted,
+            line,
+            has_plan_file,
+        };
+        let advice = agreement.git_home.prepare(for_git, &mut environment)?;
+        let for_root = ownership::warning(&workdir.root);
+        advice.always.into_iter().chain(for_root).for_each(|warning| recorder.record(Event::Warned { warning }));
         let withheld = Withheld::from_step(&grants.locations, &profiles, &environment, (line, folder));
         withheld.warnings(agreement.file.is_some()).for_each(|warning| recorder.record(Event::Warned { warning }));
         recorder.for_review.extend(withheld.line_for_review().filter(|line| !recorder.for_review.contains(line)));
@@ -184,6 +198,7 @@ impl<'a> Executor<'a> {
             stdio: Default::default(),
             controlling_tty: None,
             undo: recorder.shared_undo(),
+            vetter: Some(agreement.vetter.clone()),
             locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         };
         let progress = agreement.file.is_some().then_some(heading);
@@ -193,6 +208,9 @@ impl<'a> Executor<'a> {
         tracing::info!(ending = ?finished.ending, "ended");
         self.reaper = Some(finished.reaper);
         self.progress.sandboxed_commands += 1;
+        if matches!(finished.ending, Ending::Exited(1..)) {
+            advice.if_failed.into_iter().for_each(|warning| handler.recorder.record(Event::Warned { warning }));
+        }
         if !finished.notes.is_empty() {
             handler.recorder.record(Event::Noted { notes: finished.notes });
         }

@@ -108,6 +108,13 @@ impl ByName {
                 .any(|git| path.starts_with(git) && (inside.is_none() || !workspace.starts_with(git)))
     }
 
+    /// The outermost git folder that holds `path`, or is it.
+    pub fn git_folder_of<'a>(&self, workspace: &Path, path: &'a Path) -> Option<&'a Path> {
+        let folders = || path.ancestors().filter(|it| !(workspace.starts_with(it) && path.starts_with(workspace)));
+        let own = folders().filter(|folder| self.git_folders.iter().any(|git| git == folder)).last();
+        own.or_else(|| folders().filter(|folder| folder.ends_with(GIT)).last())
+    }
+
     fn spelt(&self, workspace: &Path, path: &Path, removes: bool, spell: Spelling) -> Option<&'static str> {
         let path = spell(path);
         let below = |folder: &Path| path.strip_prefix(spell(folder)).ok();

@@ -3,6 +3,7 @@
 use super::resolve::Resolved;
 use super::spelling::Name;
 use super::state::Files;
+use super::vetted;
 use crate::call::{Attribute, Call};
 use crate::reply::{CallResult, SUCCESS};
 use crate::sys;
@@ -23,7 +24,7 @@ pub fn set(files: &mut Files, name: &Name<'_>, flags: i32, attribute: Attribute)
     let place = files.locator.locate_with(flags, operation, name, flags & libc::AT_SYMLINK_NOFOLLOW == 0)?;
     let Some(found) = &place.found else { return files.locator.fails(call, operation, &place.path, Errno::ENOENT) };
     judge_value(files, call, &place, &attribute)?;
-    let applies = permit(files, call, operation, &place, found)?;
+    let applies = permit(files, call, &attribute, &place, found)?;
     // This path leads to the judged file and to no other.
     let path = found.pinned_path();
     match attribute {
@@ -75,13 +76,21 @@ fn judge_value(files: &Files, call: &Call, place: &Resolved, attribute: &Attribu
 }
 
 /// False if the call is to succeed and change nothing.
-fn permit(files: &mut Files, call: &Call, operation: Operation, place: &Resolved, found: &Handle) -> nix::Result<bool> {
+fn permit(
+    files: &mut Files,
+    call: &Call,
+    attribute: &Attribute,
+    place: &Resolved,
+    found: &Handle,
+) -> nix::Result<bool> {
+    let operation = operation_of(attribute);
     if place.is(libc::S_IFCHR) && (files.coverage.opens(found, true) || files.terminals.contains_key(&place.path)) {
         return files.enforcer.enforce_quietly(call, calls::change_open_device(operation, &place.path));
     }
     let is_unlinked = found.stat.st_nlink == 0 && files.enforcer.rules().files.may_read(&place.path);
     if !place.is_anonymous() && !is_unlinked {
-        files.permits.write(call, files.permits.change(operation, place))?;
+        let next = || if let Attribute::Mode(mode) = attribute { vetted::with_mode(found, *mode) } else { None };
+        vetted::permit(files, call, files.permits.change(operation, place), next)?;
     }
     Ok(true)
 }

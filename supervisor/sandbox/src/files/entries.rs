@@ -2,11 +2,13 @@
 
 use super::spelling::Name;
 use super::state::Files;
+use super::vetted;
 use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use nix::errno::Errno;
 use nix::sys::stat::{SFlag, mkdirat, mknodat};
 use nix::unistd::{UnlinkatFlags, symlinkat, unlinkat};
 use policy::attempt::Operation;
+use policy::files::vetting::{self, Content};
 use policy::files::{Change, calls};
 use std::path::Path;
 
@@ -15,7 +17,8 @@ pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult 
         return Ok(Reply::Continue(Safe::WallChecksWrite));
     }
     let place = files.locator.locate_new(Operation::Create, name)?;
-    files.permits.write(name.call, Change { is_folder: true, ..files.permits.change(Operation::Create, &place) })?;
+    let change = Change { is_folder: true, ..files.permits.change(Operation::Create, &place) };
+    vetted::permit(files, name.call, change, || Some(Content::Folder))?;
     let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
     files
         .umasks
@@ -44,7 +47,11 @@ pub fn make_symlink(files: &mut Files, name: &Name<'_>, target: &Path) -> CallRe
     }
     let place = files.locator.locate_new(Operation::Link, name)?;
     files.enforcer.enforce(name.call, calls::redirect(&files.enforcer.rules().files, Operation::Link, &place.path))?;
-    files.permits.write(name.call, files.permits.change(Operation::Link, &place))?;
+    let verdict =
+        vetting::replace_git_folder(&files.enforcer.rules().files, Operation::Link, &place.path, Some(target));
+    files.enforcer.enforce(name.call, verdict)?;
+    let change = files.permits.change(Operation::Link, &place);
+    vetted::permit(files, name.call, change, || Some(Content::Link(target.to_owned())))?;
     let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
     symlinkat(target, folder, last.as_os_str()).and(SUCCESS)
 }
@@ -68,7 +75,8 @@ pub fn remove(files: &mut Files, name: &Name<'_>, flags: i32) -> CallResult {
     if place.is_folder() && std::fs::read_dir(found.pinned_path()).is_ok_and(|mut names| names.next().is_some()) {
         return files.locator.fails(call, Operation::Delete, &place.path, Errno::ENOTEMPTY);
     }
-    files.permits.write(call, Change { removes: true, ..files.permits.change(Operation::Delete, &place) })?;
+    let change = Change { removes: true, ..files.permits.change(Operation::Delete, &place) };
+    vetted::permit(files, call, change, || Some(Content::Absent))?;
     unlinkat(folder, last.as_os_str(), how)?;
     files.forget(&place.path, place.is_folder());
     SUCCESS

@@ -9,17 +9,32 @@ use crate::process::Tree;
 use nix::errno::Errno;
 use policy::attempt::Operation;
 use policy::files::calls::{self, Failure};
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use undo::handle::Handle;
 
 pub struct Locator {
     enforcer: Arc<Enforcer>,
     tree: Tree,
+    /// Files that had no name when the step opened them. The kernel still gives such a descriptor none.
+    named_later: HashMap<(u64, u64), PathBuf>,
 }
 
 impl Locator {
     pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree) -> Self {
-        Self { enforcer, tree }
+        Self { enforcer, tree, named_later: HashMap::new() }
+    }
+
+    /// From now on, a call through a descriptor of this file is judged as one on `path`.
+    pub(super) fn name_unnamed(&mut self, file: &Handle, path: &Path) {
+        self.named_later.insert(file.identity(), path.to_owned());
+    }
+
+    fn later_name(&self, place: &Resolved) -> Option<PathBuf> {
+        let found = place.found.as_ref().filter(|found| place.entry.is_none() && found.stat.st_nlink > 0)?;
+        let seems_unnamed = place.path.as_os_str().as_encoded_bytes().ends_with(b" (deleted)");
+        self.named_later.get(&found.identity()).filter(|_| seems_unnamed).cloned()
     }
 
     /// With `AT_EMPTY_PATH` in `flags`, an empty path means the descriptor itself.
@@ -35,7 +50,8 @@ impl Locator {
         }
         let call = name.call;
         match resolve::locate(name, self.tree, follow) {
-            Ok(place) => {
+            Ok(mut place) => {
+                place.path = self.later_name(&place).unwrap_or(place.path);
                 let verdict = calls::spelling(operation, &place.path, has_short_name(&place.path));
                 self.enforcer.enforce(call, verdict).and(Ok(place))
             }

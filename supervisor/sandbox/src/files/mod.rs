@@ -13,10 +13,13 @@ mod read;
 mod reopen;
 mod resolve;
 mod spelling;
+mod staged;
 mod state;
 mod umask;
+mod vetted;
 mod write;
 
 pub use broker::serve;
 pub use spelling::Name;
 pub use state::Files;
+pub use vetted::settle;

@@ -3,6 +3,7 @@
 use super::resolve::Resolved;
 use super::spelling::Name;
 use super::state::Files;
+use super::vetted;
 use crate::call::Call;
 use crate::reply::{CallResult, SUCCESS};
 use crate::sys;
@@ -10,7 +11,7 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::unistd::linkat;
 use policy::attempt::Operation::{Link, Rename};
-use policy::files::{Change, Writable, calls};
+use policy::files::{Change, Writable, calls, vetting};
 use std::os::fd::AsFd;
 use undo::handle::errno;
 use walkdir::WalkDir;
@@ -34,6 +35,9 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
     let [Some((from_folder, from_name)), Some((to_folder, to_name))] = [&source.entry, &target.entry] else {
         return Err(Errno::EBUSY);
     };
+    if !swaps && vetted::rename(files, call, &source, &target)? {
+        return SUCCESS;
+    }
     permit_move(files, call, &source, &target)?;
     if swaps {
         permit_move(files, call, &target, &source)?;
@@ -58,7 +62,9 @@ fn permit_move(files: &mut Files, call: &Call, source: &Resolved, target: &Resol
     let arrived = permits.write(call, Change { is_folder, ..permits.change(Rename, target) })?;
     // Nothing can lie beneath a plain file.
     for end in [source, target].into_iter().filter(|_| !source.is(libc::S_IFREG)) {
-        files.enforcer.enforce(call, calls::redirect(&files.enforcer.rules().files, Rename, &end.path))?;
+        let rules = files.enforcer.rules();
+        files.enforcer.enforce(call, calls::redirect(&rules.files, Rename, &end.path))?;
+        files.enforcer.enforce(call, vetting::replace_git_folder(&rules.files, Rename, &end.path, None))?;
     }
     if !is_folder || (left, arrived) == (Writable::Scratch, Writable::Scratch) {
         return Ok(());
@@ -106,6 +112,7 @@ pub fn link(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: i32) -> Ca
     let first = has_name.then(|| permits.write(call, permits.change(Link, &source))).transpose()?;
     if !source.is(libc::S_IFREG) {
         files.enforcer.enforce(call, calls::redirect(&rules.files, Link, &target.path))?;
+        files.enforcer.enforce(call, vetting::replace_git_folder(&rules.files, Link, &target.path, None))?;
     }
     let second = permits.write(call, permits.change(Link, &target))?;
     if let Some(first) = first {

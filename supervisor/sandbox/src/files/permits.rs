@@ -81,7 +81,7 @@ impl Permits {
         self.undo().claim(path).map_err(errno)
     }
 
-    fn save(&mut self, path: &Path) -> nix::Result<()> {
+    pub(super) fn save(&mut self, path: &Path) -> nix::Result<()> {
         self.closes.catch_up();
         let rules = self.enforcer.rules();
         let saved = self.undo().save_durably(path, &|other| rules.files.may_read(other));

@@ -4,13 +4,17 @@ use super::cache::{EveryName, FolderCache};
 use super::locator::Locator;
 use super::permits::Permits;
 use super::spelling::{Name, Spelling, split};
+use super::staged::Staged;
 use super::umask::Umasks;
 use crate::enforcer::Enforcer;
 use crate::fast_path::{FastPath, FastPaths};
 use crate::process::Tree;
 use crate::spec::Spec;
+use crate::vetter::Vetter;
 use crate::wall::Coverage;
 use nix::errno::Errno;
+use policy::attempt::Caller;
+use policy::verdict::Denial;
 use std::collections::{BTreeSet, HashMap};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -26,6 +30,9 @@ pub struct Files {
     pub(super) cache: FolderCache,
     pub(super) fast_paths: FastPaths,
     pub umasks: Umasks,
+    pub(super) vetter: Option<Arc<dyn Vetter>>,
+    /// Files that the step is writing for protected paths, each with the stop that it has yet to pass.
+    pub(super) staged: Vec<(PathBuf, Staged, Denial, Caller)>,
     /// Pseudo-terminals that the step made, pinned so that a reused number does not pass for one.
     pub(super) terminals: HashMap<PathBuf, OwnedFd>,
 }
@@ -42,6 +49,8 @@ impl Files {
             cache: FolderCache::new(fast_paths.has(FastPath::ReadCache)),
             fast_paths,
             umasks: Umasks::new(fast_paths.has(FastPath::UmaskCache)),
+            vetter: spec.vetter.clone(),
+            staged: Vec::new(),
             terminals: HashMap::new(),
         }
     }

@@ -6,6 +6,7 @@ use super::reopen::{descriptor, own_terminal, reopen};
 use super::resolve::Resolved;
 use super::spelling::{Name, split};
 use super::state::Files;
+use super::vetted;
 use crate::call::Call;
 use crate::enforcer::{Enforcer, Request};
 use crate::fast_path::FastPath;
@@ -50,6 +51,10 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Call
         return Ok(Reply::Continue(Safe::WallChecksWrite));
     }
     let place = files.locator.locate_name(Operation::Write, name, follow)?;
+    let is_written = if place.found.is_some() { !exclusive } else { creates && !name.at.ends_in_slash() };
+    if is_written && let Some(file) = vetted::stage(files, call, &place, flags, mode)? {
+        return Ok(descriptor(file, flags));
+    }
     match &place.found {
         Some(_) if unnamed => open_unnamed(files, call, &place, flags, mode),
         Some(_) if exclusive => files.locator.fails(call, Operation::Create, &place.path, Errno::EEXIST),

@@ -2,22 +2,29 @@
 
 use super::changes::has_changed;
 use crate::error::{Context, Result};
-use crate::git::{Repository, settings};
+use crate::git::Repository;
+use crate::git::audit::runs_something;
 use crate::project::Project;
 use crate::run::grants::Protected;
 use policy::case::fold;
 use policy::files::protected::in_git_folder;
 use policy::files::{Entry, FileRules, for_git};
-use policy::git::{commands_in, is_harmless, is_sequencer_file};
+use policy::git::{commands_in, is_sequencer_file};
 use policy::verdict::Denial;
 use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use undo::handle::read_plain;
-use undo::stored::or_absent;
 use undo::{Changed, UndoLog};
 
-pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &UndoLog) -> Result<Option<Denial>> {
+/// `is_vetted` excuses a change in an inner repository.
+pub fn first(
+    workdir: &Project,
+    files: &FileRules,
+    changes: &[Changed],
+    undo: &UndoLog,
+    is_vetted: &dyn Fn(&Changed) -> bool,
+) -> Result<Option<Denial>> {
     let is_planned = |path: &Path| !files.planned.actions(path).is_empty();
     let denial = |change: &Changed, why: Option<String>| for_git::executed(files, change.effect(), why);
     let is_left = |change: &&Changed| change.after.entry() != Entry::Absent && !is_planned(&change.path);
@@ -54,14 +61,32 @@ pub fn first(workdir: &Project, files: &FileRules, changes: &[Changed], undo: &U
         {
             // Without git, nothing here is read.
             let runs = if inner.program.is_ok() { Protected::of_inner(&inner, &workdir.home)? } else { continue };
-            if let Some(change) =
-                inside().find(|change| change.after.entry() != Entry::Folder && runs.paths.contains(&change.path))
-            {
+            let mut run =
+                inside().filter(|change| change.after.entry() != Entry::Folder && runs.paths.contains(&change.path));
+            if let Some(change) = run.find(|change| !is_vetted(change)) {
                 return Ok(Some(denial(change, runs.why(&change.path).map(str::to_owned))));
             }
         }
     }
     Ok(None)
+}
+
+/// A hook or a settings file that has taken a branch's content may run files that were not protected before.
+pub fn by_new_content(
+    workdir: &Project,
+    files: &FileRules,
+    changes: &[Changed],
+    is_vetted: &dyn Fn(&Changed) -> bool,
+) -> Result<Option<Denial>> {
+    let runs = Protected::of_workspace(workdir)?;
+    let is_newly_run = |change: &&Changed| {
+        matches!(change.after.entry(), Entry::File | Entry::Link)
+            && runs.paths.contains(&change.path)
+            && !files.is_protected(&change.path, false)
+            && files.planned.actions(&change.path).is_empty()
+    };
+    let found = changes.iter().filter(is_newly_run).find(|change| !is_vetted(change));
+    Ok(found.map(|change| for_git::executed(files, change.effect(), runs.why(&change.path).map(str::to_owned))))
 }
 
 /// Each folder that holds a change at any depth, up to the repository's top, and outside every `.git`.
@@ -110,42 +135,4 @@ pub fn in_work_tree(outer: &Repository, root: &Path, how: &str) -> Result<Option
         _ => Some("its settings are elsewhere".to_owned()),
     };
     Ok(why.map(|why| for_git::other_repository(&marker, how, why)))
-}
-
-/// The file by which a git folder could run a program, unless it is `excused`, and how.
-fn runs_something(
-    program: &Path,
-    git_dir: &Path,
-    excused: &dyn Fn(&Path) -> bool,
-) -> Result<Option<(PathBuf, String)>> {
-    let kind_of = |name: &str| {
-        let path = git_dir.join(name);
-        let about = or_absent(path.symlink_metadata()).at("read", &path)?;
-        Ok::<_, crate::Error>(about.filter(|_| !excused(&path)).map(|about| (path, about.file_type())))
-    };
-    for name in ["commondir", "config.worktree"] {
-        if let Some((path, _)) = kind_of(name)? {
-            return Ok(Some((path, format!("its {name} brings other settings"))));
-        }
-    }
-    if let Some((path, kind)) = kind_of("config")? {
-        let listed = if kind.is_file() { settings::in_file(program, &path)? } else { None };
-        let Some(listed) = listed else {
-            return Ok(Some((path, "its config is not a plain file of settings".to_owned())));
-        };
-        if let Some(setting) = listed.iter().find(|setting| !is_harmless(&setting.key, &setting.value)) {
-            return Ok(Some((path, format!("its setting {} is not known to be harmless", setting.key))));
-        }
-    }
-    let Some((hooks, kind)) = kind_of("hooks")?.filter(|(_, kind)| !kind.is_file()) else { return Ok(None) };
-    if !kind.is_dir() {
-        return Ok(Some((hooks, "its hooks are elsewhere".to_owned())));
-    }
-    for entry in std::fs::read_dir(&hooks).at("read", &hooks)? {
-        let hook = entry.at("read", &hooks)?.path();
-        if hook.extension().is_none_or(|ending| ending != "sample") && !excused(&hook) {
-            return Ok(Some((hook, "it has a hook".to_owned())));
-        }
-    }
-    Ok(None)
 }

@@ -17,6 +17,7 @@ use policy::config::FILE_NAME;
 use policy::files::FileRules;
 use policy::report::{Check, Event, Mode};
 use policy::verdict::Denial;
+use sandbox::Rules;
 use std::path::PathBuf;
 use undo::Changed;
 use undo::handle::read_plain;
@@ -38,8 +39,16 @@ impl Inspection<'_> {
         }
         let (rules, workdir) = (agreement.plan_rules()?, agreement.workdir());
         let (judges, old_rules) = (!is_learning, rules_before(changes, &self.recorder.undo())?);
-        let mut denial =
-            if judges { executed::first(workdir, &rules.files, changes, &self.recorder.undo())? } else { None };
+        let mut denial = if judges { self.judge_executed(&rules)? } else { None };
+        // A repository that the run made is the next run's.
+        let made =
+            workdir.repository.is_none().then(|| Repository::at(&workdir.root, &workdir.git_program())).flatten();
+        if let Some(repository) = made.filter(|made| judges && denial.is_none() && made.program.is_ok()) {
+            let (files, before) = (&rules.files, Baseline::empty());
+            let recorder = &mut *self.recorder;
+            (denial, _) =
+                StoredVersions { repository: &repository, files, changes, agreement, recorder }.judge(&before)?;
+        }
         let mut untracked = Vec::new();
         if let Some(repository) = workdir.repository.as_ref().filter(|_| judges && denial.is_none()) {
             if changes.iter().any(|change| repository.holds_metadata(&change.path))
@@ -58,6 +67,8 @@ impl Inspection<'_> {
         }
         if let Some(denial) = denial {
             self.left_behind(denial);
+        } else if !self.recorder.is_violated() {
+            self.recorder.for_review.extend(agreement.vetter.summary(changes));
         }
         match workdir
             .repository
@@ -66,6 +77,17 @@ impl Inspection<'_> {
         {
             Some(repository) => workdir.store.ignore_record(repository).add(old_rules, untracked),
             None => Ok(()),
+        }
+    }
+
+    fn judge_executed(&self, rules: &Rules) -> Result<Option<Denial>> {
+        let (workdir, vetter, undo) = (self.agreement.workdir(), &self.agreement.vetter, self.recorder.undo());
+        let is_vetted = |change: &Changed| vetter.vet_left(rules, change, &undo).is_ok();
+        match executed::first(workdir, &rules.files, self.changes, &undo, &is_vetted)? {
+            None if vetter.took_from_branches() => {
+                executed::by_new_content(workdir, &rules.files, self.changes, &is_vetted)
+            }
+            denial => Ok(denial),
         }
     }
 

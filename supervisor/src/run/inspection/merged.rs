@@ -37,7 +37,7 @@ impl<'a> Merge<'a> {
     /// Call once the files are in place, since a link is judged by what it leads to.
     pub fn confirm(&self, undo: &UndoLog) -> Result<()> {
         let Destination { project, files, .. } = self.destination;
-        executed::first(project, files, self.changes, undo)?.map(refuse).map_or(Ok(()), Err)?;
+        executed::first(project, files, self.changes, undo, &|_| false)?.map(refuse).map_or(Ok(()), Err)?;
         let Some(repository) = &project.repository else { return Ok(()) };
         let (mut review, old_rules) = (self.destination.review(), rules_before(self.changes, undo)?);
         for change in self.changes {

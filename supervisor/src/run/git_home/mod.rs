@@ -1,0 +1,10 @@
+//! Makes a step's git behave as the user's own: their settings, the files that those name, and their agents.
+
+mod agents;
+mod home;
+mod hook_managers;
+mod private_files;
+mod settings;
+mod ssh;
+
+pub use home::{GitHome, Step};
