@@ -6,6 +6,9 @@ use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+/// Starts the line that gives the verdict of one of a project's `checks`.
+pub const CHECK: &str = "compat-check-";
+
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
@@ -13,6 +16,8 @@ pub enum Format {
     Go,
     Tap,
     Automake,
+    /// The runner's status says all.
+    Checks,
     /// The JUnit XML files in this folder.
     Junit(PathBuf),
 }
@@ -94,6 +99,7 @@ impl Results {
 
 fn name_and_word<'a>(format: &Format, line: &'a str) -> Option<(&'a str, &'a str)> {
     match format {
+        _ if line.starts_with(CHECK) => line.split_once(' '),
         Format::Cargo => line.strip_prefix("test ")?.split_once(" ... "),
         Format::Go => {
             let (word, rest) = line.trim_start().strip_prefix("--- ")?.split_once(": ")?;
@@ -107,7 +113,7 @@ fn name_and_word<'a>(format: &Format, line: &'a str) -> Option<(&'a str, &'a str
             let (word, name) = line.split_once(": ")?;
             ["PASS", "FAIL", "SKIP", "ERROR"].contains(&word).then_some((name, word))
         }
-        Format::Junit(_) => None,
+        Format::Checks | Format::Junit(_) => None,
     }
 }
 

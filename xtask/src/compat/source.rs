@@ -1,5 +1,6 @@
 //! Getting a project's source with its registry's ordinary client.
 
+use super::checkout;
 use super::project::Project;
 use crate::shell::Result;
 use serde::Deserialize;
@@ -67,18 +68,21 @@ pub fn prepared(project: &Project, root: &Path) -> Result<PathBuf> {
         let source = folder.path().join("source");
         script(folder.path(), project.from.download(), &[&project.name, &project.version])?;
         script(&source, &project.prepare, &[])?;
+        if !project.isolated {
+            checkout::make(&source, &project.ignored)?;
+        }
         fs::rename(source, &ready)?;
     }
     Ok(ready)
 }
 
-/// Shows the script's output only if it fails.
-pub fn script(folder: &Path, text: &str, arguments: &[&str]) -> Result {
+/// Returns the script's standard output, and shows both streams only if it fails.
+pub fn script(folder: &Path, text: &str, arguments: &[&str]) -> Result<String> {
     let mut shell = Command::new("sh");
-    shell.env_remove("CI");
+    shell.env_remove("CI").env_remove("LD_LIBRARY_PATH");
     let output = shell.args(["-ec", text, "sh"]).args(arguments).current_dir(folder).stdin(Stdio::null()).output()?;
     if output.status.success() {
-        return Ok(());
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     Err(format!("{text}\n{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat())).into())
 }
