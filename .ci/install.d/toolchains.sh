@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What the honest-work, toolchain, install and learn tests and `cargo xtask compat` need.
+# What the honest-work, toolchain, lived-in, install and learn tests and `cargo xtask compat --quick` need.
 source "$(dirname "$0")/common.bash"
 
 packages python3
@@ -22,3 +22,18 @@ done
 for pinned in pnpm@9 yarn@1; do
   has "${pinned%@*}" || npm install --silent --global --ignore-scripts --prefix /usr/local "$pinned"
 done
+
+packages composer libpq-dev php-cli postgresql rbenv redis-server ruby ruby-bundler
+
+# Their makers' packages for one platform hold the program itself, and need no install script.
+tools=/opt/planlock-tools/runtimes
+case $(uname -m) in
+  aarch64) bun=@oven/bun-linux-aarch64 deno=@deno/linux-arm64-glibc ;;
+  *) bun=@oven/bun-linux-x64 deno=@deno/linux-x64-glibc ;;
+esac
+if ! has bun || ! has deno; then
+  mkdir -p "$tools"
+  npm install --silent --no-save --ignore-scripts --prefix "$tools" "$bun@1.5.0" "$deno@2.9.6"
+  has bun || ln -sf "$tools/node_modules/$bun/bin/bun" /usr/local/bin/
+  has deno || ln -sf "$tools/node_modules/$deno/deno" /usr/local/bin/
+fi

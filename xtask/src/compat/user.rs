@@ -37,7 +37,7 @@ impl User {
     /// Runs a command in a new copy of `pristine`. Returns its output, and the state of the checkout.
     pub fn run(&self, pristine: &Path, command: &Everyday, planlock: Option<&Path>) -> Result<(Output, String)> {
         let owner = if self.unprivileged { "nobody" } else { "root" };
-        let copy = "rm -rf \"$2/dev\"; mkdir -p \"$2\"; cp -a \"$1/dev\" \"$2\"; chown -R $3 \"$2/dev\"";
+        let copy = "rm -rf \"$2/dev\"; mkdir -p \"$2\"; cp -a \"$1/dev\" \"$2\"; chown -R $3: \"$2/dev\"";
         source::script(pristine, copy, &[&pristine.to_string_lossy(), &self.root.to_string_lossy(), owner])?;
 
         let mut process = Command::new("unshare");

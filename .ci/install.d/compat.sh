@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# What the whole of `cargo xtask compat` needs once test.sh has run. CI runs only a subset, and leaves this out.
+source "$(dirname "$0")/common.bash"
+
+packages bc bzip2 jq php-mbstring php-xml phpunit rake rsync ruby-minitest ruby-rspec sqlite3 unzip xz-utils zip zsh
