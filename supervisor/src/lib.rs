@@ -25,6 +25,7 @@ mod hiding;
 mod history;
 mod kernel;
 mod logging;
+mod masking;
 mod paths;
 mod places;
 mod plan_file;

@@ -54,6 +54,7 @@ pub fn of_plan(project: &Project, plan: &Plan) -> Result<Places> {
             ));
         }
     }
+    crate::masking::require_untracked(project, &scopes, &places)?;
     plan.steps.iter().try_for_each(|step| working_folder(project, step).map(drop))?;
     Ok(places)
 }

@@ -44,6 +44,28 @@ pub fn closed_folder(rules: &FileRules, operation: Operation, path: &Path) -> Ve
     }
 }
 
+/// The note for a read that gets an empty file. `None` unless the path is masked, and nothing stricter holds.
+pub fn read_masked(rules: &FileRules, path: &Path) -> Option<Verdict> {
+    let is_masked = rules.masked.contains(path) && !rules.hidden.contains(path) && !rules.sealed.contains(path);
+    is_masked.then(|| Verdict::note(Operation::Read, path, Rule::ReadAsEmpty))
+}
+
+/// A write outside scope gains nothing if the file system's own permissions refuse it. A protected, hidden or masked
+/// path still stops the run.
+pub fn refused_anyway(by_scope: &Verdict<Writable>) -> Option<Verdict> {
+    match by_scope {
+        Verdict::Stop(Denial { operation, target, rule: Rule::OutsideWrite, .. }) => {
+            Some(Verdict::note(*operation, target.clone(), Rule::RefusedAnyway))
+        }
+        _ => None,
+    }
+}
+
+/// The step may read this program, but the wall has no rule for it.
+pub fn no_spare(path: &Path) -> Verdict {
+    Verdict::note(Operation::Execute, path, Rule::NoSpare)
+}
+
 /// The real path is longer than `PATH_MAX`, so no rule can be matched against it.
 pub fn too_long(operation: Operation, path: &Path) -> Verdict {
     Verdict::note(operation, path, Rule::PathTooLong)

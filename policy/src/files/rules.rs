@@ -1,6 +1,7 @@
 //! A step's file scope, and its verdicts on reading, on writing, and on what the step left behind.
 
 use super::change::{Change, Effect, Entry, Writable};
+use super::disposable::Disposable;
 use super::planned::Planned;
 use super::protected;
 use crate::attempt::{Breach, Grant, Operation};
@@ -23,6 +24,8 @@ pub struct FileRules {
     /// Folders whose names may be listed although their files are out of scope.
     pub listable: HashSet<PathBuf>,
     pub hidden: PathSet,
+    /// Files that read as empty, and cannot be written.
+    pub masked: PathSet,
     /// Folders that could not be searched for what a glob hides. Each read in them goes to the broker.
     pub unsearched: PathSet,
     /// planlock's own records, which no scope can reach.
@@ -35,6 +38,11 @@ pub struct FileRules {
     pub granted: PathSet,
     /// Folders that hold a file named in `write`.
     pub granted_file_folders: HashSet<PathBuf>,
+    /// The tools' caches. They are writable, and are no changes.
+    pub caches: PathSet,
+    pub disposable: Disposable,
+    /// The real paths of `/tmp` and `/var/tmp`.
+    pub temporary_folders: Vec<PathBuf>,
     pub protected: PathSet,
     /// Why, for those of `protected` that have a reason to give.
     pub reasons: Arc<[(PathBuf, String)]>,
@@ -68,11 +76,16 @@ impl FileRules {
     }
 
     pub fn is_hole(&self, path: &Path) -> bool {
-        self.hidden.contains(path) || self.sealed.contains(path)
+        self.holes().iter().any(|set| set.contains(path))
     }
 
     pub fn has_hole_in(&self, folder: &Path) -> bool {
-        self.hidden.reaches_into(folder) || self.sealed.reaches_into(folder)
+        self.holes().iter().any(|set| set.reaches_into(folder))
+    }
+
+    /// What the wall leaves out of every grant.
+    pub fn holes(&self) -> [&PathSet; 3] {
+        [&self.hidden, &self.sealed, &self.masked]
     }
 
     /// Whether [`Self::judge_write`] grants every name in `folder`, but for those that are protected at any depth.
@@ -80,12 +93,14 @@ impl FileRules {
         self.granted.contains_all_in(folder)
             && !self.is_protected(folder, false)
             && !self.by_name.is_in_git_folder(&self.places.workspace, folder)
-            && ![&self.hidden, &self.sealed, &self.protected, &self.scratch].iter().any(|set| set.reaches_into(folder))
+            && !self.has_hole_in(folder)
+            && ![&self.protected, &self.scratch].iter().any(|set| set.reaches_into(folder))
     }
 
     /// Judges a read, a listing or an execution of something that exists.
     pub fn judge_read(&self, operation: Operation, path: &Path) -> Verdict {
-        if self.may_read(path) || (operation == Operation::List && self.listable.contains(path)) {
+        let is_listable = || self.listable.contains(path) || self.temporary_folders.iter().any(|it| it == path);
+        if self.may_read(path) || (operation == Operation::List && is_listable() && !self.is_hole(path)) {
             return Verdict::Allow(());
         }
         let denial = self.hole(operation, path).unwrap_or_else(|| {
@@ -137,7 +152,7 @@ impl FileRules {
         if scratch {
             return Verdict::Allow(Writable::Scratch);
         }
-        if self.granted.contains(path) || (change.removes && self.planned.deletes(path)) {
+        if self.granted.contains(path) || self.caches.contains(path) || (change.removes && self.planned.deletes(path)) {
             return Verdict::Allow(Writable::Granted);
         }
         // `git apply` removes a folder that it has emptied, and then makes it again.
@@ -182,7 +197,8 @@ impl FileRules {
         let in_granted_folder = scratch
             || (self.granted.contains_all_in(path) && (plain || effect.is_folder()))
             || path.parent().is_some_and(|folder| self.granted.contains_all_in(folder));
-        let by_scope = !protected && (in_granted_folder || (plain && self.granted.contains(path)));
+        let is_granted = self.granted.contains(path) || self.caches.contains(path);
+        let by_scope = !protected && (in_granted_folder || (plain && is_granted));
         let appears_or_goes = effect.is_folder() && action != Action::Update;
         let on_the_way =
             appears_or_goes && (self.planned.ancestors.contains(path) || (!protected && self.leads_to_grant(path)));
@@ -236,7 +252,7 @@ impl FileRules {
             || (!scratch && self.by_name.reason(&self.places.workspace, path, removes).is_some())
     }
 
-    fn protected_denial(&self, change: Change<'_>) -> Denial {
+    pub(super) fn protected_denial(&self, change: Change<'_>) -> Denial {
         let listed = self.reasons.iter().find(|(path, _)| change.path.starts_with(path)).map(|(_, why)| why.as_str());
         let why = listed.or_else(|| self.by_name.reason(&self.places.workspace, change.path, false)).map(str::to_owned);
         match change.is_folder && change.path.ends_with(".git") {
@@ -247,13 +263,13 @@ impl FileRules {
 
     /// Whether a link or a moved folder at this name would decide what a protected or hidden path holds.
     pub fn shelters(&self, path: &Path) -> bool {
-        [&self.protected, &self.sealed, &self.hidden, &self.unsearched].iter().any(|set| set.has_base_below(path))
+        self.holes().into_iter().chain([&self.protected, &self.unsearched]).any(|set| set.has_base_below(path))
             || self.unsearched.patterns().iter().any(|folder| folder.base == path)
     }
 
     /// Whether a step may change this path, or something beneath it.
     pub fn may_change_in(&self, path: &Path) -> bool {
-        [&self.scratch, &self.granted].iter().any(|set| set.contains(path) || set.has_base_below(path))
+        [&self.scratch, &self.granted, &self.caches].iter().any(|set| set.contains(path) || set.has_base_below(path))
             || self.is_on_the_way(path)
             || !self.planned.actions(path).is_empty()
             || self.planned.deletes(path)
@@ -285,9 +301,8 @@ impl FileRules {
     }
 
     fn hole(&self, operation: Operation, path: &Path) -> Option<Denial> {
-        let out_of_reach = self.sealed.contains(path).then_some(Rule::OutOfEveryScope);
-        let rule = out_of_reach.or_else(|| self.hidden.contains(path).then_some(Rule::Hidden))?;
-        Some(Denial::new(operation, path, rule))
+        let kinds = [(&self.sealed, Rule::OutOfEveryScope), (&self.hidden, Rule::Hidden), (&self.masked, Rule::Masked)];
+        kinds.into_iter().find(|(set, _)| set.contains(path)).map(|(_, rule)| Denial::new(operation, path, rule))
     }
 
     fn write_denial(&self, change: Change<'_>, rule: Rule) -> Denial {

@@ -41,6 +41,11 @@ impl StepNames {
         verdict
     }
 
+    /// For a folder that is a by-product, or stages one. A tool may use any temporary name in it.
+    pub fn add_provisional(&mut self, folder: &Path) {
+        self.provisional.insert(folder.into());
+    }
+
     /// Whether the path is a provisional name, or lies beneath one.
     pub fn is_provisional(&self, path: &Path) -> bool {
         !self.provisional.is_empty() && path.ancestors().any(|above| self.provisional.contains(above))

@@ -21,6 +21,11 @@ pub enum Rule {
     OutsideRead,
     OutsideWrite,
     Hidden,
+    Masked,
+    ReadAsEmpty,
+    TrustedName,
+    RefusedAnyway,
+    NoSpare,
     OutOfEveryScope,
     /// With the reason why the path is protected, if one is known.
     Protected(Option<String>),
@@ -119,6 +124,11 @@ impl fmt::Display for Rule {
             Self::OutsideRead => "outside scope.read",
             Self::OutsideWrite => "outside scope.write and the plan's file steps",
             Self::Hidden => "hidden by scope.hide or a profile",
+            Self::Masked => "masked by scope.mask: it reads as empty, and cannot be changed or executed",
+            Self::ReadAsEmpty => "masked by scope.mask: it was read as empty",
+            Self::TrustedName => "other programs trust this name in a shared temporary folder; use $TMPDIR",
+            Self::RefusedAnyway => "the file system's own permissions refuse it",
+            Self::NoSpare => "the wall has no rule for this new file, so it can be executed from the next step on",
             Self::OutOfEveryScope => {
                 "planlock's own state is out of every scope, as are its signing key and a CI runner's command files"
             }

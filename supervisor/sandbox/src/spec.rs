@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use undo::UndoLog;
+use undo::{TemporaryNames, UndoLog};
 
 /// All that decides one step's calls.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,10 @@ pub struct Rules {
     /// Settings files that are served without their secrets.
     pub sanitized_files: HashMap<PathBuf, String>,
     pub private_tmp: PathBuf,
+    /// Where spare inodes may be kept, if the private folder is on another mount than the workspace.
+    pub homes_for_spares: Vec<PathBuf>,
+    /// Gives `/etc/passwd` as a user look-up is to see it.
+    pub passwd: Option<Arc<dyn ReadObserver>>,
     pub read_observer: Option<Arc<dyn ReadObserver>>,
 }
 
@@ -60,6 +64,9 @@ pub struct Spec<'a> {
     pub undo: Arc<Mutex<UndoLog>>,
     /// Without one, no protected path changes unless a step names it.
     pub vetter: Option<Arc<dyn Vetter>>,
+    /// Granted folders that planlock made ahead, and that are still empty. The step's own `mkdir` must not fail on them.
+    pub made_ahead: Vec<PathBuf>,
+    pub temporary_names: Arc<Mutex<TemporaryNames>>,
     /// Stay held until the last process is dead, even if the supervisor is killed.
     pub locks: &'a [BorrowedFd<'a>],
 }

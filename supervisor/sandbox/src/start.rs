@@ -9,7 +9,6 @@ use crate::sys::{Launch, Reaper};
 use crate::wall::{self, Coverage};
 use crate::{limits, supervise, witness};
 use policy::files::FileRules;
-use policy::scope::Reads;
 use sandbox_profiles::filter::{self, Watch};
 use std::ffi::{CString, OsStr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -41,10 +40,7 @@ fn launch(spec: &Spec<'_>) -> Result<(Reaper, Coverage), Error> {
     let (rules, limits) = (&spec.rules, limits::for_kernel(spec.rules.limits));
     let stdio = spec.stdio.each_ref().map(|fd| fd.as_ref().map(AsFd::as_fd));
     let (ruleset, coverage) = build_wall(spec, stdio)?;
-    let watch = Watch {
-        reads: rules.files.reads != Reads::Block || coverage.needs_brokered_reads || rules.has_sanitized_file_above(),
-        forks: rules.limits.processes.is_some(),
-    };
+    let watch = Watch { reads: coverage.watches_reads, forks: rules.limits.processes.is_some() };
     let text = |text: &OsStr| CString::new(text.as_bytes()).map_err(|_| Error::NulInCommand);
     let variables = spec.environment.iter().map(|(name, value)| text(&[name.as_os_str(), value].join(OsStr::new("="))));
     let reaper = Reaper::spawn(&Launch {
@@ -66,8 +62,7 @@ fn build_wall(spec: &Spec<'_>, replacements: [Option<BorrowedFd<'_>>; 3]) -> Res
     let (input, output, errors) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
     let inherited = [input.as_fd(), output.as_fd(), errors.as_fd()];
     let stdio = [0, 1, 2].map(|number| replacements[number].unwrap_or(inherited[number]));
-    let build =
-        |files: &FileRules| wall::build(spec.abi, files, stdio).map_err(|error| Error::Landlock(error.to_string()));
+    let build = |files: &FileRules| wall::build(spec, files, stdio).map_err(|error| Error::Landlock(error.to_string()));
     let (ruleset, mut coverage) = build(&spec.rules.files)?;
     let Some(wider) = &spec.wider_wall else { return Ok((ruleset, coverage)) };
     // The witness goes by the narrow wall, so that it sees every need.

@@ -144,7 +144,7 @@ impl Witness {
             Syscall::Privilege(request) => privileges::serve(&self.enforcer, call, request),
             Syscall::Ipc(request) => self.ipc.serve(call, request),
         };
-        self.files.permits.end_call(matches!(outcome, Ok(Reply::Descriptor { .. })));
+        self.files.permits.end_call(outcome.is_ok(), matches!(outcome, Ok(Reply::Descriptor { .. })));
         if allocates && matches!(outcome, Err(Errno::ENOMEM)) { Ok(Reply::Error(Errno::ENOMEM)) } else { outcome }
     }
 

@@ -1,6 +1,7 @@
 //! The workspace's repository. Anything beyond finding it and reading `HEAD` is asked of the git program.
 
 pub mod audit;
+pub mod base_tree;
 pub mod checkout;
 mod command;
 pub mod control_files;

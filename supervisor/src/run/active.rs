@@ -57,7 +57,8 @@ impl<'a> ActiveRun<'a> {
         let locations = Locations::new(workdir, project, options.helper.as_deref())?;
         folder.note_private_folder(&locations.private.root)?;
         folder.keep_trust(&Base::of(project).trust_in_force())?;
-        let grants = Grants::new(locations, &settings, options.helper.as_deref(), plan_file.as_ref());
+        let mut grants = Grants::new(locations, &settings, options.helper.as_deref(), plan_file.as_ref());
+        grants.start_from(base_commit);
         let mut recorder = Recorder::new(folder, journal, mode == Mode::Preview)?;
         let mut agreement = Agreement::new(mode, settings, document, plan_file, grants)?;
         if let Some(lines) = about_checkout {

@@ -2,7 +2,7 @@
 
 use super::baseline::Baseline;
 use super::git_home::GitHome;
-use super::grants::{Grants, MadeFolders};
+use super::grants::{Grants, MadeFolders, home};
 use super::preview;
 use super::recorder::Recorder;
 use super::vetting::GitVetter;
@@ -91,6 +91,7 @@ impl Agreement {
     /// Makes the folders that a step's scope grants, and returns its rules.
     pub fn prepare(&mut self, scope: &Scope, recorder: &Recorder) -> Result<Arc<Rules>> {
         self.made_folders.make(&self.grants, scope, &mut recorder.undo())?;
+        home::link_granted(scope, self.grants.places(), &self.grants.locations.private.home())?;
         let mut rules = self.grants.rules(scope)?;
         if !self.git_home.served().is_empty() {
             Arc::make_mut(&mut rules).sanitized_files.extend(self.git_home.served().clone());

@@ -9,11 +9,12 @@ use super::inspection::Inspection;
 use super::patch::{self, Staged};
 use super::recorder::Recorder;
 use super::salvage::keep_previewed;
-use super::{content, departures, preview, real_reads};
+use super::{by_products, content, departures, preview, real_reads};
 use crate::error::{Context, Error, Result, exit};
 use crate::terminal::Console;
 use crate::undoing::{self, Undoing};
 use policy::attempt::Invariant;
+use policy::files::by_products::is_cache;
 use policy::files::target_path;
 use policy::report::{ChangeCount, ChangedPath, Check, Event, Mode, Outcome, Report, SANDBOX_RULE, UndoReport};
 use policy::text::count;
@@ -56,6 +57,7 @@ impl Conclusion<'_> {
         });
         let violated: bool = self.recorder.is_violated();
         let undoes = violated || self.end.is_unjudged() || exit_code.is_none();
+        by_products::remove_temporary_names(self.agreement, self.recorder, !undoes && !self.is_learning);
         let exit_code = if violated { exit::VIOLATION } else { exit_code.unwrap_or(exit::FAILED) };
         let undone: Option<UndoReport> = match self.agreement.mode {
             Mode::Preview if violated || result == Outcome::Fail => Some(keep_previewed(self.agreement, self.recorder)),
@@ -118,10 +120,15 @@ impl Conclusion<'_> {
     /// Returns the result and the exit code. `listing` is filled even if a later part fails.
     fn assess(&mut self, listing: &mut Listing) -> Result<(Outcome, Option<i32>)> {
         let root = self.agreement.workdir().root.clone();
+        if !self.recorder.is_violated() {
+            by_products::remove(self.agreement, self.recorder)?;
+        }
         let (all, review) = content::read_changes(self.agreement, self.recorder, self.is_learning)?;
         let repository = self.agreement.workdir().repository.clone();
+        let rules = (!all.is_empty()).then(|| self.agreement.plan_rules()).transpose()?;
         let changes: Vec<&Changed> = all
             .iter()
+            .filter(|change| !rules.as_ref().is_some_and(|rules| is_cache(&rules.files, &change.path)))
             .filter(|change| !repository.as_ref().is_some_and(|repository| repository.holds_metadata(&change.path)))
             .filter(|change| !self.recorder.undo().is_foreign(&change.path))
             .collect();

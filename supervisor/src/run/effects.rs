@@ -4,20 +4,32 @@ use super::handler::StepHandler;
 use crate::error::{Context, Result};
 use crate::terminal::attached::{AttemptHandler, StepControl};
 use policy::attempt::Caller;
-use policy::files::Effect;
+use policy::files::{Effect, by_products};
 use sandbox::{Ending, Ruling};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use undo::{Plan, Restorer, State};
 
 pub fn judge(handler: &mut StepHandler<'_>, ending: Ending, caller: Caller) -> Result<Ending> {
     let rules = handler.agreement.rules_of(handler.step)?;
     let touched = handler.recorder.undo().end_step();
-    let is_denied = |effect: Effect<'_>| !rules.files.judge_effect(effect).is_allowed();
+    let mut staying: BTreeSet<PathBuf> = std::mem::take(&mut handler.recorder.by_products);
+    let is_denied = |effect: Effect<'_>| {
+        if rules.files.judge_effect(effect).is_allowed() {
+            // This step may keep what was an earlier one's by-product.
+            staying.remove(effect.path);
+            return false;
+        }
+        let may_stay: bool = by_products::may_stay(&rules.files, effect);
+        staying.extend(may_stay.then(|| effect.path.to_owned()));
+        !may_stay
+    };
     let changes = handler
         .recorder
         .undo()
         .changes_among(&touched, &|path| rules.files.scratch.contains(path), is_denied)
         .at("compare files in", &handler.agreement.workdir().root)?;
+    handler.recorder.by_products = staying;
     let mut put_back: Option<PathBuf> = None;
     for change in changes {
         let is_marker = rules.files.allows_empty(&change.path) && change.after.is_empty_file();

@@ -199,6 +199,8 @@ impl<'a> Executor<'a> {
             controlling_tty: None,
             undo: recorder.shared_undo(),
             vetter: Some(agreement.vetter.clone()),
+            made_ahead: agreement.made_folders.unused(),
+            temporary_names: recorder.shared_temporary_names(),
             locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         };
         let progress = agreement.file.is_some().then_some(heading);

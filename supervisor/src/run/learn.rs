@@ -42,6 +42,8 @@ pub fn rules(grants: &Grants, granted: &Rules) -> Result<(Arc<Rules>, Option<Fil
         probe.on != ProbeKind::Link && probe.paths.patterns().iter().all(|path| allowed.covers(path))
     };
     files.probes = granted.files.probes.iter().filter(|probe| !is_granted(probe)).cloned().collect();
+    // A draft keeps what the command makes.
+    files.disposable = Default::default();
     let mut wall = files.clone();
     wall.readable.insert(Pattern::literal("/"));
     Ok((Arc::new(Rules { files, ..granted.clone() }), Some(wall)))

@@ -7,12 +7,14 @@
 //!    (journal and undo log) and the `executor` of its steps.
 //! 3. During a step, the `handler` takes each attempt and message; `decisions` puts a choice to the person.
 //! 4. After a step, `effects` judges what it left behind.
-//! 5. After the last one, `conclusion` has `content`, `inspection` and `departures` look at the whole change.
+//! 5. After the last one, `conclusion` removes the `by_products`, and has `content`, `inspection` and `departures`
+//!    look at the whole change.
 
 mod active;
 mod admission;
 mod agreement;
 mod baseline;
+mod by_products;
 mod commits;
 mod conclusion;
 mod content;

@@ -3,21 +3,27 @@
 use crate::error::Result;
 use crate::state::{Journal, RunFolder};
 use policy::report::Event;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use undo::UndoLog;
+use undo::{TemporaryNames, UndoLog};
 
 pub struct Recorder {
     pub folder: RunFolder,
     pub journal: Journal,
     /// For the report's `review`.
     pub for_review: Vec<String>,
+    /// New names in the workspace that may stay only until the run ends.
+    pub by_products: BTreeSet<PathBuf>,
     undo: Arc<Mutex<UndoLog>>,
+    temporary_names: Arc<Mutex<TemporaryNames>>,
 }
 
 impl Recorder {
     pub fn new(folder: RunFolder, journal: Journal, in_preview: bool) -> Result<Self> {
         let undo = Arc::new(Mutex::new(folder.undo_log(in_preview)?));
-        Ok(Self { folder, journal, for_review: Vec::new(), undo })
+        let temporary_names = Arc::new(Mutex::new(folder.temporary_names()?));
+        Ok(Self { folder, journal, for_review: Vec::new(), by_products: BTreeSet::new(), undo, temporary_names })
     }
 
     pub fn record(&mut self, event: Event) {
@@ -35,5 +41,13 @@ impl Recorder {
     /// For the broker, which saves old states from the witness thread.
     pub fn shared_undo(&self) -> Arc<Mutex<UndoLog>> {
         self.undo.clone()
+    }
+
+    pub fn temporary_names(&self) -> MutexGuard<'_, TemporaryNames> {
+        self.temporary_names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn shared_temporary_names(&self) -> Arc<Mutex<TemporaryNames>> {
+        self.temporary_names.clone()
     }
 }

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use undo::stored::{Versioned, or_absent, write_atomically};
-use undo::{UndoLog, remove_tree};
+use undo::{TemporaryNames, UndoLog, remove_tree};
 
 const TRUST: &str = "trust.json";
 /// A link to the run's private `HOME` and `TMPDIR`.
@@ -128,7 +128,14 @@ impl RunFolder {
         if let Some(folder) = fs::read_link(self.path.join(PRIVATE)).ok().filter(is_ours) {
             remove_tree(&folder).at("remove", &folder)?;
         }
-        Ok(())
+        self.temporary_names()?.remove_all().map(drop).at("remove all that the run made in", Path::new("/tmp"))
+    }
+
+    /// What the run has made in `/tmp` and `/var/tmp`.
+    pub fn temporary_names(&self) -> Result<TemporaryNames> {
+        // In a folder of its own, since undo reads the time of this folder's last change.
+        let file = self.path.join("temporary/names.jsonl");
+        TemporaryNames::open(file.clone()).at("read", &file)
     }
 
     /// Marks the run as alive for as long as the file is open.

@@ -22,6 +22,7 @@ mod recover;
 mod restore;
 mod state;
 pub mod stored;
+mod temporary;
 mod trail;
 mod version;
 
@@ -37,4 +38,5 @@ pub use records::Records;
 pub use recover::recover;
 pub use restore::{Restorer, Undone};
 pub use state::{State, path_text};
+pub use temporary::TemporaryNames;
 pub use version::Version;

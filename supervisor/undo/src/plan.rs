@@ -60,6 +60,13 @@ impl Plan {
         Planner::new(log, End::Running).plan(top)
     }
 
+    /// Like `while_running`, for many names that the run made.
+    pub fn for_new_names<'a>(log: &UndoLog, names: impl Iterator<Item = &'a Path>) -> Self {
+        let mut planner = Planner::new(log, End::Running);
+        names.for_each(|name| planner.visit(name));
+        planner.plan
+    }
+
     /// For a run that has ended, and whose folder is `lock`. That was stamped when its last process died.
     pub fn afterwards(log: &UndoLog, lock: &Path) -> Self {
         let end: End = match log.final_state().ok().flatten() {

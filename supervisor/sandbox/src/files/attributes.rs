@@ -88,7 +88,7 @@ fn permit(
         return files.enforcer.enforce_quietly(call, calls::change_open_device(operation, &place.path));
     }
     let is_unlinked = found.stat.st_nlink == 0 && files.enforcer.rules().files.may_read(&place.path);
-    if !place.is_anonymous() && !is_unlinked {
+    if !place.is_anonymous() && !is_unlinked && !files.permits.was_temporary(found) {
         let next = || if let Attribute::Mode(mode) = attribute { vetted::with_mode(found, *mode) } else { None };
         vetted::permit(files, call, files.permits.change(operation, place), next)?;
     }

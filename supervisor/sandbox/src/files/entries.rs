@@ -1,5 +1,6 @@
 //! Making and removing names.
 
+use super::lending;
 use super::spelling::Name;
 use super::state::Files;
 use super::vetted;
@@ -16,13 +17,19 @@ pub fn make_folder(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult 
     if files.wall_writes(name, false) {
         return Ok(Reply::Continue(Safe::WallChecksWrite));
     }
-    let place = files.locator.locate_new(Operation::Create, name)?;
+    let place = files.locator.locate_name(Operation::Create, name, false)?;
+    let was_made_ahead: bool = files.made_ahead.extract_if(.., |folder| *folder == place.path).count() > 0;
+    match &place.found {
+        Some(found) if was_made_ahead && found.is_folder() => return SUCCESS,
+        Some(_) => return files.locator.fails(name.call, Operation::Create, &place.path, Errno::EEXIST),
+        None => {}
+    }
     let change = Change { is_folder: true, ..files.permits.change(Operation::Create, &place) };
     vetted::permit(files, name.call, change, || Some(Content::Folder))?;
     let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
-    files
-        .umasks
-        .create(name.call, mode, |mode| mkdirat(folder, last.as_os_str(), mode), |()| place.pin_new())
+    let make = |mode| mkdirat(folder, last.as_os_str(), mode);
+    lending::make_folder(files, name.call, &place.path, mode)
+        .unwrap_or_else(|| files.umasks.create(name.call, &place.path, mode, make, |()| place.pin_new()))
         .and(SUCCESS)
 }
 
@@ -36,7 +43,7 @@ pub fn make_node(files: &mut Files, name: &Name<'_>, mode: u32) -> CallResult {
     files.permits.write(call, files.permits.change(Operation::Create, &place))?;
     let (folder, last) = place.entry.as_ref().ok_or(Errno::EEXIST)?;
     let make = |mode| mknodat(folder, last.as_os_str(), SFlag::from_bits_retain(kind), mode, 0);
-    files.umasks.create(call, mode, make, |()| place.pin_new()).and(SUCCESS)
+    files.umasks.create(call, &place.path, mode, make, |()| place.pin_new()).and(SUCCESS)
 }
 
 pub fn make_symlink(files: &mut Files, name: &Name<'_>, target: &Path) -> CallResult {
@@ -71,13 +78,23 @@ pub fn remove(files: &mut Files, name: &Name<'_>, flags: i32) -> CallResult {
         (libc::AT_REMOVEDIR, false) => return Err(Errno::ENOTDIR),
         _ => return Err(Errno::EINVAL),
     };
-    let (folder, last) = place.entry.as_ref().ok_or(Errno::EINVAL)?;
+    let (folder, last) = place.entry.as_ref().ok_or_else(|| why_no_entry(&name.at.path))?;
     if place.is_folder() && std::fs::read_dir(found.pinned_path()).is_ok_and(|mut names| names.next().is_some()) {
         return files.locator.fails(call, Operation::Delete, &place.path, Errno::ENOTEMPTY);
     }
     let change = Change { removes: true, ..files.permits.change(Operation::Delete, &place) };
     vetted::permit(files, call, change, || Some(Content::Absent))?;
+    files.coverage.spares.take_back(found);
     unlinkat(folder, last.as_os_str(), how)?;
     files.forget(&place.path, place.is_folder());
     SUCCESS
+}
+
+/// The kernel's answers to `rmdir` of `/`, `..` and `.`.
+fn why_no_entry(path: &Path) -> Errno {
+    match path.as_os_str().as_encoded_bytes().rsplit(|byte| *byte == b'/').find(|part| !part.is_empty()) {
+        None => Errno::EBUSY,
+        Some(b"..") => Errno::ENOTEMPTY,
+        Some(_) => Errno::EINVAL,
+    }
 }

@@ -1,5 +1,6 @@
 //! Executing files, and the interpreters that scripts name.
 
+use super::lending;
 use super::spelling::Name;
 use super::state::Files;
 use crate::call::PathArg;
@@ -36,6 +37,7 @@ pub fn execute(files: &mut Files, mut name: Name<'_>) -> CallResult {
         let is_own = found.stat.st_uid == getuid().as_raw();
         files.enforcer.enforce(call, calls::execute(&place.path, found.stat.st_mode, is_own))?;
         files.programs.iter_mut().for_each(|programs| programs.extend([name.at.path.clone(), place.path.clone()]));
+        lending::before_execution(files, call, &place, found)?;
         let Some(next) = interpreter(found)? else { break };
         name = Name::new(call, PathArg::from_cwd(next));
     }

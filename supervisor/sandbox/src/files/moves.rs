@@ -11,8 +11,9 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::unistd::linkat;
 use policy::attempt::Operation::{Link, Rename};
-use policy::files::{Change, Writable, calls, vetting};
+use policy::files::{Change, Writable, calls, temporary, vetting};
 use std::os::fd::AsFd;
+use std::path::Path;
 use undo::handle::errno;
 use walkdir::WalkDir;
 
@@ -42,12 +43,11 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
     if swaps {
         permit_move(files, call, &target, &source)?;
     }
+    target.found.iter().filter(|_| !swaps).for_each(|replaced| files.coverage.spares.take_back(replaced));
     sys::rename((from_folder.as_fd(), from_name), (to_folder.as_fd(), to_name), flags)?;
     files.cache.clear();
-    files.coverage.lose(&target.path);
-    if swaps {
-        files.coverage.lose(&source.path)
-    } else {
+    files.coverage.follow(&source.path, &target.path, swaps);
+    if !swaps {
         files.forget(&source.path, source.is_folder())
     }
     for (moved, end) in [(&source, &target), (&target, &source)].into_iter().take(1 + usize::from(swaps)) {
@@ -84,8 +84,10 @@ fn permit_move(files: &mut Files, call: &Call, source: &Resolved, target: &Resol
 /// The wall lets a step make names in a scratch folder up to the moment that it moves. Undo must not take those for
 /// someone else's.
 fn claim_late_arrivals(files: &mut Files, source: &Resolved, target: &Resolved) -> nix::Result<()> {
-    let scratch = &files.enforcer.rules().files.scratch;
-    if !source.is_folder() || !scratch.contains(&source.path) || scratch.contains(&target.path) {
+    let rules = files.enforcer.rules();
+    let is_scratch =
+        |path: &Path| rules.files.scratch.contains(path) || temporary::top_of(&rules.files, path).is_some();
+    if !source.is_folder() || !is_scratch(&source.path) || rules.files.scratch.contains(&target.path) {
         return Ok(());
     }
     for entry in WalkDir::new(&target.path).min_depth(1).into_iter().flatten() {
@@ -108,7 +110,8 @@ pub fn link(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: i32) -> Ca
     let (rules, permits) = (files.enforcer.rules(), &mut files.permits);
     files.enforcer.enforce(call, calls::link_probe(&rules.files, &source.path, &target.path))?;
     // A second name is a way to write the file, so the first must be writable. An O_TMPFILE file has no first.
-    let has_name = found.stat.st_nlink > 0 || !rules.files.may_read(&source.path);
+    let is_own = rules.files.may_read(&source.path) || permits.is_temporary(&source.path);
+    let has_name = found.stat.st_nlink > 0 || !is_own;
     let first = has_name.then(|| permits.write(call, permits.change(Link, &source))).transpose()?;
     if !source.is(libc::S_IFREG) {
         files.enforcer.enforce(call, calls::redirect(&rules.files, Link, &target.path))?;

@@ -1,25 +1,31 @@
 //! Gets the verdict on reading or changing a real path, and saves the old state before a change.
 
 use super::closes::Closes;
+use super::refused_anyway;
 use super::resolve::Resolved;
 use crate::call::Call;
 use crate::ending::Ending;
 use crate::enforcer::Enforcer;
 use crate::process::{Identity, Tree, if_alive};
+use crate::spec::Spec;
 use nix::errno::Errno;
 use policy::attempt::Operation;
-use policy::files::{Change, StepNames, Writable};
+use policy::files::{Change, FileRules, StepNames, Writable, by_products, calls, temporary};
 use policy::process::{private_to, read_foreign, write_proc};
+use policy::verdict::Verdict;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
-use undo::handle::errno;
-use undo::{UndoLog, remove_tree};
+use undo::handle::{Handle, errno};
+use undo::{TemporaryNames, UndoLog, remove_tree};
 
 pub struct Permits {
     enforcer: Arc<Enforcer>,
     tree: Tree,
     undo: Arc<Mutex<UndoLog>>,
     names: StepNames,
+    temporary: Arc<Mutex<TemporaryNames>>,
+    /// The names directly in `/tmp` that the present call has been allowed to make, replace or remove.
+    claiming: Vec<PathBuf>,
     closes: Closes,
     /// What the present call has been allowed to change, outside scratch space.
     changing: Vec<PathBuf>,
@@ -28,9 +34,20 @@ pub struct Permits {
 }
 
 impl Permits {
-    pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree, undo: Arc<Mutex<UndoLog>>) -> Self {
-        let (closes, names) = (Closes::new(undo.clone()), StepNames::default());
-        Self { enforcer, tree, undo, names, closes, changing: Vec::new(), scratch_folders: Vec::new() }
+    pub(super) fn new(enforcer: Arc<Enforcer>, tree: Tree, spec: &Spec<'_>) -> Self {
+        let (undo, temporary) = (spec.undo.clone(), spec.temporary_names.clone());
+        let (names, claiming, changing, scratch_folders) = Default::default();
+        Self {
+            enforcer,
+            tree,
+            closes: Closes::new(undo.clone()),
+            undo,
+            names,
+            temporary,
+            claiming,
+            changing,
+            scratch_folders,
+        }
     }
 
     pub(super) fn undo(&self) -> MutexGuard<'_, UndoLog> {
@@ -38,11 +55,17 @@ impl Permits {
     }
 
     pub(super) fn read(&self, call: &Call, operation: Operation, path: &Path) -> nix::Result<()> {
+        let rules = self.enforcer.rules();
         let verdict = match private_to(path) {
             Some(pid) if if_alive(self.tree.holds(pid))? == Some(false) => {
                 read_foreign(operation, path, call.program().as_ref())
             }
-            _ => self.names.judge_read(&self.enforcer.rules().files, operation, path),
+            _ => match self.names.judge_read(&rules.files, operation, path) {
+                denied if !denied.is_allowed() && self.is_temporary(path) => {
+                    temporary::judge_own_read(&rules.files, path, denied)
+                }
+                verdict => verdict,
+            },
         };
         self.enforcer.enforce(call, verdict)
     }
@@ -66,7 +89,12 @@ impl Permits {
 
     /// Judges a change and, unless it is in scratch space, saves what it would overwrite.
     pub fn write(&mut self, call: &Call, change: Change<'_>) -> nix::Result<Writable> {
-        let verdict = self.names.judge_write(&self.enforcer.rules().files, change);
+        let verdict = self.judge(&self.enforcer.rules().files, change);
+        if let Some(note) = calls::refused_anyway(&verdict)
+            && let Some(errno) = refused_anyway::error_for(change)
+        {
+            return self.enforcer.enforce_quietly(call, note).and(Err(errno));
+        }
         let (writable, path) = (self.enforcer.enforce_or(call, verdict, Writable::Granted)?, change.path);
         tracing::debug!(operation = %change.operation, target = %path.display(), ?writable, "allowed");
         match writable {
@@ -74,6 +102,50 @@ impl Permits {
             _ => self.save(path)?,
         }
         Ok(writable)
+    }
+
+    /// For a file that the broker replaces with a copy of itself. False, and no attempt, if the step may not.
+    pub(super) fn replace_quietly(&mut self, call: &Call, path: &Path) -> bool {
+        let change = self.change_at(Operation::Write, path, true, false);
+        self.judge(&self.enforcer.rules().files, change).is_allowed() && self.write(call, change).is_ok()
+    }
+
+    fn judge(&mut self, rules: &FileRules, change: Change<'_>) -> Verdict<Writable> {
+        let (path, by_scope) = (change.path, self.names.judge_write(rules, change));
+        if let Some(top) = temporary::top_of(rules, path).filter(|_| temporary::is_open(rules, change, &by_scope)) {
+            // What a moved folder holds is judged before the folder has its new name.
+            let is_own = (path != top && self.claiming.iter().any(|name| name == top)) || self.is_temporary(top);
+            let is_new: bool = path.symlink_metadata().is_err();
+            let verdict = temporary::judge_write(rules, Change { is_new, ..change }, top, is_own, by_scope);
+            self.claiming.extend((path == top && verdict == Verdict::Allow(Writable::Scratch)).then(|| top.to_owned()));
+            return verdict;
+        }
+        let was_outside_scope: bool = !by_scope.is_allowed();
+        let is_own = || change.is_new || (self.undo().before.is_new(path) && !self.undo().is_foreign(path));
+        let verdict = by_products::judge_write(rules, change, by_scope, is_own);
+        if was_outside_scope && verdict.is_allowed() && change.is_new && change.is_folder {
+            self.names.add_provisional(path);
+        }
+        verdict
+    }
+
+    /// Whether the path is, or lies beneath, a name in `/tmp` that the run made.
+    pub(super) fn is_temporary(&self, path: &Path) -> bool {
+        temporary::top_of(&self.enforcer.rules().files, path).is_some_and(|top| self.temporary().holds(top))
+    }
+
+    /// Whether the present call is about to make this name directly in `/tmp`.
+    pub(super) fn is_new_temporary(&self, path: &Path) -> bool {
+        self.claiming.iter().any(|name| name == path)
+    }
+
+    /// Whether this is a file that the run made in `/tmp` and has removed, as a shell does with a here-document.
+    pub(super) fn was_temporary(&self, found: &Handle) -> bool {
+        found.stat.st_nlink == 0 && self.temporary().held(found)
+    }
+
+    fn temporary(&self) -> MutexGuard<'_, TemporaryNames> {
+        self.temporary.lock().expect("no thread panics with the temporary names")
     }
 
     /// Counts a name in a new folder as the step's own.
@@ -101,7 +173,12 @@ impl Permits {
     }
 
     /// Call when a call has been carried out, and before it is answered.
-    pub fn end_call(&mut self, opened: bool) {
+    pub fn end_call(&mut self, succeeded: bool, opened: bool) {
+        // After a failure the name may be another program's.
+        for path in std::mem::take(&mut self.claiming).iter().filter(|_| succeeded) {
+            // On a full disk the name is still known here, and only a crash would leave it behind.
+            let _ = self.temporary().note(path);
+        }
         self.changing.drain(..).for_each(|path| self.closes.after_change(&path, opened));
     }
 
@@ -117,7 +194,10 @@ impl Permits {
         }
         let rules = self.enforcer.rules();
         let folder: &Path = path.ancestors().filter(|above| rules.files.scratch.contains(above)).last().unwrap_or(path);
-        if rules.files.scratch.contains(folder) && !folder.starts_with(rules.private_folder()) {
+        if !rules.files.scratch.contains(folder) {
+            return;
+        }
+        if !folder.starts_with(rules.private_folder()) {
             // On a full disk the step's own write matters more than this line of the summary.
             let _ = self.undo().note_uncovered(folder);
         }

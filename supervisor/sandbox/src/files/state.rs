@@ -33,6 +33,8 @@ pub struct Files {
     pub(super) vetter: Option<Arc<dyn Vetter>>,
     /// Files that the step is writing for protected paths, each with the stop that it has yet to pass.
     pub(super) staged: Vec<(PathBuf, Staged, Denial, Caller)>,
+    /// See [`Spec::made_ahead`].
+    pub(super) made_ahead: Vec<PathBuf>,
     /// Pseudo-terminals that the step made, pinned so that a reused number does not pass for one.
     pub(super) terminals: HashMap<PathBuf, OwnedFd>,
 }
@@ -42,7 +44,7 @@ impl Files {
         let fast_paths = spec.fast_paths;
         Self {
             locator: Locator::new(enforcer.clone(), tree),
-            permits: Permits::new(enforcer.clone(), tree, spec.undo.clone()),
+            permits: Permits::new(enforcer.clone(), tree, spec),
             programs: spec.wider_wall.is_some().then(BTreeSet::new),
             enforcer,
             coverage,
@@ -51,6 +53,7 @@ impl Files {
             umasks: Umasks::new(fast_paths.has(FastPath::UmaskCache)),
             vetter: spec.vetter.clone(),
             staged: Vec::new(),
+            made_ahead: spec.made_ahead.clone(),
             terminals: HashMap::new(),
         }
     }

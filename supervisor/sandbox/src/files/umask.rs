@@ -5,6 +5,7 @@ use crate::process;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
 use std::collections::HashMap;
+use std::path::Path;
 use undo::handle::Handle;
 
 pub struct Umasks {
@@ -29,10 +30,11 @@ impl Umasks {
         self.by_thread.clear();
     }
 
-    /// Makes something with the caller's umask in place of the supervisor's.
+    /// Makes something at `path` with the caller's umask in place of the supervisor's.
     pub fn create<T>(
         &mut self,
         call: &Call,
+        path: &Path,
         mode: u32,
         make: impl FnOnce(Mode) -> nix::Result<T>,
         pin: impl FnOnce(&T) -> nix::Result<Handle>,
@@ -40,7 +42,11 @@ impl Umasks {
         if !self.changed {
             return make(Mode::from_bits_truncate(mode));
         }
-        let (own, wanted) = (self.of(std::process::id() as i32)?, mode & !self.of(call.thread())?);
+        let (own, callers) = (self.of(std::process::id() as i32)?, self.of(call.thread())?);
+        if own == callers || path.parent().is_some_and(has_default_acl) {
+            return make(Mode::from_bits_truncate(mode));
+        }
+        let wanted: u32 = mode & !callers;
         let made = make(Mode::from_bits_truncate(wanted))?;
         if wanted & own != 0 {
             let handle = pin(&made)?;
@@ -50,10 +56,15 @@ impl Umasks {
         Ok(made)
     }
 
-    fn of(&mut self, thread: i32) -> nix::Result<u32> {
+    pub(super) fn of(&mut self, thread: i32) -> nix::Result<u32> {
         match self.by_thread.get(&thread) {
             Some(mask) if self.remembers => Ok(*mask),
             _ => process::umask(thread).inspect(|mask| _ = self.by_thread.insert(thread, *mask)),
         }
     }
+}
+
+/// In such a folder the kernel applies no umask.
+pub(super) fn has_default_acl(folder: &Path) -> bool {
+    rustix::fs::getxattr(folder, "system.posix_acl_default", &mut [0u8; 0]).is_ok()
 }

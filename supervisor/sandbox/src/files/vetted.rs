@@ -73,7 +73,7 @@ pub fn stage(
         }
         None => {
             let make = |mode| Staged::new(&folder, flags, mode, &[]);
-            files.umasks.create(call, mode, make, |(_, writer)| Handle::duplicate(writer))?
+            files.umasks.create(call, &place.path, mode, make, |(_, writer)| Handle::duplicate(writer))?
         }
     };
     files.staged.push((place.path.clone(), staged, stop, call.caller()));
@@ -91,7 +91,7 @@ pub fn settle(files: &mut Files, all: bool) {
             let is_allowed = judge(files, &caller, stop, &path, snapshot.as_ref().map(|it| &it.content)).is_ok();
             if is_allowed { install(files, &path, &snapshot.ok_or(Errno::EFBIG)?) } else { Ok(()) }
         });
-        files.permits.end_call(false);
+        files.permits.end_call(true, false);
         // The step believes that it has written the file.
         if let Err(errno) = done {
             files.enforcer.end(Ending::Broken(format!("{} could not be written: {}", path.display(), errno.desc())));
@@ -114,7 +114,8 @@ pub fn rename(files: &mut Files, call: &Call, source: &Resolved, target: &Resolv
 }
 
 fn stop_for(files: &Files, change: Change<'_>) -> Option<Denial> {
-    files.vetter.as_ref().and_then(|_| vetting::stop_for(&files.enforcer.rules().files, change))
+    let stop = files.vetter.as_ref().and_then(|_| vetting::stop_for(&files.enforcer.rules().files, change));
+    stop.filter(|_| !files.permits.is_temporary(change.path))
 }
 
 fn judge(files: &mut Files, caller: &Caller, stop: Denial, path: &Path, next: Option<&Content>) -> nix::Result<()> {

@@ -1,12 +1,11 @@
 //! Opening a file to write, truncate or create it.
 
 use super::cache::EveryName;
-use super::read;
 use super::reopen::{descriptor, own_terminal, reopen};
 use super::resolve::Resolved;
 use super::spelling::{Name, split};
 use super::state::Files;
-use super::vetted;
+use super::{lending, read, vetted};
 use crate::call::Call;
 use crate::enforcer::{Enforcer, Request};
 use crate::fast_path::FastPath;
@@ -75,9 +74,18 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Call
             files.permits.write(call, files.permits.change(Operation::Create, &place))?;
             let (folder, last) = place.entry.as_ref().ok_or(Errno::ENOENT)?;
             let create = |mode| openat(folder, last.as_os_str(), flags | OFlag::O_EXCL | OFlag::O_CLOEXEC, mode);
-            match files.umasks.create(call, mode, create, Handle::duplicate) {
+            let made = files.umasks.create(call, &place.path, mode, create, Handle::duplicate);
+            if made.is_err() {
+                files.permits.end_call(false, false);
+            }
+            match made {
                 Err(Errno::EEXIST) if !exclusive => open(files, name, flags - OFlag::O_CREAT, mode),
-                result => Ok(descriptor(result?, flags)),
+                Err(errno) => Err(errno),
+                Ok(file) if mode & 0o600 != 0o600 => Ok(descriptor(file, flags)),
+                Ok(file) => match lending::after_creation(files, call, &place) {
+                    Some(spare) => reopen(call, &spare, flags),
+                    None => Ok(descriptor(file, flags)),
+                },
             }
         }
     }
@@ -93,7 +101,8 @@ fn create_in_new_folder(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: 
     // With no link in the way, the spelling is the path that was judged.
     let how = OpenHow::new().flags(flags | OFlag::O_EXCL | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
     let create = |mode| openat2(AT_FDCWD, spelling.absolute, how.mode(mode));
-    files.permits.create(&spelling.normal, || files.umasks.create(name.call, mode, create, Handle::duplicate).ok())
+    let path: &Path = &spelling.normal;
+    files.permits.create(path, || files.umasks.create(name.call, path, mode, create, Handle::duplicate).ok())
 }
 
 fn open_existing(files: &mut Files, call: &Call, place: &Resolved, found: &Handle, flags: OFlag) -> CallResult {
@@ -109,7 +118,7 @@ fn open_existing(files: &mut Files, call: &Call, place: &Resolved, found: &Handl
     }
     if place.path.starts_with("/proc") {
         files.permits.write_proc(call, &place.path)?;
-    } else {
+    } else if !files.permits.was_temporary(found) {
         files.permits.write(call, files.permits.change(Operation::Write, place))?;
     }
     reopen(call, found, flags)
@@ -118,10 +127,14 @@ fn open_existing(files: &mut Files, call: &Call, place: &Resolved, found: &Handl
 /// `tmpfile()` always asks for `O_TMPFILE` in `/tmp`. Outside scope, the file is made in the step's own `TMPDIR`.
 fn open_unnamed(files: &mut Files, call: &Call, place: &Resolved, flags: OFlag, mode: u32) -> CallResult {
     let rules = files.enforcer.rules();
-    let (stays, private) = (calls::may_hold_unnamed(&rules.files, &place.path), Handle::exact(&rules.private_tmp)?);
+    let stays: bool = calls::may_hold_unnamed(&rules.files, &place.path) || files.permits.is_temporary(&place.path);
+    let private = Handle::exact(&rules.private_tmp)?;
     let folder = place.found.as_ref().filter(|_| stays || !place.is_folder()).unwrap_or(&private);
     let create = |mode| openat(&folder.fd, ".", flags | OFlag::O_CLOEXEC, mode);
-    Ok(descriptor(files.umasks.create(call, mode, create, Handle::duplicate)?, flags))
+    Ok(descriptor(
+        files.umasks.create(call, &folder.pinned_path().join("unnamed"), mode, create, Handle::duplicate)?,
+        flags,
+    ))
 }
 
 fn open_channel(enforcer: Arc<Enforcer>, call: &Call) -> nix::Result<OwnedFd> {

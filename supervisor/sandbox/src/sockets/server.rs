@@ -58,7 +58,7 @@ fn bind_file(files: &mut Files, name: &Name<'_>, held: &Held) -> nix::Result<Han
     let pinned = SockAddr::unix(pinned_path(folder).join(last)).map_err(|_| Errno::ENAMETOOLONG)?;
     // The file gets the socket's own mode, less the umask.
     let make = |mode| fchmod(held.socket(), mode).and_then(|()| held.socket().bind(&pinned).map_err(errno));
-    files.umasks.create(name.call, fstat(held.socket())?.st_mode & 0o777, make, |()| place.pin_new())?;
+    files.umasks.create(name.call, &place.path, fstat(held.socket())?.st_mode & 0o777, make, |()| place.pin_new())?;
     place.pin_new()
 }
 

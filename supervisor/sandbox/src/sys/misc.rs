@@ -52,17 +52,27 @@ pub fn set_attribute(path: &Path, name: &OsStr, value: Option<&[u8]>, flags: i32
     Errno::result(result).map(drop)
 }
 
-/// Asks for a read lease and gives it back at once. Only a file's owner may, and some file systems have none.
 pub fn writers(file: &std::fs::File) -> undo::Writers {
-    const F_SETSIG: i32 = 10;
-    // SAFETY: each of these commands takes an integer.
-    let set = |command: i32, value: i32| Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
-    // A writer that comes just now breaks the lease, with a signal. SIGIO would end this process, and SIGURG is ignored.
-    match set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, libc::F_RDLCK)) {
-        Ok(_) => set(libc::F_SETLEASE, libc::F_UNLCK).map_or(undo::Writers::Unknown, |_| undo::Writers::Nobody),
+    match try_lease(file, libc::F_RDLCK) {
+        Ok(()) => undo::Writers::Nobody,
         Err(Errno::EAGAIN) => undo::Writers::Somebody,
         Err(_) => undo::Writers::Unknown,
     }
+}
+
+/// Whether it is sure that nobody else has the file open, mapped or running.
+pub fn is_sole_user(file: &std::fs::File) -> bool {
+    try_lease(file, libc::F_WRLCK).is_ok()
+}
+
+/// Asks for a lease and gives it back at once. Only a file's owner may, and some file systems have none.
+fn try_lease(file: &std::fs::File, kind: i32) -> nix::Result<()> {
+    const F_SETSIG: i32 = 10;
+    // SAFETY: each of these commands takes an integer.
+    let set = |command: i32, value: i32| Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
+    // Someone who comes just now breaks the lease, with a signal. SIGIO would end this process, and SIGURG is ignored.
+    set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, kind))?;
+    set(libc::F_SETLEASE, libc::F_UNLCK).map(drop).map_err(|_| Errno::EIO)
 }
 
 fn c_string(text: &OsStr) -> nix::Result<CString> {

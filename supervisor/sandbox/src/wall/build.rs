@@ -1,6 +1,8 @@
 //! A step's rules as Landlock grants.
 
 use super::coverage::Coverage;
+use super::spares::{Count, Spares};
+use crate::spec::Spec;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
@@ -30,6 +32,13 @@ const WALLED_IN_ETC: &str =
 /// `V9FS_MAGIC` and `FUSE_SUPER_MAGIC`: WSL's and Docker Desktop's shares.
 const UNSTABLE_INODES: [u32; 2] = [0x0102_1997, 0x6573_5546];
 
+/// Each spare costs a step some 40 µs. Files are used again, so their count limits only how many run at once.
+const FOR_TMP: Count = Count { folders: 2, files: 4 };
+/// With `reads: block`, a name in `/tmp` that gets no spare cannot be read.
+const FOR_TMP_UNWATCHED: Count = Count { folders: 16, files: 16 };
+const BESIDE_HOLES: Count = Count { folders: 0, files: 32 };
+const FOR_MISSING_SCRATCH: Count = Count { folders: 3, files: 0 };
+
 struct Builder {
     rules: Rules,
     coverage: Coverage,
@@ -52,9 +61,13 @@ fn needs_hole(path: &Path) -> bool {
 }
 
 /// `stdio` is what the step gets as descriptors 0 to 2, which it may open again as `/dev/stdout` and the like.
-pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(OwnedFd, Coverage), Box<dyn Error>> {
-    let literal = [&files.hidden, &files.sealed, &files.unsearched]
-        .into_iter()
+pub fn build(
+    spec: &Spec<'_>,
+    files: &FileRules,
+    stdio: [BorrowedFd<'_>; 3],
+) -> Result<(OwnedFd, Coverage), Box<dyn Error>> {
+    let abi: u8 = spec.abi;
+    let literal = (files.holes().into_iter().chain([&files.unsearched]))
         .flat_map(PathSet::patterns)
         .filter(|pattern| !pattern.is_glob());
     let holes = PathSet::denying(files.by_name.case).with(literal.filter(|pattern| needs_hole(&pattern.base)).cloned());
@@ -113,13 +126,63 @@ pub fn build(abi: u8, files: &FileRules, stdio: [BorrowedFd<'_>; 3]) -> Result<(
     let uncovered = |pattern: &&Pattern| {
         !wall.coverage.reads(&pattern.base) || wall.coverage.read.has(&pattern.base) && pattern.base.is_file()
     };
-    wall.coverage.needs_brokered_reads = files.granted.patterns().iter().any(uncovered)
+    wall.coverage.watches_reads = wall.reads_are_watched
+        || files.granted.patterns().iter().any(uncovered)
         || !files.unsearched.is_empty()
-        || (!files.planned.is_empty() && !wall.coverage.reads(&files.places.workspace));
+        || !files.masked.is_empty()
+        || !wall.coverage.reads(&files.places.workspace)
+        || spec.rules.has_sanitized_file_above();
+    wall.allow_temporary_names(spec, files)?;
+    wall.allow_spares(spec, files)?;
     Ok((wall.rules.into_fd().ok_or("the kernel made no ruleset")?, wall.coverage))
 }
 
 impl Builder {
+    /// What earlier steps made in `/tmp`.
+    fn allow_temporary_names(&mut self, spec: &Spec<'_>, files: &FileRules) -> Result<(), Box<dyn Error>> {
+        let names = spec.temporary_names.lock().map_err(|error| error.to_string())?;
+        for path in names.iter().filter(|path| !files.is_hole(path) && !files.shelters(path)) {
+            let found = Handle::exact(path)?;
+            if found.is_folder() {
+                self.allow(&found, Access::Scratch)?;
+                self.coverage.add_scratch(path);
+            } else {
+                self.allow_reading(path, &found)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Without spares, as on a full disk, the broker still serves all but the execution of a new program.
+    fn allow_spares(&mut self, spec: &Spec<'_>, files: &FileRules) -> Result<(), Box<dyn Error>> {
+        if spec.wider_wall.is_some() {
+            return Ok(());
+        }
+        let (mut spares, private) = (Spares::default(), spec.rules.private_folder());
+        let count: Count = if self.coverage.watches_reads { FOR_TMP } else { FOR_TMP_UNWATCHED };
+        for folder in files.temporary_folders.iter().filter(|folder| !self.coverage.writes(folder)) {
+            let _ = spares.provide(folder, &[private, folder], count);
+        }
+        let workspace: &Path = &files.places.workspace;
+        let others = spec.rules.homes_for_spares.iter().map(PathBuf::as_path);
+        let homes: Vec<&Path> = [private].into_iter().chain(others).collect();
+        if !self.coverage.reads(workspace) {
+            let _ = spares.provide(workspace, &homes, BESIDE_HOLES);
+        }
+        if files.scratch.patterns().iter().any(|it| it.base.starts_with(workspace) && !self.coverage.writes(&it.base)) {
+            let _ = spares.provide(workspace, &homes, FOR_MISSING_SCRATCH);
+        }
+        for spare in spares.all() {
+            self.allow(spare, if spare.is_folder() { Access::Scratch } else { Access::Read })?;
+        }
+        let mut names = spec.temporary_names.lock().map_err(|error| error.to_string())?;
+        for home in spares.homes().filter(|home| !home.starts_with(private)) {
+            let _ = names.note_for_crash(home);
+        }
+        self.coverage.spares = spares;
+        Ok(())
+    }
+
     /// Landlock cannot take a path out of a grant, so a folder with a hole is granted entry by entry.
     fn allow_reading(&mut self, path: &Path, found: &Handle) -> Result<(), Box<dyn Error>> {
         if self.holes.contains(path) || self.coverage.reads(path) || found.kind() == libc::S_IFLNK {

@@ -1,5 +1,6 @@
 //! A record of what a step's Landlock grants cover.
 
+use super::spares::Spares;
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -9,8 +10,9 @@ use undo::handle::Handle;
 #[derive(Debug, Default)]
 pub struct Coverage {
     pub abi: u8,
-    /// Whether the step can make files that it may read but that the wall does not cover.
-    pub needs_brokered_reads: bool,
+    /// Whether reads go to the witness: the scope asks for that, or the step may read what the wall does not cover.
+    pub watches_reads: bool,
+    pub spares: Spares,
     pub(super) read: Roots,
     pub(super) write: Roots,
     /// Single files by identity, each with whether it is for writing.
@@ -59,6 +61,26 @@ impl Coverage {
 
     pub fn has_scratch_root_in(&self, folder: &Path) -> bool {
         !self.write.within(folder).is_empty()
+    }
+
+    /// For a spare folder that has been given this name.
+    pub fn add_scratch(&mut self, folder: &Path) {
+        [&mut self.read, &mut self.write].into_iter().for_each(|roots| roots.insert(folder));
+    }
+
+    /// Grants move with a renamed file, and with all that is beneath it.
+    pub fn follow(&mut self, source: &Path, target: &Path, swaps: bool) {
+        for roots in [&mut self.read, &mut self.write] {
+            let moved = |from: &Path, to: &Path| -> Vec<Vec<u8>> {
+                let rename = |root: Vec<u8>| [to.as_os_str().as_bytes(), &root[from.as_os_str().len()..]].concat();
+                roots.within(from).into_iter().map(rename).collect()
+            };
+            let arrived = [moved(source, target), if swaps { moved(target, source) } else { Vec::new() }].concat();
+            for root in [roots.within(source), roots.within(target)].concat() {
+                roots.0.remove(&root);
+            }
+            roots.0.extend(arrived);
+        }
     }
 
     /// A grant stays with its file, so a name that is removed or replaced loses it.

@@ -2,6 +2,7 @@
 
 mod build;
 mod coverage;
+mod spares;
 
 pub use build::{build, existing};
 pub use coverage::Coverage;

@@ -7,9 +7,12 @@ use policy::scope::{Scope, entries};
 use std::path::PathBuf;
 use undo::UndoLog;
 
-/// Scratch folders that planlock made, each with whether the plan asked for it.
 #[derive(Default)]
-pub struct MadeFolders(Vec<(PathBuf, bool)>);
+pub struct MadeFolders {
+    all: Vec<PathBuf>,
+    /// Those that undo does not cover or that nobody asked for, each with whether the plan did.
+    removable: Vec<(PathBuf, bool)>,
+}
 
 impl MadeFolders {
     /// Makes the granted folders that are missing.
@@ -42,20 +45,28 @@ impl MadeFolders {
                 if !scratch || undo.before.is_new(missing) {
                     undo.save(missing).at("save for undo", missing)?;
                 }
-                match std::fs::create_dir(missing) {
-                    // The toolchain may not need it, and a read-only workspace is no error.
-                    Err(_) if !asked => break,
-                    result => result.at("create", missing)?,
+                // The step may not need it. If it does, it gets the kernel's own error.
+                if std::fs::create_dir(missing).is_err() {
+                    break;
                 }
-                self.0.extend((scratch || !asked).then(|| (missing.to_owned(), asked)));
+                self.all.push(missing.to_owned());
+                self.removable.extend((scratch || !asked).then(|| (missing.to_owned(), asked)));
             }
         }
         Ok(())
     }
 
+    /// Those that hold nothing but other such folders.
+    pub fn unused(&self) -> Vec<PathBuf> {
+        let is_unused = |folder: &&PathBuf| {
+            std::fs::read_dir(folder).is_ok_and(|names| names.flatten().all(|entry| self.all.contains(&entry.path())))
+        };
+        self.all.iter().filter(is_unused).cloned().collect()
+    }
+
     /// Removes the folders that planlock made and nobody used.
     pub fn remove_unused(&self, undoing: bool) {
-        for (folder, _) in self.0.iter().rev().filter(|(_, asked)| undoing || !asked) {
+        for (folder, _) in self.removable.iter().rev().filter(|(_, asked)| undoing || !asked) {
             let _ = std::fs::remove_dir(folder);
         }
     }

@@ -1,4 +1,4 @@
-//! What a glob in `hide` matches now. The wall can only leave out what exists, by name.
+//! What a glob in `hide` or `mask` matches now. The wall can only leave out what exists, by name.
 
 use crate::error::{Context, Result};
 use crate::paths::real;
@@ -9,7 +9,10 @@ use sandbox::case::PROBE;
 use std::io::ErrorKind;
 use walkdir::WalkDir;
 
-pub fn hide(files: &mut FileRules, pattern: Pattern) -> Result<()> {
+/// Picks the hidden paths, or the masked ones.
+pub type Holes = fn(&mut FileRules) -> &mut PathSet;
+
+pub fn add(files: &mut FileRules, holes: Holes, pattern: Pattern) -> Result<()> {
     if pattern.is_glob() {
         let (glob, mut walk) =
             (PathSet::denying(PROBE).with([pattern.clone()]), WalkDir::new(&pattern.base).min_depth(1).into_iter());
@@ -31,10 +34,10 @@ pub fn hide(files: &mut FileRules, pattern: Pattern) -> Result<()> {
                 walk.skip_current_dir();
             }
             if matches {
-                files.hidden.extend([real(entry.path()), entry.into_path()].map(Pattern::literal));
+                holes(files).extend([real(entry.path()), entry.into_path()].map(Pattern::literal));
             }
         }
     }
-    files.hidden.insert(pattern);
+    holes(files).insert(pattern);
     Ok(())
 }

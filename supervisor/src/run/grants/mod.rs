@@ -5,6 +5,8 @@ mod certificates;
 mod environment;
 mod folders;
 mod hidden;
+pub mod home;
+mod late_protection;
 mod links;
 mod locations;
 mod monorepo;

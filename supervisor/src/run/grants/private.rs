@@ -17,6 +17,9 @@ use std::path::{Path, PathBuf};
 use undo::handle::{errno, if_reachable};
 use undo::remove_tree;
 
+/// A socket's path has 107 bytes, and programs count on a `TMPDIR` that leaves them 40 or more.
+const LONGEST_PARENT: usize = 44;
+
 /// Holds `home`, `tmp` and a link to planlock. It is near the top of the tree, since socket paths must be short.
 pub struct Private {
     pub root: PathBuf,
@@ -24,7 +27,12 @@ pub struct Private {
 
 impl Private {
     pub fn new(helper: Option<&Path>) -> Result<Self> {
-        let parent = std::env::temp_dir();
+        let is_long = |folder: &PathBuf| folder.as_os_str().len() > LONGEST_PARENT;
+        let is_open = |folder: &&str| nix::unistd::access(*folder, nix::unistd::AccessFlags::W_OK).is_ok();
+        let parent: PathBuf = match (std::env::temp_dir(), Some("/tmp").filter(is_open)) {
+            (own, Some(short)) if is_long(&own) => short.into(),
+            (own, _) => own,
+        };
         let made = tempfile::Builder::new()
             .prefix("planlock-")
             .permissions(PermissionsExt::from_mode(0o700))

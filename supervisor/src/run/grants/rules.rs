@@ -2,18 +2,21 @@
 
 use super::environment::Environment;
 use super::hidden;
+use super::home::Passwd;
+use super::late_protection::OnDemand;
 use super::locations::Locations;
 use super::private::populate;
 use super::protection::{Protected, by_name, named_for, release_packages};
 use super::scratch::Ignored;
 use crate::error::Result;
+use crate::git::base_tree::BaseTree;
 use crate::paths::real;
 use crate::places::scopes_of;
 use crate::plan_file::PlanFile;
 use crate::sealed;
 use crate::settings::Settings;
 use crate::state::make_private;
-use policy::files::{FileRules, Planned, Probe};
+use policy::files::{Disposable, FileRules, Planned, Probe, temporary};
 use policy::network::NetworkRules;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
@@ -42,6 +45,7 @@ pub struct Grants {
     /// The plan's profiles, `base` first.
     profiles: Vec<Profile>,
     planned: Arc<Planned>,
+    disposable: Disposable,
     protected: Protected,
     /// By profile, each settings file with the text that is served in its place.
     sanitized_files: HashMap<String, HashMap<PathBuf, String>>,
@@ -74,12 +78,19 @@ impl Grants {
             places: Places::default(),
             profiles: Vec::new(),
             planned: Arc::default(),
+            disposable: Disposable::default(),
             protected: Protected::default(),
             ignored: Ignored::default(),
             warnings: BTreeSet::new(),
             sanitized_files: HashMap::new(),
             latest: RefCell::default(),
         }
+    }
+
+    /// What this commit ignores may be a by-product.
+    pub fn start_from(&mut self, commit: Option<String>) {
+        let base = self.locations.workdir.repository.clone().zip(commit);
+        self.disposable.base = base.map(|(repository, commit)| Arc::new(BaseTree::new(repository, commit)) as _);
     }
 
     pub fn environment(&self) -> Environment<'_> {
@@ -105,8 +116,13 @@ impl Grants {
             (places, Arc::new(Planned::new(plan, &self.locations.workdir.root)), None);
         let writes: Vec<Pattern> =
             scopes_of(plan).into_iter().flat_map(|scope| self.writes(scope, &self.profiles)).collect();
-        // Where nothing is writable, nothing needs protecting, and git need not be asked.
-        if writes.is_empty() && self.planned.is_empty() {
+        // Where nothing is granted, git need not be asked yet.
+        let grants_nothing =
+            writes.is_empty() && self.planned.is_empty() && self.caches(&self.profiles).next().is_none();
+        self.disposable.late_protection = None;
+        if grants_nothing && self.locations.original.is_none() {
+            let later = OnDemand::new(self.locations.workdir.clone(), self.also_protected.clone());
+            self.disposable.late_protection = Some(Arc::new(later));
             return Ok(());
         }
         let mut others: Vec<Pattern> = self
@@ -185,6 +201,11 @@ impl Grants {
             sanitized_files,
             read_observer: self.locations.real_tree.clone().map(|tree| tree as Arc<dyn ReadObserver>),
             private_tmp: self.locations.private.tmp(),
+            passwd: Some(Arc::new(Passwd { home: self.locations.private.home() })),
+            homes_for_spares: [self.locations.workdir.store.folder.clone()]
+                .into_iter()
+                .chain(self.locations.workdir.repository.as_ref().map(|own| own.git_dir.clone()))
+                .collect(),
         });
         self.latest.replace(Some((scope.clone(), rules.clone())));
         Ok(rules)
@@ -229,6 +250,10 @@ impl Grants {
             readable: given.chain(self.places.trees(&scope.read)).chain(each(|profile| &profile.read)).collect(),
             listable: each(|profile| &profile.list).map(|pattern| pattern.base).chain(on_path).collect(),
             hidden: PathSet::denying(PROBE),
+            masked: PathSet::denying(PROBE),
+            caches: self.caches(profiles).collect(),
+            disposable: Disposable { listed: each(|profile| &profile.temporary).collect(), ..self.disposable.clone() },
+            temporary_folders: temporary::FOLDERS.iter().map(|folder| real(folder.as_ref())).collect(),
             sealed: PathSet::denying(PROBE).with(sealed::paths(workdir).into_iter().map(Pattern::literal)),
             protected: self.protected.paths.clone(),
             reasons: self.protected.reasons.clone(),
@@ -237,16 +262,8 @@ impl Grants {
             probes: probes.collect(),
             ..FileRules::default()
         };
-        let roots = [Some(&workdir.root), original.as_ref().map(|real| &real.root)].into_iter().flatten();
-        let as_spelt = roots.flat_map(|root| {
-            entries(&scope.hide).iter().map(move |entry| Pattern::parse(entry, root, &workdir.home).with_contents())
-        });
-        for pattern in as_spelt.chain(self.places.trees(&scope.hide)).chain(each(|profile| &profile.hide)) {
-            hidden::hide(&mut files, pattern)?;
-        }
-        let copies: Vec<Pattern> =
-            files.hidden.patterns().into_iter().filter_map(|real| self.locations.in_checkout(real)).collect();
-        copies.into_iter().try_for_each(|pattern| hidden::hide(&mut files, pattern))?;
+        self.make_holes(&mut files, |files| &mut files.hidden, &scope.hide, each(|profile| &profile.hide).collect())?;
+        self.make_holes(&mut files, |files| &mut files.masked, &scope.mask, Vec::new())?;
         let cache = (profiles.len() > 1).then(|| self.locations.cache().to_owned());
         files.scratch.extend([private.home(), private.tmp()].into_iter().chain(cache).map(Pattern::literal));
         for pattern in self.writes(scope, profiles) {
@@ -261,6 +278,31 @@ impl Grants {
             }
         }
         Ok(files)
+    }
+
+    /// An entry holds as it is spelt and where it leads, in the real tree and in a preview's checkout.
+    fn make_holes(
+        &self,
+        files: &mut FileRules,
+        holes: hidden::Holes,
+        list: &Option<Vec<String>>,
+        by_profiles: Vec<Pattern>,
+    ) -> Result<()> {
+        let Locations { workdir, original, .. } = &self.locations;
+        let roots = [Some(&workdir.root), original.as_ref().map(|real| &real.root)].into_iter().flatten();
+        let as_spelt = roots.flat_map(|root| {
+            entries(list).iter().map(move |entry| Pattern::parse(entry, root, &workdir.home).with_contents())
+        });
+        for pattern in as_spelt.chain(self.places.trees(list)).chain(by_profiles) {
+            hidden::add(files, holes, pattern)?;
+        }
+        let copies: Vec<Pattern> =
+            holes(files).patterns().into_iter().filter_map(|real| self.locations.in_checkout(real)).collect();
+        copies.into_iter().try_for_each(|pattern| hidden::add(files, holes, pattern))
+    }
+
+    fn caches<'a>(&'a self, profiles: &'a [Profile]) -> impl Iterator<Item = Pattern> + 'a {
+        profiles.iter().flat_map(|profile| &profile.cache).flat_map(|cache| self.locations.patterns(&cache.paths))
     }
 
     fn is_scratch(&self, folder: &Path, files: &FileRules) -> bool {
@@ -279,6 +321,8 @@ impl Grants {
     fn writes(&self, scope: &Scope, profiles: &[Profile]) -> Vec<Pattern> {
         let by_profiles =
             profiles.iter().flat_map(|profile| &profile.write).flat_map(|write| self.locations.patterns(&write.paths));
-        entries(&scope.write).iter().map(|entry| self.places.pattern(entry)).chain(by_profiles).collect()
+        // A file among these would let a step make any temporary name beside it.
+        let caches = self.caches(profiles).filter(|cache| cache.names_folder);
+        entries(&scope.write).iter().map(|entry| self.places.pattern(entry)).chain(by_profiles).chain(caches).collect()
     }
 }
