@@ -1,6 +1,6 @@
 //! Verdicts on what a file call asks for besides reading or writing a name.
 
-use super::change::Writable;
+use super::change::{Change, Writable};
 use super::rules::FileRules;
 use crate::attempt::Operation;
 use crate::verdict::{Denial, ProbeKind, Rule, Verdict};
@@ -59,6 +59,12 @@ pub fn refused_anyway(by_scope: &Verdict<Writable>) -> Option<Verdict> {
         }
         _ => None,
     }
+}
+
+/// npm and others set the mode that a file has already. That succeeds, where the step may read the file.
+pub fn set_same_mode(rules: &FileRules, change: Change<'_>) -> Option<Verdict> {
+    let is_outside = matches!(rules.judge_write(change), Verdict::Stop(Denial { rule: Rule::OutsideWrite, .. }));
+    (is_outside && rules.may_read(change.path)).then(|| Verdict::note(change.operation, change.path, Rule::SameMode))
 }
 
 /// The step may read this program, but the wall has no rule for it.

@@ -25,6 +25,7 @@ pub enum Rule {
     ReadAsEmpty,
     TrustedName,
     RefusedAnyway,
+    SameMode,
     NoSpare,
     OutOfEveryScope,
     /// With the reason why the path is protected, if one is known.
@@ -128,6 +129,7 @@ impl fmt::Display for Rule {
             Self::ReadAsEmpty => "masked by scope.mask: it was read as empty",
             Self::TrustedName => "other programs trust this name in a shared temporary folder; use $TMPDIR",
             Self::RefusedAnyway => "the file system's own permissions refuse it",
+            Self::SameMode => "it has this mode already",
             Self::NoSpare => "the wall has no rule for this new file, so it can be executed from the next step on",
             Self::OutOfEveryScope => {
                 "planlock's own state is out of every scope, as are its signing key and a CI runner's command files"

@@ -87,6 +87,12 @@ fn permit(
     if place.is(libc::S_IFCHR) && (files.coverage.opens(found, true) || files.terminals.contains_key(&place.path)) {
         return files.enforcer.enforce_quietly(call, calls::change_open_device(operation, &place.path));
     }
+    if matches!(attribute, Attribute::Mode(mode) if (found.stat.st_mode ^ mode) & 0o7777 == 0)
+        && found.stat.st_uid == Uid::effective().as_raw()
+        && let Some(note) = calls::set_same_mode(&files.enforcer.rules().files, files.permits.change(operation, place))
+    {
+        return files.enforcer.enforce_quietly(call, note);
+    }
     let is_unlinked = found.stat.st_nlink == 0 && files.enforcer.rules().files.may_read(&place.path);
     if !place.is_anonymous() && !is_unlinked && !files.permits.was_temporary(found) {
         let next = || if let Attribute::Mode(mode) = attribute { vetted::with_mode(found, *mode) } else { None };
