@@ -33,9 +33,9 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
     diff.mnemonicprefix diff.noprefix diff.renamelimit diff.indentheuristic diff.submodule status.* log.date log.decorate
     log.follow log.abbrevcommit column.* grep.* i18n.* apply.whitespace am.threeway stash.* format.signoff
     gc.reflogexpireunreachable gc.autopacklimit gc.writecommitgraph repack.* maintenance.strategy http.postbuffer
-    http.version protocol.version safe.directory submodule.active submodule.branch submodule.ignore submodule.shallow
+    http.version protocol.version safe.directory submodule.url submodule.active submodule.branch submodule.ignore submodule.shallow
     submodule.recurse submodule.fetchjobs submodule.fetchrecursesubmodules lfs.access lfs.locksverify
-    lfs.concurrenttransfers lfs.fetchinclude lfs.fetchexclude";
+    lfs.concurrenttransfers lfs.fetchinclude lfs.fetchexclude blame.*";
 
 /// These open a repository to others, or let a push delete branches. They are for one that the run made.
 const FOR_NEW_REPOSITORIES: &str = "remote.mirror core.sharedrepository receive.* http.receivepack http.uploadpack
@@ -49,6 +49,9 @@ const HARMLESS_VALUES: [(&str, &[&str]); 5] = [
     ("filter.lfs.required", &["true"]),
     ("core.fsmonitor", &["false"]),
 ];
+
+const SHOWING_OPTIONS: &str =
+    "-1 -b -p -s -sb --all --branch --cached --decorate --graph --name-only --oneline --short --staged --stat HEAD";
 
 /// `key` is as `git config --list` prints it.
 pub(super) fn is_among(list: &str, key: &str) -> bool {
@@ -67,10 +70,22 @@ pub fn is_include(key: &str) -> bool {
 
 pub fn is_harmless(key: &str, value: &str) -> bool {
     // `helper::address` runs git-remote-helper.
-    let is_plain = !(value.contains("::") && is_among("remote.* branch.remote branch.pushremote", key));
+    let is_plain = !(value.contains("::") && is_among("remote.* submodule.url branch.remote branch.pushremote", key));
     (is_among(HARMLESS, key) && is_plain)
         || HARMLESS_VALUES.iter().any(|(known, values)| *known == key && values.contains(&value))
         || (is_among("submodule.update", key) && ["checkout", "rebase", "merge", "none"].contains(&value))
+        || (is_among("alias.*", key) && is_plain_alias(value))
+}
+
+/// A short name for a command. Most options are left out, since some run a program, write a file or discard work.
+fn is_plain_alias(value: &str) -> bool {
+    let mut words = value.split(' ');
+    let only_shows = |word: &str| SHOWING_OPTIONS.split_whitespace().any(|option| option == word);
+    match words.next() {
+        Some("status" | "log" | "diff" | "show") => words.all(only_shows),
+        Some("add" | "branch" | "checkout" | "commit" | "switch") => words.next().is_none(),
+        _ => false,
+    }
 }
 
 pub(super) fn is_for_new_repositories(key: &str) -> bool {

@@ -35,7 +35,7 @@ pub fn in_file(program: &Path, file: &Path) -> Result<Option<Vec<Setting>>> {
 
 /// The same for a file's bytes.
 pub fn in_text(program: &Path, text: &[u8]) -> Result<Option<Vec<Setting>>> {
-    let git = Git::alone(program, "/".as_ref()).args(LIST).args(["--file", "-"]).input(text.to_vec());
+    let git = Git::alone(program, "/".as_ref()).args(LIST).args(["--no-includes", "--file", "-"]).input(text.to_vec());
     git.finish(&[0, 128]).map(|output| output.status.success().then(|| parse(&output.stdout, "/".as_ref())))
 }
 

@@ -53,6 +53,21 @@ impl Objects {
         Ok(found)
     }
 
+    /// The tips and their newest ancestors. git's list is only a guess: each counts once a verified commit names it.
+    pub fn history(&mut self, repository: &Repository, tips: &[&str], most: usize) -> Result<Vec<String>> {
+        let list = repository.git(["rev-list", "--ignore-missing", "--stdin", &format!("--max-count={most}")])?;
+        let listed = list.input((tips.join("\n") + "\n").into()).briefly().output(&[0])?;
+        self.load(repository, "commit", String::from_utf8_lossy(&listed).lines())?;
+        let (mut pending, mut found) = (Vec::from_iter(tips.iter().map(|id| id.to_string())), HashSet::new());
+        while let Some(id) = pending.pop() {
+            if let Some(commit) = self.0.get(&id).filter(|_| found.insert(id.clone())) {
+                let text = String::from_utf8_lossy(commit);
+                pending.extend(text.lines().skip(1).map_while(|line| line.strip_prefix("parent ")).map(str::to_owned));
+            }
+        }
+        Ok(found.into_iter().collect())
+    }
+
     pub fn file(&mut self, repository: &Repository, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
         let commits = [((), commit.to_owned())];
         let Some((_, Some((_, id)))) = self.entries(repository, &commits, path)?.pop() else { return Ok(None) };

@@ -3,7 +3,7 @@
 use super::agreement::Agreement;
 use super::recorder::Recorder;
 use crate::error::{Context, Result};
-use crate::paths::way_to;
+use crate::paths::{some_of, way_to};
 use policy::content::{Findings, MAX_BYTES, Review};
 use policy::files::{Entry, FileRules};
 use policy::report::{Check, Event};
@@ -22,6 +22,8 @@ pub struct ContentReview {
     rules: Review,
     places: Places,
     top: PathBuf,
+    /// What the files of a branch that was checked out add.
+    checked_out: Vec<String>,
 }
 
 impl ContentReview {
@@ -35,7 +37,7 @@ impl ContentReview {
     }
 
     pub fn with_rules(rules: Review, places: Places, top: &Path) -> Self {
-        Self { rules, places, top: top.to_owned() }
+        Self { rules, places, top: top.to_owned(), checked_out: Vec::new() }
     }
 
     /// Takes a path from the repository's root.
@@ -71,6 +73,10 @@ impl ContentReview {
     pub fn record(self, recorder: &mut Recorder) {
         let Findings { checks, unjudged, mentions } = self.rules.findings();
         recorder.for_review.extend(mentions);
+        if !self.checked_out.is_empty() {
+            let warning = format!("what was checked out grants more: {}", some_of(self.checked_out, "; "));
+            recorder.record(Event::Warned { warning });
+        }
         record_findings(checks, unjudged, recorder);
     }
 
@@ -99,10 +105,20 @@ pub fn read_changes(
         let is_sample = change.path.extension().is_some_and(|end| end == "sample")
             && change.path.parent().is_some_and(|folder| folder.ends_with(".git/hooks"));
         if is_learning || is_metadata || is_sample {
-            Ok(())
-        } else {
-            review.read_change(change, head, &undo, &rules.files)
+            return Ok(());
         }
+        // Each branch is held to what it granted when the run began, so switching to one widens nothing.
+        let in_repository = change.path.strip_prefix(workdir.top()).unwrap_or(&change.path);
+        if agreement.baseline.is_some() && change.after.entry() == Entry::File && review.watches(in_repository) {
+            let mut alone = ContentReview::new(agreement);
+            alone.read_change(change, head, &undo, &rules.files)?;
+            let added: Vec<String> = alone.failures().into_iter().flat_map(|check| check.blocking).collect();
+            if !added.is_empty() && agreement.vetter.is_checked_out(&change.path) {
+                review.checked_out.extend(added);
+                return Ok(());
+            }
+        }
+        review.read_change(change, head, &undo, &rules.files)
     });
     Ok((changes.at("compare files in", &workdir.root)?, review))
 }

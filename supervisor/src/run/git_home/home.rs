@@ -105,6 +105,13 @@ impl GitHome {
         }
         if profiles.iter().any(|profile| profile.is_for("git")) {
             self.prepare_git(step, &mut advice)?;
+        } else if let Some(own) = workdir.repository.as_ref().filter(|_| writes_index(line))
+            && !rules.files.granted.contains(&own.git_dir.join("index.lock"))
+        {
+            // The refusal is only a note, since `git status` tries the same.
+            let how =
+                if step.has_plan_file { "add \"git\" to scope.profiles" } else { "run it again with --profile git" };
+            advice.if_failed.push(format!("git may not change the repository; to let it, {how}"));
         }
         Ok(advice)
     }
@@ -163,6 +170,12 @@ pub struct Step<'a> {
     pub rules: &'a Rules,
     pub line: &'a str,
     pub has_plan_file: bool,
+}
+
+fn writes_index(line: &str) -> bool {
+    let commands = "add am checkout cherry-pick commit merge mv pull rebase reset restore revert rm stash switch";
+    let after_git = line.split([' ', '\'', '"', ';', '\n', '(']).skip_while(|word| *word != "git");
+    after_git.into_iter().any(|word| commands.split(' ').any(|command| command == word))
 }
 
 /// `GIT_CONFIG_GLOBAL` stands for both of the user's files.

@@ -68,7 +68,9 @@ impl Inspection<'_> {
         if let Some(denial) = denial {
             self.left_behind(denial);
         } else if !self.recorder.is_violated() {
-            self.recorder.for_review.extend(agreement.vetter.summary(changes));
+            let summary = agreement.vetter.summary(changes);
+            self.recorder.for_review.extend(summary.review);
+            summary.warnings.into_iter().for_each(|warning| self.recorder.record(Event::Warned { warning }));
         }
         match workdir
             .repository

@@ -94,6 +94,10 @@ impl StoredVersions<'_> {
                     || self.recorder.undo().before.old_content(&path).map_or(Ok(false), |old| holds_it(&old))?)
             {
                 // The working tree's version is judged there, and the one from before the run is the person's.
+                // What was only checked out is not judged, and another branch may not gain it.
+                if matches!(place, Place::Branch(_)) && self.agreement.vetter.is_checked_out(&path) {
+                    review.read(&path, content(&one.before), content(&one.after));
+                }
                 None
             } else if one.after.is_some() && is_barred(files, &path) {
                 let why =

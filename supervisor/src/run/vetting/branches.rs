@@ -2,7 +2,7 @@
 
 use super::content::{Found, is_vacant, unknown};
 use crate::git::stored::{References, is_sparse};
-use crate::git::verified::Objects;
+use crate::git::verified::{Entry, Objects};
 use crate::git::{Repository, settings};
 use policy::git::address::resolve;
 use policy::git::held::{Held, Kind, Removal};
@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 /// Submodules nest no deeper than this.
 const MOST_LEVELS: usize = 8;
+const MOST_COMMITS: usize = 1000;
 
 /// Each commit with a name for it.
 type Tips = Vec<(String, String)>;
@@ -19,19 +20,31 @@ pub struct Branches {
     repository: Repository,
     base: Option<String>,
     tips: Tips,
+    /// By full name, the local ones first.
+    named: Tips,
+    /// The newest commits that the tips lead to. Read when first needed.
+    history: Option<Tips>,
     objects: Objects,
 }
 
 impl Branches {
     pub fn new(repository: &Repository, head: Option<&str>, references: &References) -> Self {
         let named = [&references.local, &references.remote].into_iter().flat_map(BTreeMap::from_iter);
+        let named: Tips = named.map(|(name, id)| (name.clone(), id.clone())).collect();
         let short = |name: &str| name.splitn(3, '/').last().unwrap_or_default().to_owned();
-        let mut tips: Tips = named.map(|(name, id)| (short(name), id.clone())).collect();
+        let mut tips: Tips = named.iter().map(|(name, id)| (short(name), id.clone())).collect();
         tips.extend(head.map(|id| ("HEAD".to_owned(), id.to_owned())));
         tips.extend(references.stashes.iter().map(|id| ("the stash".to_owned(), id.clone())));
         let mut seen = HashSet::new();
         tips.retain(|(_, id)| seen.insert(id.clone()));
-        Self { repository: repository.clone(), base: head.map(str::to_owned), tips, objects: Objects::default() }
+        Self {
+            repository: repository.clone(),
+            base: head.map(str::to_owned),
+            tips,
+            named,
+            history: None,
+            objects: Objects::default(),
+        }
     }
 
     /// A path in a linked worktree or a clone counts from that one's top. One in a submodule has the commits that the
@@ -39,6 +52,51 @@ impl Branches {
     pub fn held(&mut self, path: &Path) -> Found<Vec<Held>> {
         let Some(root) = self.work_tree_of(path) else { return Ok(Vec::new()) };
         Ok(self.versions(&root, path)?.into_iter().flatten().collect())
+    }
+
+    /// What the branches' recent commits held.
+    pub fn held_earlier(&mut self, path: &Path) -> Found<Vec<Held>> {
+        let Some(root) = self.work_tree_of(path) else { return Ok(Vec::new()) };
+        if self.history.is_none() {
+            let tips: Vec<&str> = self.tips.iter().map(|(_, id)| id.as_str()).collect();
+            let commits = self.objects.history(&self.repository, &tips, MOST_COMMITS).map_err(unknown)?;
+            self.history = Some(commits.into_iter().map(|id| (id.clone(), id)).collect());
+        }
+        let (history, inside) = (self.history.as_deref().unwrap_or_default(), path.strip_prefix(&root).unwrap_or(path));
+        Ok(self
+            .objects
+            .entries(&self.repository, history, inside)
+            .map_err(unknown)?
+            .into_iter()
+            .filter_map(held)
+            .collect())
+    }
+
+    /// What the branch that is checked out around `path` held there, unless the workspace is still on its first one.
+    /// A branch that the run made counts as the remote one of its name, or else as the commit that it is at.
+    pub fn held_by_checkout(&mut self, path: &Path) -> Found<Vec<Held>> {
+        let Some(root) = self.work_tree_of(path) else { return Ok(Vec::new()) };
+        let Some(repository) = self.repository_at(&root) else { return Ok(Vec::new()) };
+        if !self.commits_of_submodule(&root)?.is_empty() {
+            return self.held(path);
+        }
+        let branch = repository.git(["symbolic-ref", "--quiet", "HEAD"]).map_err(unknown)?;
+        let branch = String::from_utf8_lossy(&branch.briefly().output(&[0, 1]).map_err(unknown)?).trim().to_owned();
+        let is_its_remote = |name: &str| name.splitn(4, '/').nth(3) == branch.strip_prefix("refs/heads/");
+        let is_it = |name: &str| name == branch || (name.starts_with("refs/remotes/") && is_its_remote(name));
+        let head = repository.head().map_err(unknown)?;
+        let by_name = self.named.iter().find(|(name, _)| is_it(name));
+        let tip = by_name.or_else(|| self.tips.iter().find(|(_, id)| Some(id) == head.as_ref()));
+        let is_other = |(_, id): &&(String, String)| root != self.repository.root || Some(id) != self.base.as_ref();
+        let tip: Tips = tip.filter(is_other).cloned().into_iter().collect();
+        let inside = path.strip_prefix(&root).unwrap_or(path);
+        Ok(self
+            .objects
+            .entries(&self.repository, &tip, inside)
+            .map_err(unknown)?
+            .into_iter()
+            .filter_map(held)
+            .collect())
     }
 
     /// Whether git could be removing this as part of a checkout, or of a work tree whose `.git` has gone already.
@@ -99,9 +157,13 @@ impl Branches {
         let Some(nearest) = self.work_tree_of(path) else { return Ok(None) };
         let without_marker = path.ancestors().skip(1).take_while(|folder| *folder != nearest);
         for root in [&*nearest].into_iter().chain(without_marker) {
-            let is_closed_submodule =
-                self.repository_at(root).is_none() && !self.commits_of_submodule(root)?.is_empty();
-            if is_closed_submodule || self.versions(root, path)?.iter().any(Option::is_some) {
+            if self.versions(root, path)?.iter().any(Option::is_some) {
+                return Ok(Some(root.to_owned()));
+            }
+        }
+        // Without its `.git`, a submodule's commits cannot be read.
+        for root in path.ancestors().skip(1) {
+            if self.repository_at(root).is_none() && !self.commits_of_submodule(root)?.is_empty() {
                 return Ok(Some(root.to_owned()));
             }
         }
@@ -115,10 +177,7 @@ impl Branches {
         let (repository, tips) = inner.as_ref().map_or((&self.repository, &self.tips), |inner| (inner, &commits));
         let entries =
             self.objects.entries(repository, tips, path.strip_prefix(root).unwrap_or(path)).map_err(unknown)?;
-        Ok(entries
-            .into_iter()
-            .map(|(name, entry)| entry.map(|(kind, id)| Held { branch: name.clone(), kind, id }))
-            .collect())
+        Ok(entries.into_iter().map(held).collect())
     }
 
     fn commits_of_submodule(&mut self, root: &Path) -> Found<Tips> {
@@ -140,4 +199,8 @@ impl Branches {
         let above = path.ancestors().skip(1).filter(|_| path != self.repository.root);
         above.into_iter().find(is_top).map(Path::to_owned)
     }
+}
+
+fn held((name, entry): (&String, Option<Entry>)) -> Option<Held> {
+    entry.map(|(kind, id)| Held { branch: name.clone(), kind, id })
 }

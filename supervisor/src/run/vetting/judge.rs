@@ -15,6 +15,8 @@ use policy::git::folder::{self, Role};
 use policy::git::held;
 use sandbox::Rules;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use undo::TemporaryNames;
 
 /// A change to one protected path.
 #[derive(Clone, Copy)]
@@ -27,7 +29,7 @@ pub struct Proposal<'a> {
     pub next: &'a Content,
     /// The step has ended, and this is what it left.
     pub is_final: bool,
-    /// git removes a file before it writes the next version, so such a removal is judged when the step ends.
+    /// git removes a file before it writes the next version, and passes through old ones. Both are judged when the step ends.
     pub by_git: bool,
     /// The run made the folder that holds it.
     pub in_new_folder: bool,
@@ -45,6 +47,7 @@ enum Kind {
 pub struct Judge {
     pub branches: Option<Branches>,
     pub settings: Settings,
+    pub temporary_names: Option<Arc<Mutex<TemporaryNames>>>,
     workdir: Project,
     /// planlock's own files, which no branch may choose.
     own_files: Vec<PathBuf>,
@@ -56,6 +59,7 @@ impl Judge {
     pub fn new(workdir: &Project, own_files: Vec<PathBuf>, is_preview: bool) -> Self {
         Self {
             branches: None,
+            temporary_names: None,
             settings: Settings::new(workdir.clone()),
             workdir: workdir.clone(),
             own_files,
@@ -64,6 +68,7 @@ impl Judge {
     }
 
     pub fn may_take_a_file(&mut self, files: &FileRules, path: &Path) -> bool {
+        let has_a_file = |held: Vec<held::Held>| held.iter().any(|it| it.kind != held::Kind::Folder);
         match self.kind_of(files, path) {
             // git renames a lock file onto settings that exist.
             Kind::InGitFolder(Role::Settings, _) => !path.exists(),
@@ -79,7 +84,8 @@ impl Judge {
             Kind::Tracked => {
                 is_huskys(path)
                     || is_for_lfs(path)
-                    || self.held(path).is_ok_and(|held| held.iter().any(|it| it.kind != held::Kind::Folder))
+                    || self.held(path).is_ok_and(has_a_file)
+                    || self.branches.as_mut().is_some_and(|branches| branches.held_earlier(path).is_ok_and(has_a_file))
             }
             Kind::Closed => false,
         }
@@ -138,7 +144,10 @@ impl Judge {
                 folder::judge_hook(&name.to_string_lossy(), first, next, template.as_deref().filter(|_| !is_in_use))
             }
             Role::WayToRepository => folder::judge_way_to_repository(next),
-            Role::WayToWorkTree if !is_in_use => markers::judge_way_to_work_tree(files, git_dir, next),
+            Role::WayToWorkTree if !is_in_use => {
+                let names = self.temporary_names.as_ref().and_then(|names| names.lock().ok());
+                markers::judge_way_to_work_tree(files, git_dir, next, |top| names.iter().any(|it| it.holds(top)))
+            }
             Role::WayToWorkTree | Role::Settings => Err(Objection::default()),
         }
     }
@@ -157,10 +166,13 @@ impl Judge {
 
     fn judge_tracked(&mut self, proposal: Proposal<'_>) -> Found<Passed> {
         let Proposal { path, first, next, .. } = proposal;
+        let is_in_passing: bool = proposal.by_git && !proposal.is_final;
         if *next == Content::Absent {
-            let is_passing =
-                proposal.by_git && self.load_branches()?.map_or(Ok(false), |branches| branches.tracks(path))?;
-            if !proposal.is_final && (is_passing || is_huskys(path)) {
+            // What a folder held is judged by itself.
+            let is_passing = (is_in_passing && path.starts_with(&self.workdir.root))
+                || ((is_in_passing || *first == Content::Folder)
+                    && self.load_branches()?.map_or(Ok(false), |branches| branches.tracks(path))?);
+            if is_passing || (!proposal.is_final && is_huskys(path)) {
                 return Ok(Passed::Quietly);
             }
             let removal = self.load_branches()?.map(|branches| branches.removal(path)).transpose()?.unwrap_or_default();
@@ -170,10 +182,12 @@ impl Judge {
         if *first == Content::Absent && folder::is_large_file_hook(&name, next) {
             return Ok(Passed::Quietly);
         }
-        let held = self.held(path)?;
-        let like = held.first().map_or("", |one| &one.id);
-        let ids: Vec<String> = held::stored_forms(next).iter().map(|blob| id_of("blob", blob, like)).collect();
-        held::judge(first, next, &ids, &held).map(|one| Passed::Held(one.branch.clone()))
+        branch_with(&self.held(path)?, first, next).map(Passed::Held).or_else(|objection| {
+            // A rebase or a bisection goes through older versions.
+            let earlier = self.branches.as_mut().filter(|_| is_in_passing).map(|it| it.held_earlier(path));
+            let earlier = earlier.transpose()?.unwrap_or_default();
+            branch_with(&earlier, first, next).and(Ok(Passed::ForNow)).or(Err(objection))
+        })
     }
 
     fn held(&mut self, path: &Path) -> Found<Vec<held::Held>> {
@@ -188,6 +202,13 @@ impl Judge {
         }
         Ok(self.branches.as_mut())
     }
+}
+
+/// The branch that held `next`.
+pub fn branch_with(held: &[held::Held], first: &Content, next: &Content) -> Found<String> {
+    let like = held.first().map_or("", |one| &one.id);
+    let ids: Vec<String> = held::stored_forms(next).iter().map(|blob| id_of("blob", blob, like)).collect();
+    held::judge(first, next, &ids, held).map(|one| one.branch.clone())
 }
 
 /// Git LFS adds its own to any folder of hooks.

@@ -5,6 +5,7 @@ use super::content::{Found, content_at, is_vacant, unknown};
 use crate::paths::way_to;
 use crate::project::Project;
 use policy::files::FileRules;
+use policy::files::temporary::top_of;
 use policy::files::vetting::{Content, Vetted};
 use policy::git::folder::{self, Holder, path_in};
 use policy::git::held::Kind;
@@ -62,8 +63,16 @@ pub fn leads_back(files: &FileRules, git_dir: &Path, value: &str) -> bool {
         && !files.scratch.contains(&folder)
 }
 
-pub fn judge_way_to_work_tree(files: &FileRules, git_dir: &Path, next: &Content) -> Vetted {
+/// `is_own` says whether the run made a name in `/tmp`.
+pub fn judge_way_to_work_tree(
+    files: &FileRules,
+    git_dir: &Path,
+    next: &Content,
+    is_own: impl Fn(&Path) -> bool,
+) -> Vetted {
     let marker = path_in(next, "").and_then(|path| way_to(&git_dir.join(path)).pop());
-    let is_writable = marker.is_some_and(|marker| files.scratch.contains(&marker) || files.granted.contains(&marker));
+    let is_writable = marker.is_some_and(|marker| {
+        files.scratch.contains(&marker) || files.granted.contains(&marker) || top_of(files, &marker).is_some_and(is_own)
+    });
     folder::judge_way_to_work_tree(next, is_writable)
 }

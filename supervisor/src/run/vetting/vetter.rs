@@ -2,8 +2,8 @@
 
 use super::branches::Branches;
 use super::content::content_at;
-use super::judge::{Judge, Proposal};
-use super::summary::{self, Passed};
+use super::judge::{Judge, Proposal, branch_with};
+use super::summary::{self, Passed, Summary};
 use crate::paths::real;
 use crate::plan_file::PlanFile;
 use crate::project::Project;
@@ -16,8 +16,8 @@ use policy::verdict::Denial;
 use sandbox::{Rules, Vetter};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use undo::{Changed, UndoLog};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use undo::{Changed, TemporaryNames, UndoLog};
 
 pub struct GitVetter {
     workdir: Project,
@@ -61,6 +61,16 @@ impl GitVetter {
         self.state().judge.branches = self.workdir.repository.as_ref().map(note);
     }
 
+    /// A worktree may lie under one of these.
+    pub fn share(&self, temporary_names: Arc<Mutex<TemporaryNames>>) {
+        self.state().judge.temporary_names = Some(temporary_names);
+    }
+
+    /// For `learn`, whose command changes the settings before any change is judged. If git fails here, it fails then too.
+    pub fn note_settings(&self) {
+        drop(self.state().judge.settings.templates());
+    }
+
     /// Judges what a step left at a path that is protected, or that git has come to run.
     pub fn vet_left(&self, rules: &Rules, change: &Changed, undo: &UndoLog) -> Vetted {
         let (path, state) = (&change.path, &mut *self.state());
@@ -78,7 +88,7 @@ impl GitVetter {
             Some(Seen { last, why: Passed::Settings(_), .. }) if *last == next => {
                 return state.judge.settings.judge_again(&rules.files, path, &next);
             }
-            Some(seen) if seen.last == next => return Ok(()),
+            Some(seen) if seen.last == next && !matches!(seen.why, Passed::ForNow) => return Ok(()),
             Some(_) => {}
             None => drop(state.seen.insert(path.clone(), Seen::new(first))),
         }
@@ -97,15 +107,21 @@ impl GitVetter {
         vetting::verdict(stop, self.vet_left(rules, change, undo)).into_stop()
     }
 
+    /// Whether the run has only checked out a branch that held this file, as it is now, when the run began.
+    pub fn is_checked_out(&self, path: &Path) -> bool {
+        let held = self.state().judge.branches.as_mut().and_then(|branches| branches.held_by_checkout(path).ok());
+        held.zip(content_at(path).ok()).is_some_and(|(held, now)| branch_with(&held, &now, &now).is_ok())
+    }
+
     pub fn took_from_branches(&self) -> bool {
         self.state().seen.values().any(|seen| matches!(seen.why, Passed::Held(_)))
     }
 
-    pub fn summary(&self, changes: &[Changed]) -> Vec<String> {
+    pub fn summary(&self, changes: &[Changed]) -> Summary {
         let State { judge, seen } = &mut *self.state();
         let passed =
             changes.iter().filter_map(|change| seen.get(&change.path).map(|it| (&*change.path, &it.last, &it.why)));
-        summary::lines(passed, &mut judge.settings, &self.workdir.root)
+        summary::of(passed, &mut judge.settings, &self.workdir.root)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -115,7 +131,10 @@ impl GitVetter {
 
 impl Vetter for GitVetter {
     fn may_take_a_file(&self, rules: &Rules, path: &Path) -> bool {
-        self.state().judge.may_take_a_file(&rules.files, path)
+        let State { judge, seen } = &mut *self.state();
+        // `git stash -u` takes an untracked file away, and may bring it back.
+        let was_removed = seen.get(path).is_some_and(|seen| seen.first.bytes().is_some()) && !path.exists();
+        was_removed || judge.may_take_a_file(&rules.files, path)
     }
 
     fn vet(&self, rules: &Rules, path: &Path, next: &Content, caller: &Caller) -> Vetted {
