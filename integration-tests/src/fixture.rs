@@ -1,6 +1,6 @@
 //! A workspace, a home and a folder of decoys, all temporary and all owned by one user.
 
-use crate::{Outcome, cannot_run, planlock};
+use crate::{Outcome, cannot_run, hints, planlock};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -143,8 +143,12 @@ impl Fixture {
         self.command(planlock())
     }
 
+    /// If the run is stopped, its hints must work.
     pub fn planlock(&self, arguments: &[&str]) -> Outcome {
-        Outcome::of(self.planlock_command().args(arguments.iter().map(|argument| self.fill(argument))))
+        let arguments: Vec<String> = arguments.iter().map(|argument| self.fill(argument)).collect();
+        let outcome = Outcome::of(self.planlock_command().args(&arguments));
+        hints::follow_on_a_copy(self, &arguments, &outcome);
+        outcome
     }
 
     /// A script with no sandbox. Here and below, `{outside}`, `{workspace}` and `{home}` stand for those folders.

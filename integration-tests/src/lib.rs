@@ -6,6 +6,7 @@ mod binary;
 mod far;
 mod fixture;
 pub mod harness;
+pub mod hints;
 mod namespace;
 mod outcome;
 pub mod rule;

@@ -4,7 +4,7 @@
 extern crate integration_tests;
 
 use integration_tests::harness::main;
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule};
+use integration_tests::{Far, Fixture, Outcome, User, as_each_user, has_programs, in_own_network, rule};
 use serde_json::{Value, json};
 use std::io::Write;
 
@@ -54,6 +54,37 @@ fn files_become_exact_steps_and_many_files_their_folder() {
 }
 
 #[test]
+fn a_name_that_varies_is_drafted_as_its_file_or_a_glob() {
+    let replace = |text: &str| format!("t=a.txt.tmp.$$.$(date +%N); echo {text} > $t; mv $t a.txt");
+    let cases: [(&str, Value, &[&str]); 5] = [
+        (&replace("b"), json!({}), &["update a.txt"]),
+        (&replace("a"), json!({"write": ["a.txt"]}), &[]),
+        ("echo > run-$(date +%s%N).log", json!({"write": ["run-*.log"]}), &[]),
+        ("d=$(mktemp -d job.XXXXXX); echo > $d/kept", json!({"write": ["job.*/"]}), &[]),
+        ("d=$(mktemp -d -p .); echo > $d/gone; rm -r $d", json!({"write": ["tmp.*/"]}), &[]),
+    ];
+    cases
+        .iter()
+        .for_each(|(script, scope, steps)| drafts(&repository(User::Unprivileged), script, scope.clone(), steps));
+}
+
+#[test]
+fn a_draft_passes_with_cold_and_warm_caches() {
+    let script = "mkdir -p .tool_cache; for file in .tool_cache/a .lintcache state.db; do date +%N > $file; done";
+    let (cool, scope) =
+        ("rm -r .tool_cache .lintcache state.db", json!({"write": [".lintcache", ".tool_cache/", "state.db"]}));
+    for learns_warm in [false, true] {
+        let fixture = repository(User::Unprivileged);
+        fixture.write(".gitignore", "*.db\n").commit().bare(if learns_warm { script } else { "true" }).expect(0);
+        drafts(&fixture, script, scope.clone(), &[]);
+        for before in [script, cool] {
+            fixture.bare(before).expect(0);
+            fixture.planlock(&["run", "plan.json"]).expect(0);
+        }
+    }
+}
+
+#[test]
 fn a_program_outside_scope_is_drafted_when_it_is_the_command_itself() {
     let fixture = repository(User::Current);
     fixture.planlock(&["learn", "-o", "plan.json", "--", "{outside}/program"]).expect(0).prints("decoy-program");
@@ -64,6 +95,51 @@ fn a_program_outside_scope_is_drafted_when_it_is_the_command_itself() {
 fn a_commit_calls_for_the_git_profile() {
     let script = "echo more >> a.txt; git commit -qam more";
     as_each_user(|user| drafts(&repository(user), script, json!({"profiles": ["git"]}), &["update a.txt"]));
+}
+
+#[test]
+fn a_change_to_gits_settings_gets_a_step_only_if_it_needs_one() {
+    let git = json!({"profiles": ["git"]});
+    let cases: [(&str, &[&str]); 4] = [
+        ("git config user.name Other; git branch -q --track topic main; git branch -qd topic", &[]),
+        ("d=$(mktemp -d); git worktree add -q $d/tree; git worktree remove $d/tree", &[]),
+        ("git config core.pager cat", &["update .git/config"]),
+        ("git remote add other https://other.test/a.git", &["update .git/config"]),
+    ];
+    cases.iter().for_each(|(script, steps)| drafts(&repository(User::Unprivileged), script, git.clone(), steps));
+}
+
+#[test]
+fn what_needs_no_grant_is_not_drafted() {
+    let cases = [
+        (
+            "f=$(mktemp /tmp/plt-learn.XXXXXX); d=$(mktemp -d /var/tmp/plt-learn.XXXXXX); echo | tee $f > $d/a",
+            json!({}),
+        ),
+        ("mkdir out; echo > out/a; rm -r out", json!({})),
+        ("python3 -c 'import src.module'; mkdir .mypy_cache; echo > .mypy_cache/a", json!({"profiles": ["python"]})),
+    ];
+    for (script, scope) in cases {
+        let fixture = repository(User::Unprivileged);
+        drafts(fixture.write("src/module.py", ""), script, scope, &[]);
+    }
+}
+
+#[test]
+fn a_name_is_unreachable_only_for_the_programs_of_the_profile_that_lists_it() {
+    Far::serve(|far| {
+        let script = "curl -s http://api.test/hello || true";
+        for (program, scope) in
+            [("curl", json!({"profiles": ["quiet"]})), ("wget", json!({"network": ["api.test:80"]}))]
+        {
+            let fixture = repository(User::Unprivileged);
+            let profile = format!(
+                "[profiles.quiet]\nprograms = ['{program}']\nunreachable = [{{hosts = ['api.test'], why = 'telemetry'}}]\n"
+            );
+            drafts(fixture.write("planlock.toml", profile).commit(), script, scope, &[]);
+        }
+        assert!(far.log().contains("api.test"));
+    });
 }
 
 #[test]
@@ -90,12 +166,14 @@ fn secrets_and_privilege_calls_are_flagged_and_never_granted() {
     let cases = [
         ("cat {home}/.ssh/id_ed25519", "looks like a secret", rule::READ_SCOPE),
         ("cat {outside}/secret", "looks like a secret", rule::READ_SCOPE),
+        ("cat {outside}/deploy.pem", "looks like a secret", rule::READ_SCOPE),
         ("touch $TMPDIR/x; chmod u+s $TMPDIR/x || true", "set-uid", rule::SET_ID_BITS),
         ("ln -s a.txt link", "no plain file", rule::WRITE_SCOPE),
     ];
     for (script, why, rule) in cases {
         let fixture = repository(User::Current);
         fixture.write(fixture.home.join(".ssh/id_ed25519"), "decoy");
+        fixture.write(fixture.outside.join("deploy.pem"), "-----BEGIN PRIVATE KEY-----\ndecoy\n");
         let (outcome, scope, steps) = learn(&fixture, script);
         outcome.says("flagged").says(why);
         assert!(scope == json!({}) && steps.is_empty(), "{outcome}");

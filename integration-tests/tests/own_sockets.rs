@@ -47,3 +47,15 @@ for name in os.environ['TMPDIR'] + '/s', b'\\0test-%d' % os.getpid():
           accepted[2].getsockname() == live.getpeername() == name, peer(socket.socketpair()[0]) == me(os.getpid()))";
     as_each_user(|user| prints_as_bare(&Fixture::new(user), code, "0 0 True True True\n0 0 True True True"));
 }
+
+#[test]
+fn a_socket_fits_under_a_long_tmpdir() {
+    let code = "from multiprocessing.connection import Client, Listener
+with Listener() as server: Client(server.address).send('hello'); print(server.accept().recv())";
+    as_each_user(|user| {
+        let mut fixture = Fixture::new(user);
+        let long = fixture.root().join("t".repeat(64usize.saturating_sub(fixture.root().as_os_str().len() + 1).max(1)));
+        fixture.write(long.join("keep"), "");
+        prints_as_bare(fixture.set("TMPDIR", long), code, "hello");
+    });
+}

@@ -2,8 +2,9 @@
 
 use crate::attempt::{Breach, Grant, Operation};
 use crate::files::{Effect, Entry, FileRules};
-use crate::pattern::Pattern;
+use crate::hint::{entry_for, glob_in, is_plain, is_wide, names};
 use crate::plan::{Action, Plan, Step};
+use crate::widening::Places;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -18,7 +19,7 @@ pub struct Observed<'a> {
     /// What those rules do not allow.
     pub breaches: Vec<&'a Breach>,
     pub effects: Vec<Effect<'a>>,
-    /// Workspace folders that git ignores.
+    /// Workspace files and folders that the next run may or may not find: what git ignores, and caches.
     pub ignored: HashSet<PathBuf>,
 }
 
@@ -61,11 +62,10 @@ pub fn from(mut plan: Plan, observed: &Observed<'_>) -> Draft {
 
     // A folder that holds everything, or a secret, is never drafted for the sake of some files in it.
     let too_wide = |folder: &Path| {
-        let shared =
-            folder.iter().count() <= 2 || places.home.starts_with(folder) || places.workspace.starts_with(folder);
-        shared
+        folder.iter().count() <= 2
+            || places.workspace.starts_with(folder)
+            || is_wide(places, folder)
             || secrets.iter().any(|secret| secret.starts_with(folder))
-            || [".config", ".local", ".local/share", ".cache"].iter().any(|name| places.home.join(name) == folder)
     };
     for (folder, _) in read.extract_if(.., |path, is_folder| *is_folder && too_wide(path)) {
         flagged.push(format!("listed {}: granting that would open all beneath it", folder.display()));
@@ -84,16 +84,24 @@ pub fn from(mut plan: Plan, observed: &Observed<'_>) -> Draft {
             )),
         }
     }
-    let spell =
-        |(path, is_folder): (&Path, bool)| Pattern::escape(&places.spell(path)) + if is_folder { "/" } else { "" };
-    let (steps, writes) = writes(touched, observed, &too_wide);
+    let spell = |(path, is_folder): (&Path, bool)| entry_for(places, path) + if is_folder { "/" } else { "" };
+    let (mut steps, writes) = writes(touched, observed, &too_wide);
+    let new = NewNames::new(observed, plan.steps.first().map_or("", |step| &step.target));
+    let mut written: Vec<String> = writes
+        .iter()
+        .map(|(path, is_folder)| new.glob_for(path, *is_folder).unwrap_or_else(|| spell((path, *is_folder))))
+        .collect();
+    steps.retain(|(path, _)| {
+        let entry = new.glob_for(path, false).or_else(|| (!is_plain(path)).then(|| spell((path, false))));
+        entry.filter(|_| !observed.files.is_protected(path, false)).map(|entry| written.push(entry)).is_none()
+    });
     let readable = gathered(read, &too_wide)
         .into_iter()
         .filter(|(path, _)| !writes.keys().any(|written| path.starts_with(written)));
 
     let list = |entries: Vec<String>| Some(entries).filter(|entries| !entries.is_empty());
     plan.scope.read = list(readable.map(spell).collect());
-    plan.scope.write = list(writes.into_iter().map(spell).collect());
+    plan.scope.write = list(BTreeSet::from_iter(written).into_iter().collect());
     plan.scope.network = list(
         network
             .into_iter()
@@ -124,7 +132,18 @@ fn writes<'a>(
     let (files, effects) =
         (observed.files, observed.effects.iter().map(|effect| (effect.path, *effect)).collect::<BTreeMap<_, _>>());
     let workspace = &files.places.workspace;
-    let mut wanted = Paths::new();
+    let (mut wanted, created) = (Paths::new(), observed.created());
+    let is_changed_file = |path: &Path| match effects.get(path) {
+        Some(effect) => !effect.is_folder(),
+        // A file that was replaced by the same content.
+        None => !created.contains(path) && touched.get(path) == Some(&false),
+    };
+    let with_changes: HashSet<&Path> = effects
+        .keys()
+        .chain(touched.keys())
+        .filter(|path| is_changed_file(path))
+        .filter_map(|path| path.parent())
+        .collect();
     for (path, is_folder) in touched.iter().map(|(path, is_folder)| (*path, *is_folder)) {
         let ignored = path.ancestors().filter(|folder| observed.ignored.contains(*folder) && !too_wide(folder)).last();
         let has_contents = || touched.range::<&Path, _>(path..).nth(1).is_some_and(|(next, _)| next.starts_with(path));
@@ -132,10 +151,9 @@ fn writes<'a>(
             let is_link = |effect: &Effect<'_>| !matches!(effect.after, Entry::File | Entry::Folder | Entry::Absent);
             effects.values().any(|effect| effect.path.parent() == Some(path) && is_link(effect))
         };
-        let beside_a_change =
-            |folder: &Path| effects.values().any(|effect| effect.path.parent() == Some(folder) && !effect.is_folder());
         match (ignored, effects.get(path)) {
-            (Some(folder), _) => _ = wanted.insert(folder, true),
+            (Some(folder), _) if folder != path => _ = wanted.insert(folder, true),
+            (Some(_), Some(effect)) => _ = wanted.insert(path, effect.is_folder()),
             // The files in a new folder bring it along.
             (None, Some(effect))
                 if effect.is_folder()
@@ -145,19 +163,19 @@ fn writes<'a>(
                     && has_contents() => {}
             (None, Some(effect)) => _ = wanted.insert(path, effect.is_folder()),
             // A name that came and went is provisional beside a changed file. Elsewhere it may differ next time.
-            (None, None) if observed.was_temporary(path) => {
+            (_, None) if created.contains(path) => {
                 let top = path
                     .ancestors()
                     .take_while(|above| touched.contains_key(above) && !effects.contains_key(above))
                     .last()
                     .unwrap_or(path);
-                match top.parent().filter(|folder| !beside_a_change(folder)) {
-                    Some(folder) if too_wide(folder) => _ = wanted.insert(top, false),
+                match top.parent().filter(|folder| !with_changes.contains(folder)) {
+                    Some(folder) if too_wide(folder) => _ = wanted.insert(top, top != path || is_folder),
                     Some(folder) => _ = wanted.insert(folder, true),
                     None => {}
                 }
             }
-            (None, None) => _ = wanted.insert(path, is_folder),
+            (_, None) => _ = wanted.insert(path, is_folder),
         }
     }
     let mut entries = gathered(wanted, too_wide);
@@ -165,8 +183,11 @@ fn writes<'a>(
         path.starts_with(workspace)
             && effects.get(path).is_some_and(|effect| effect.after == Entry::Absent || effect.after == Entry::File)
     };
+    // A step says whether its file is there at the start, and that is not known of a cache.
     let mut steps: BTreeSet<&Path> = entries
-        .extract_if(.., |path, is_folder| is_step(path) && (!*is_folder || effects[path].after == Entry::Absent))
+        .extract_if(.., |path, is_folder| {
+            is_step(path) && !observed.ignored.contains(*path) && (!*is_folder || effects[path].after == Entry::Absent)
+        })
         .map(|(path, _)| path)
         .collect();
     // No folder covers a protected path.
@@ -174,16 +195,43 @@ fn writes<'a>(
         |path: &Path| files.protects(path, files.scratch.contains(path), effects[path].after == Entry::Absent);
     let written = observed.breaches.iter().filter(|breach| !breach.operation.only_reads() && breach.fix.is_some());
     steps.extend(written.map(|breach| Path::new(&breach.target)).filter(|path| is_step(path) && is_protected(path)));
+    // Protected names came and went in a folder that a profile grants.
+    entries.retain(|path, _| !files.granted.contains(path));
     (steps.into_iter().map(|path| (path, effects[path].action())).collect(), entries)
 }
 
-impl Observed<'_> {
-    fn was_temporary(&self, path: &Path) -> bool {
-        let creates = |breach: &&Breach| {
+impl<'a> Observed<'a> {
+    /// The names that the command made, whether or not they stayed.
+    fn created(&self) -> HashSet<&'a Path> {
+        let creates = |breach: &&&Breach| {
             matches!(breach.fix, Some(Grant::FileStep { action: Action::Create, .. }))
                 || breach.operation == Operation::Create
         };
-        self.breaches.iter().filter(|breach| Path::new(&breach.target) == path).any(creates)
+        self.breaches.iter().filter(creates).map(|breach| Path::new(&breach.target)).collect()
+    }
+}
+
+/// Finds the new names that will be others next time.
+struct NewNames<'a> {
+    places: &'a Places,
+    created: HashSet<&'a Path>,
+    command: &'a str,
+}
+
+impl<'a> NewNames<'a> {
+    fn new(observed: &Observed<'a>, command: &'a str) -> Self {
+        Self { places: &observed.files.places, created: observed.created(), command }
+    }
+
+    /// The entry for the highest such name in the path, if it has one.
+    fn glob_for(&self, path: &Path, is_folder: bool) -> Option<String> {
+        let new = path.ancestors().filter(|above| self.created.contains(above));
+        new.filter_map(|above| {
+            let name = above.file_name()?.to_str().filter(|name| !self.command.contains(name))?;
+            let entry = glob_in(self.places, above.parent()?, &names::glob_for(name, self.command)?);
+            Some(entry + if is_folder || above != path { "/" } else { "" })
+        })
+        .last()
     }
 }
 

@@ -36,6 +36,12 @@ impl HostName {
         &self.0
     }
 
+    /// `HOST` for `_http._tcp.HOST`.
+    pub fn without_service(&self) -> Option<HostName> {
+        let labels: Vec<&str> = self.0.split('.').skip_while(|label| label.starts_with('_')).collect();
+        Self::parse(&labels.join(".")).ok().filter(|host| host != self)
+    }
+
     /// What stands before `.domain`, if this name is below it.
     pub fn below(&self, domain: &HostName) -> Option<&str> {
         self.0.strip_suffix(&domain.0)?.strip_suffix('.')

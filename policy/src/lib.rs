@@ -17,6 +17,7 @@ pub mod draft;
 pub mod error;
 pub mod files;
 pub mod git;
+pub mod hint;
 pub mod host;
 pub mod network;
 pub mod pathset;

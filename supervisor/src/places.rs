@@ -26,6 +26,11 @@ pub fn of_ceiling(project: &Project, config: &Config) -> Places {
 
 /// Finds where a plan's paths really lead. A link in the workspace may not lead a grant out of it.
 pub fn of_plan(project: &Project, plan: &Plan) -> Result<Places> {
+    let places = without_asking_git(project, plan)?;
+    crate::masking::require_untracked(project, &scopes_of(plan), &places).and(Ok(places))
+}
+
+pub fn without_asking_git(project: &Project, plan: &Plan) -> Result<Places> {
     let mut places = Places { workspace: project.root.clone(), home: project.home.clone(), ..Places::default() };
     let scopes = scopes_of(plan);
     let through_link = |what: String, real: &Path, advice: &str| {
@@ -54,7 +59,6 @@ pub fn of_plan(project: &Project, plan: &Plan) -> Result<Places> {
             ));
         }
     }
-    crate::masking::require_untracked(project, &scopes, &places)?;
     plan.steps.iter().try_for_each(|step| working_folder(project, step).map(drop))?;
     Ok(places)
 }

@@ -59,10 +59,13 @@ impl Settings {
         let scopes = scopes_of(plan).into_iter();
         let named: std::collections::BTreeSet<&String> = scopes.flat_map(|scope| entries(&scope.profiles)).collect();
         named.into_iter().try_for_each(|name| self.catalog.get(name).map(drop))?;
-        let places = places::of_plan(project, plan)?;
-        let mut checks = admission::step_scopes(plan, &places);
-        checks.extend(admission::ceiling(plan, &places, &self.config, &places::of_ceiling(project, &self.config)));
-        Ok(checks)
+        Ok(self.bounds(project, plan, &places::of_plan(project, plan)?))
+    }
+
+    pub fn bounds(&self, project: &Project, plan: &Plan, places: &policy::widening::Places) -> Vec<Check> {
+        let mut checks = admission::step_scopes(plan, places);
+        checks.extend(admission::ceiling(plan, places, &self.config, &places::of_ceiling(project, &self.config)));
+        checks
     }
 }
 

@@ -30,7 +30,7 @@ impl Disposable {
         self.late_protection.iter().map(|late| late.paths()).any(|set| set.contains(path) || set.has_base_below(path))
     }
 
-    pub(super) fn covers(&self, path: &Path, is_folder: bool) -> bool {
+    pub fn covers(&self, path: &Path, is_folder: bool) -> bool {
         match &self.base {
             Some(base) => (self.listed.contains(path) || base.ignores(path, is_folder)) && !base.tracks(path),
             None => self.listed.contains(path),

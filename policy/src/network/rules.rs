@@ -78,13 +78,9 @@ impl NetworkRules {
 
     /// Why a name that is not granted fails with a note. Such a name is answered here, so it carries nothing out.
     fn harmless_rule(&self, name: &HostName) -> Option<Rule> {
-        let service_of = || {
-            let labels: Vec<&str> = name.as_str().split('.').skip_while(|label| label.starts_with('_')).collect();
-            HostName::parse(&labels.join(".")).ok().filter(|host| host != name)
-        };
         let is_reserved = name.as_str().rsplit('.').next() == Some("invalid");
         self.unreachable_rule(name).or(is_reserved.then_some(Rule::ReservedName)).or_else(|| {
-            let host = service_of()?;
+            let host = name.without_service()?;
             if self.lists_name(&host) { Some(Rule::ServiceLabel) } else { self.unreachable_rule(&host) }
         })
     }

@@ -7,6 +7,7 @@ mod diff;
 mod folders;
 mod gate;
 mod git;
+mod hints;
 mod host;
 mod network;
 mod pattern;

@@ -35,8 +35,11 @@ pub fn learn(project: &Project, arguments: Learn) -> Result<i32> {
         .learn(Scope { env: given(arguments.env), ..Scope::default() }, &arguments.command);
     dup2_stdout(&original).at("restore", stream)?;
     let (report, draft) = learned?;
-    if !arguments.keep && !report.changes.is_empty() {
+    // The report lists no change to git's own folder or to a cache.
+    if !arguments.keep {
         History::of(project).undo(&report.run_id, true)?;
+    }
+    if !arguments.keep && !report.changes.is_empty() {
         say("the command's changes were put back, so that the draft can make them; --keep leaves them");
     }
     draft.flagged.iter().for_each(|line| say(&format!("flagged, and not granted: the command {line}")));

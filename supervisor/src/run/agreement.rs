@@ -92,6 +92,7 @@ impl Agreement {
     pub fn prepare(&mut self, scope: &Scope, recorder: &Recorder) -> Result<Arc<Rules>> {
         self.made_folders.make(&self.grants, scope, &mut recorder.undo())?;
         home::link_granted(scope, self.grants.places(), &self.grants.locations.private.home())?;
+        self.vetter.share(recorder.shared_temporary_names());
         let mut rules = self.grants.rules(scope)?;
         if !self.git_home.served().is_empty() {
             Arc::make_mut(&mut rules).sanitized_files.extend(self.git_home.served().clone());
@@ -107,11 +108,15 @@ impl Agreement {
         Ok(())
     }
 
-    /// For `learn`.
+    /// For `learn`. The toolchains' cache starts empty, so that the draft has the hosts that fill it.
     pub fn use_every_profile(&mut self) -> Result<()> {
         let names = self.grants.catalog.names().filter(|name| *name != "base").map(str::to_owned);
         self.document.plan.scope.profiles = Some(names.collect());
+        let locations = &mut self.grants.locations;
+        locations.machine.places.insert("cache", locations.private.root.join("cache"));
         self.adopt(None)?;
+        self.note_baseline()?;
+        self.vetter.note_settings();
         self.populate_private_folders()
     }
 

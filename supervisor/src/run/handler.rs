@@ -2,6 +2,7 @@
 
 use super::agreement::Agreement;
 use super::decisions::Decider;
+use super::hints::Adviser;
 use super::learn::Observations;
 use super::recorder::Recorder;
 use super::{requests, violation};
@@ -51,7 +52,7 @@ impl AttemptHandler for StepHandler<'_> {
     fn attempt(&mut self, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling {
         let attempt = || Attempt::new(self.step, caller.clone(), denial.clone().into(), Timestamp::now());
         match self.on_attempt {
-            OnAttempt::Learn(seen) => seen.allow(denial.into()),
+            OnAttempt::Learn(seen) => seen.allow(&self.agreement.grants, &caller, denial),
             OnAttempt::KeepGoing { recorded } => {
                 if recorded.len() < MOST_ATTEMPTS && recorded.insert(attempt().to_string()) {
                     violation::record(self.step, caller, denial, self.agreement, self.recorder);
@@ -94,18 +95,20 @@ impl StepHandler<'_> {
     }
 
     fn ask(&mut self, attempt: Attempt, caller: Caller, denial: Denial, control: &mut StepControl<'_>) -> Ruling {
+        let (grants, obstacle) =
+            Adviser { step: self.step, agreement: self.agreement, recorder: self.recorder }.offer(&caller, &denial);
         let mut decider = self.decider();
         let mut details = vec![
             format!("by:   {}", decider.for_prompt(format!("{} ({})", caller.program, caller.command_line))),
             format!("rule: {}", denial.rule),
         ];
+        details.extend(obstacle.map(|obstacle| format!("note: {obstacle}")));
         // The broker can open a file for a step, but only the wall can let it execute one.
-        if denial.operation == Operation::Execute && denial.fix.is_some() {
+        if denial.operation == Operation::Execute && !grants.is_empty() {
             details.push("note: an amendment lets it run from the next step on; this step cannot".to_owned());
         }
         let stop = "stop the run, and put the files back";
-        let Ok(decided) = decider.offer_grants(&attempt.to_string(), &details, denial.fix.as_slice(), stop, control)
-        else {
+        let Ok(decided) = decider.offer_grants(&attempt.to_string(), &details, &grants, stop, control) else {
             return self.stop(caller, denial);
         };
         if decided.choice == Choice::Stop {

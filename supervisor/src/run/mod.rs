@@ -5,7 +5,8 @@
 //! 1. `runner` is the way in, and `admission` settles whether a run may start.
 //! 2. `active` holds a started run's three parts: the `agreement` (the plan and its `grants`), the `recorder`
 //!    (journal and undo log) and the `executor` of its steps.
-//! 3. During a step, the `handler` takes each attempt and message; `decisions` puts a choice to the person.
+//! 3. During a step, the `handler` takes each attempt and message; `decisions` puts a choice to the person, and
+//!    `hints` finds the change that a stop calls for.
 //! 4. After a step, `effects` judges what it left behind.
 //! 5. After the last one, `conclusion` removes the `by_products`, and has `content`, `inspection` and `departures`
 //!    look at the whole change.
@@ -28,6 +29,7 @@ mod file_step;
 mod git_home;
 mod grants;
 mod handler;
+mod hints;
 mod inspection;
 mod learn;
 mod options;
@@ -39,6 +41,7 @@ mod recorder;
 mod requests;
 mod runner;
 mod salvage;
+mod secrets;
 mod uncommitted;
 mod vetting;
 mod violation;

@@ -2,11 +2,12 @@
 
 use super::agreement::Agreement;
 use super::decisions::{Decider, STOP_AND_KEEP_FILES, ask};
-use super::violation::how_to_grant;
+use super::hints::Adviser;
 use crate::terminal::NoAnswer;
 use crate::terminal::attached::StepControl;
 use crate::user::person;
 use policy::attempt::Grant;
+use policy::hint::Amendment;
 use policy::plan::Answer;
 use policy::report::{Choice, Event, Question};
 use policy::widening::Bound;
@@ -107,9 +108,10 @@ pub fn request(
             }),
         },
         Choice::Keep => {
-            let changes: Vec<String> =
-                grants.iter().map(|grant| how_to_grant(grant, decider.agreement.file.as_ref())).collect();
-            let action = format!("{}; then: planlock resume {}", changes.join("; "), decider.recorder.folder.id);
+            let changes: Vec<Amendment> = grants.iter().cloned().map(Amendment::Grant).collect();
+            let changes = Adviser { step: decider.step, agreement: decider.agreement, recorder: decider.recorder }
+                .in_words(&changes);
+            let action = format!("{changes}; then: planlock resume {}", decider.recorder.folder.id);
             decider
                 .recorder
                 .record(Event::Blocked { reason: format!("{about}, and cannot go on without it: {reason}"), action });

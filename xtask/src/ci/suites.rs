@@ -10,6 +10,8 @@ const KERNEL_SENSITIVE: [&str; 9] =
 /// The modules of `getting_past` that test what planlock makes of git's state.
 const ABOUT_GIT: [&str; 2] = ["left_for_git::", "scratch::"];
 const SHORT_RACE: &str = "10000";
+/// Hints do not depend on the kernel, so only the first pass follows them.
+const HINTS: &str = "PLANLOCK_TEST_HINTS";
 
 /// Suites that take seconds, and download nothing.
 const QUICK: [&str; 8] =
@@ -27,13 +29,13 @@ pub fn every_suite() -> Command {
 pub fn kernel_sensitive() -> Command {
     let mut tests = named(KERNEL_SENSITIVE);
     tests.arg("--").args(ABOUT_GIT.iter().flat_map(|module| ["--skip", module]));
-    tests.env("PLANLOCK_TEST_RACE_CALLS", SHORT_RACE);
+    tests.env("PLANLOCK_TEST_RACE_CALLS", SHORT_RACE).env(HINTS, "off");
     tests
 }
 
 pub fn attempts_with_no_fast_path() -> Command {
     let mut tests = named(["attempts"]);
-    tests.env("PLANLOCK_DISABLE", "all");
+    tests.env("PLANLOCK_DISABLE", "all").env(HINTS, "off");
     tests
 }
 

@@ -95,7 +95,12 @@ impl Permits {
         {
             return self.enforcer.enforce_quietly(call, note).and(Err(errno));
         }
+        let was_stopped = matches!(verdict, Verdict::Stop(_));
         let (writable, path) = (self.enforcer.enforce_or(call, verdict, Writable::Granted)?, change.path);
+        // A person may have granted the file that this name only stages, which makes the name provisional.
+        if was_stopped {
+            drop(self.judge(&self.enforcer.rules().files, change));
+        }
         tracing::debug!(operation = %change.operation, target = %path.display(), ?writable, "allowed");
         match writable {
             Writable::Scratch => self.note_scratch(path),

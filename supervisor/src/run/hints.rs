@@ -1,0 +1,218 @@
+//! Gathers the facts for a stop's hint, tries the hint against the ceiling, and puts it into words.
+
+use super::agreement::Agreement;
+use super::grants::Grants;
+use super::recorder::Recorder;
+use super::secrets;
+use crate::masking::may_be_tracked;
+use crate::places;
+use crate::user::quoted;
+use policy::attempt::{Caller, Grant, Operation};
+use policy::files::{Entry, FileRules};
+use policy::hint::{self, Amendment, Facts, Hint, Obstacle};
+use policy::pattern::Pattern;
+use policy::plan::{Action, Document};
+use policy::scope::Scope;
+use policy::secret::is_known_secret;
+use policy::verdict::{Denial, Target};
+use std::path::{Path, PathBuf};
+
+const MOST_SIBLINGS: usize = 100_000;
+
+pub struct Adviser<'a> {
+    pub step: &'a str,
+    pub agreement: &'a Agreement,
+    pub recorder: &'a Recorder,
+}
+
+/// Why an amended plan would not be admitted.
+enum Bar {
+    Invalid,
+    Ceiling,
+}
+
+impl Adviser<'_> {
+    /// What a prompt offers, under which the running step could go on. A person may know better than a word in a name.
+    pub fn offer(&self, caller: &Caller, denial: &Denial) -> (Vec<Grant>, Option<Obstacle>) {
+        let hint = self.hint(caller, denial);
+        let is_doubtful =
+            matches!(&denial.target, Target::Path(path) if !is_known_secret(path) && !secrets::is_in(path));
+        match (&hint.amendments[..], hint.obstacle) {
+            ([Amendment::Grant(grant)], None | Some(Obstacle::Protected)) => (vec![grant.clone()], None),
+            (_, Some(Obstacle::Secret)) if is_doubtful => (denial.fix.iter().cloned().collect(), hint.obstacle),
+            (_, obstacle) => (Vec::new(), obstacle.filter(|_| denial.fix.is_some())),
+        }
+    }
+
+    fn hint(&self, caller: &Caller, denial: &Denial) -> Hint {
+        let agreement = self.agreement;
+        let Ok(rules) = agreement.rules_of(self.step) else { return Hint::default() };
+        let path = if let Target::Path(path) = &denial.target { path.as_path() } else { "".as_ref() };
+        let (entry, may_grant) = (entry_at(path), denial.fix.is_some() && !path.starts_with(&agreement.workdir().root));
+        let is_link = denial.operation == Operation::Link || matches!(entry, Entry::Link | Entry::Special);
+        let folder = if is_link { path.parent() } else { Some(path).filter(|_| entry == Entry::Folder) };
+        let step = agreement.plan().steps.iter().find(|step| step.id == self.step);
+        let facts = Facts {
+            scope: &agreement.scope_of(self.step),
+            files: &rules.files,
+            command_line: &caller.command_line,
+            command: step.map_or("", |step| &step.target),
+            entry,
+            siblings: path.parent().filter(|_| entry == Entry::Absent).map(files_in).unwrap_or_default(),
+            holds_secret: may_grant && entry == Entry::File && secrets::is_in(path),
+            secrets_inside: folder.filter(|_| may_grant).map(secrets::inside).unwrap_or_default(),
+            agent: std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from).filter(|it| it.is_absolute() && it.exists()),
+            private: &agreement.grants.locations.private.root,
+            is_protected: &|path| is_protected(&rules.files, path),
+        };
+        let mut hint = hint::advise(denial, &facts);
+        for amendment in &mut hint.amendments {
+            self.leave_checkout(amendment);
+            self.count_from_start(amendment);
+        }
+        hint
+    }
+
+    /// What the report gives as the fix, and the lines under "next", for a run that has been stopped.
+    pub fn advice(&self, caller: &Caller, denial: &Denial) -> (Option<Grant>, Vec<String>) {
+        let mut hint = self.hint(caller, denial);
+        let scope = self.agreement.scope_of(self.step);
+        // A profile serves a settings file without its secrets.
+        let profile = profile_for(&self.agreement.grants, &scope, caller, denial).map(Grant::Profile);
+        let mut wider = profile.into_iter().chain(self.work_tree_for(caller, denial)).map(Amendment::Grant);
+        if let Some(wider) = wider.find(|it| self.admits(std::slice::from_ref(it)).is_ok()) {
+            hint = Hint { amendments: vec![wider], ..Hint::default() };
+        }
+        let (is_wrapped, admitted) = (self.agreement.file.is_none(), self.admits(&hint.amendments));
+        let how = || self.in_words(&hint.amendments);
+        let first = match (hint.obstacle, &admitted) {
+            (obstacle, _) if hint.amendments.is_empty() => format!("; {}", obstacle.unwrap_or(Obstacle::Forbidden)),
+            (_, Err(Bar::Invalid)) => format!("; {}", Obstacle::Forbidden),
+            (_, Err(Bar::Ceiling)) => {
+                let wanted: Vec<String> = hint.amendments.iter().map(ToString::to_string).collect();
+                let wanted = wanted.join(" and ").replace("add ", "");
+                format!("; the ceiling in planlock.toml forbids adding {wanted}, until a commit raises it")
+            }
+            (Some(Obstacle::Protected), _) if is_wrapped => {
+                format!(", or run it from a plan and {}", hint.amendments[0])
+            }
+            (None | Some(Obstacle::Protected), _) => format!(", or {}", how()),
+            (Some(obstacle), _) => format!("; {obstacle}: {}", how()),
+        };
+        let mut lines = vec![format!("remove this from the step{first}")];
+        if let Some(other) = hint.alternatives.iter().find(|it| self.admits(std::slice::from_ref(it)).is_ok()) {
+            let effect = match other {
+                Amendment::Unreachable(_) => "to have the look-up fail and the run go on",
+                Amendment::NoteReads => "to have such reads refused and the run go on",
+                _ => "to have it read as empty",
+            };
+            lines.push(format!("{effect}, {}", self.in_words(std::slice::from_ref(other))));
+        }
+        (hint.grant().cloned().filter(|_| !matches!(admitted, Err(Bar::Invalid))), lines)
+    }
+
+    pub fn in_words(&self, amendments: &[Amendment]) -> String {
+        let Some(file) = &self.agreement.file else {
+            let flags = amendments.iter().map(|amendment| match (amendment, amendment.flag()) {
+                (Amendment::MaskInstead(entry), (flag, value)) => {
+                    format!("{flag} {} in place of --hide {}", quoted(&value), quoted(entry))
+                }
+                (_, (flag, value)) => format!("{flag} {}", quoted(&value)),
+            });
+            return format!("run it again with {}", Vec::from_iter(flags).join(" "));
+        };
+        let own =
+            self.agreement.plan().steps.iter().find(|step| step.id == self.step).and_then(|it| it.scope.as_deref());
+        let changes = amendments.iter().map(|amendment| match own.is_some_and(|own| amendment.is_overridden_by(own)) {
+            true => format!("{amendment}, in the plan and in step {},", self.step),
+            false => amendment.to_string(),
+        });
+        format!("{} and approve it with: {}", Vec::from_iter(changes).join(" and "), file.amend_command())
+    }
+
+    fn admits(&self, amendments: &[Amendment]) -> Result<(), Bar> {
+        let mut plan = self.agreement.plan().clone();
+        amendments.iter().for_each(|amendment| amendment.apply(&mut plan, self.step));
+        Document::from_plan(&plan).map_err(|_| Bar::Invalid)?;
+        let project = self.agreement.project();
+        let places = places::without_asking_git(project, &plan).map_err(|_| Bar::Invalid)?;
+        let masks_tracked = |amendment: &Amendment| matches!(amendment, Amendment::Mask(entry) | Amendment::MaskInstead(entry) if may_be_tracked(project, entry, &places));
+        if amendments.iter().any(masks_tracked) {
+            return Err(Bar::Invalid);
+        }
+        let checks = self.agreement.settings.bounds(project, &plan, &places);
+        if checks.iter().any(|check| check.has_failed()) { Err(Bar::Ceiling) } else { Ok(()) }
+    }
+
+    /// A checkout changes any number of files, protected ones among them, and removes each before it writes it.
+    fn work_tree_for(&self, caller: &Caller, denial: &Denial) -> Option<Grant> {
+        let (Target::Path(path), rules) = (&denial.target, self.agreement.rules_of(self.step).ok()?) else {
+            return None;
+        };
+        let (files, root) = (&rules.files, &self.agreement.workdir().root);
+        let is_in_tree = path.starts_with(root) && !files.by_name.is_in_git_folder(root, path);
+        let is_wanting = denial.fix.is_some() && !denial.operation.only_reads() && !files.granted.contains(path);
+        (is_in_tree && is_wanting && hint::checks_out(caller)).then(|| Grant::Write("./".to_owned()))
+    }
+
+    /// A file step says what became of a file since the run began, and the step may have removed it meanwhile.
+    fn count_from_start(&self, amendment: &mut Amendment) {
+        if let Amendment::Grant(Grant::FileStep { action: action @ Action::Create, target }) = amendment
+            && self.recorder.undo().before.old_content(&self.agreement.workdir().root.join(&*target)).is_some()
+        {
+            *action = Action::Update;
+        }
+    }
+
+    /// A preview's checkout has another path each time, so what lies there beside the workspace is spelt from the workspace.
+    fn leave_checkout(&self, amendment: &mut Amendment) {
+        let workdir = self.agreement.workdir();
+        let Amendment::Grant(Grant::Read(entry) | Grant::Write(entry)) = amendment else { return };
+        let top = Pattern::escape(&workdir.top().join("").to_string_lossy());
+        if let Some(rest) = entry.strip_prefix(&top).filter(|_| self.agreement.grants.locations.original.is_some()) {
+            *entry = "../".repeat(workdir.root.iter().count() - workdir.top().iter().count()) + rest;
+        }
+    }
+}
+
+/// Rules under which nothing is writable find out late what is protected.
+fn is_protected(files: &FileRules, path: &Path) -> bool {
+    files.is_protected(path, false) || files.disposable.late_protection.iter().any(|late| late.paths().contains(path))
+}
+
+fn entry_at(path: &Path) -> Entry {
+    match path.symlink_metadata().map(|about| about.file_type()) {
+        Err(_) => Entry::Absent,
+        Ok(kind) if kind.is_file() => Entry::File,
+        Ok(kind) if kind.is_dir() => Entry::Folder,
+        Ok(kind) if kind.is_symlink() => Entry::Link,
+        // A device is written as a file is.
+        Ok(_) if path.starts_with("/dev") => Entry::File,
+        Ok(_) => Entry::Special,
+    }
+}
+
+fn files_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten().take(MOST_SIBLINGS);
+    let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+    files.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+/// A toolchain needs many paths, so its profile is a smaller change than each of them in turn.
+fn profile_for(grants: &Grants, scope: &Scope, caller: &Caller, denial: &Denial) -> Option<String> {
+    let (Target::Path(target), active) = (&denial.target, grants.profiles_of(scope).ok()?) else { return None };
+    denial.fix.as_ref().filter(|_| !denial.rule.is_protection())?;
+    let name = target.to_string_lossy();
+    let programs = [caller.program.as_str(), &name].into_iter().chain(caller.command_line.split(' ').take(2));
+    let programs: Vec<&str> = programs.filter_map(|path| path.rsplit('/').next()).collect();
+    let unused = grants.catalog.names().filter(|name| !active.iter().any(|profile| profile.name == *name));
+    unused.filter_map(|name| grants.catalog.get(name).ok()).find_map(|profile| {
+        let readable = profile.read.iter().filter(|_| denial.operation.only_reads()).flat_map(|entry| &entry.paths);
+        let settings = profile.config.iter().flat_map(|config| &config.from);
+        let others = profile.write.iter().flat_map(|entry| &entry.paths).chain(settings);
+        let entries: Vec<String> = readable.chain(others).cloned().collect();
+        let helps = programs.iter().any(|program| profile.is_for(program))
+            && grants.locations.patterns(&entries).any(|pattern| pattern.matches(target));
+        helps.then_some(profile.name)
+    })
+}
