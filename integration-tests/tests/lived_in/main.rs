@@ -4,6 +4,7 @@
 extern crate integration_tests;
 
 mod auto;
+mod habits;
 mod monorepos;
 mod programs;
 mod runtimes;

@@ -1,0 +1,39 @@
+//! What scripts and tools do in passing, which needs no flag.
+
+use super::project;
+use integration_tests::{User, as_each_user, has_programs, rule};
+
+#[test]
+fn a_scratch_name_in_the_workspace_is_served_and_never_stays() {
+    as_each_user(|user| {
+        let fixture = project(user, &[("data.json", "old"), ("tmp.kept", "tracked")]);
+        let script = "echo new > tmp.json && mv tmp.json data.json && touch $(mktemp -dp .)/file .toolcache";
+        fixture.wrap(&["--write", "data.json"], script).expect(0).says("by-products were removed").says(".toolcache");
+        fixture.bare("git status --porcelain && git checkout -q .").prints(" M data.json");
+
+        fixture.wrap(&[], "echo new > tmp.json && mv tmp.json data.json").stopped(
+            "rename",
+            "data.json",
+            rule::WRITE_SCOPE,
+        );
+        fixture.wrap(&[], "echo > tmp.kept").stopped("write", "tmp.kept", rule::WRITE_SCOPE);
+        fixture.wrap(&[], "echo > template.json").stopped("create", "template.json", rule::WRITE_SCOPE);
+    });
+}
+
+#[test]
+fn the_list_of_installed_packages_is_readable() {
+    if has_programs(&["dpkg-query"]) {
+        as_each_user(|user| {
+            _ = project(user, &[]).wrap(&[], "dpkg-query -Wf '${Package}' dash").expect(0).prints("dash")
+        });
+    }
+}
+
+#[test]
+fn a_step_has_a_tmux_of_its_own() {
+    if has_programs(&["tmux"]) {
+        let script = "SHELL=/bin/sh tmux -L $PPID new -ds job cat && tmux -L $PPID ls -F '#S' && tmux -L $PPID kill-session -t job";
+        project(User::Unprivileged, &[]).wrap(&[], script).expect(0).prints("job");
+    }
+}
