@@ -55,6 +55,8 @@ pub struct Command {
     pub from: String,
     /// Its status with no sandbox.
     pub status: i32,
+    /// Why planlock is meant to give another result. It counts as a difference, and does not fail the task.
+    pub differs: Option<String>,
 }
 
 pub fn table() -> Result<Table> {
@@ -62,6 +64,11 @@ pub fn table() -> Result<Table> {
 }
 
 impl Group {
+    /// Keeps the commands that have this text in them.
+    pub fn keep_matching(&mut self, text: &str) {
+        self.commands.retain(|(Entry::Line(run) | Entry::Detailed(Command { run, .. }))| run.contains(text));
+    }
+
     pub fn commands(&self) -> impl Iterator<Item = Command> {
         self.commands.iter().map(|entry| {
             let command = match entry {

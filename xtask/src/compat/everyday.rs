@@ -27,6 +27,7 @@ pub(super) fn compare(table: &Table, site: &Site) -> Result<Tally> {
         for command in group.commands() {
             let name = format!("[{}] {}", command.flags.trim(), command.run);
             tally.count(&name, difference(&user, &pristine, &command, &site.planlock));
+            tally.meant.extend(command.differs.map(|_| name));
         }
         let (compared, differing) = (tally.compared - before.0, tally.differing.len() - before.1);
         println!("| {} | {} | `{}` | {compared} | {} |", group.batch, group.kind, group.flags, compared - differing);

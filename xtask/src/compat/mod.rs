@@ -2,7 +2,6 @@
 
 mod checkout;
 mod command;
-
 mod everyday;
 mod project;
 mod results;
@@ -16,25 +15,32 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+const SECTIONS: [&str; 2] = ["projects", "commands"];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only the subset that CI runs
     #[arg(long)]
     quick: bool,
-    /// Only this batch; the last one was written after the profiles
+    /// Only this batch; each was written after planlock had been tuned on those before it
     #[arg(long, value_name = "N")]
     batch: Option<u8>,
+    /// Only the commands that have this text in them, and no project
+    #[arg(long, value_name = "TEXT")]
+    matching: Option<String>,
     /// Keep downloads and logs here; not inside a project, whose settings the tools would find
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
-    /// Only these projects, toolchains or kinds of command; or `projects`, or `commands`
+    /// Only `projects` or `commands`, and only these projects, toolchains or kinds of command
     only: Vec<String>,
 }
 
 impl Arguments {
-    fn selects(&self, batch: u8, names: [&str; 3]) -> bool {
+    fn selects(&self, batch: u8, section: &str, names: &[&str]) -> bool {
+        let mut named = self.only.iter().filter(|name| !SECTIONS.contains(&name.as_str())).peekable();
         self.batch.is_none_or(|wanted| wanted == batch)
-            && (self.only.is_empty() || self.only.iter().any(|name| names.contains(&name.as_str())))
+            && self.only.iter().all(|name| !SECTIONS.contains(&name.as_str()) || name == section)
+            && (named.peek().is_none() || named.any(|name| names.contains(&name.as_str())))
     }
 }
 
@@ -45,9 +51,15 @@ struct Tally {
     differing: Vec<String>,
     /// Those that could not be prepared or do not work bare, which says nothing of planlock.
     broken: Vec<String>,
+    /// Those that are meant to differ.
+    meant: Vec<String>,
 }
 
 impl Tally {
+    fn failures(self) -> impl Iterator<Item = String> {
+        self.differing.into_iter().filter(move |name| !self.meant.contains(name)).chain(self.broken)
+    }
+
     /// `outcome` holds the difference, if there is one.
     fn count(&mut self, name: &str, outcome: Result<Option<String>>) {
         self.compared += usize::from(outcome.is_ok());
@@ -73,10 +85,15 @@ pub fn run(arguments: &Arguments) -> Result {
     let mut projects = project::all()?;
     projects.retain(|project| {
         let toolchain = project.toolchain.split('-').next().unwrap_or_default();
-        (project.quick || !arguments.quick) && arguments.selects(project.batch, [&project.name, toolchain, "projects"])
+        (project.quick || !arguments.quick) && arguments.selects(project.batch, "projects", &[&project.name, toolchain])
     });
     let mut table = command::table()?;
-    table.groups.retain(|group| !arguments.quick && arguments.selects(group.batch, [&group.kind, "commands", ""]));
+    table.groups.retain(|group| !arguments.quick && arguments.selects(group.batch, "commands", &[&group.kind]));
+    if let Some(text) = &arguments.matching {
+        projects.clear();
+        table.groups.iter_mut().for_each(|group| group.keep_matching(text));
+        table.groups.retain(|group| group.commands().next().is_some());
+    }
     if projects.is_empty() && table.groups.is_empty() {
         return Err("nothing has that name; see projects.toml and commands.toml in xtask/src/compat".into());
     }
@@ -84,7 +101,7 @@ pub fn run(arguments: &Arguments) -> Result {
     for (what, Tally { compared, differing, .. }) in tallies.iter().filter(|(_, tally)| tally.compared > 0) {
         println!("{} of {compared} {what} gave the same result", compared - differing.len());
     }
-    let failed: Vec<String> = tallies.into_iter().flat_map(|(_, it)| [it.differing, it.broken]).flatten().collect();
+    let failed: Vec<String> = tallies.into_iter().flat_map(|(_, tally)| tally.failures()).collect();
     if failed.is_empty() { Ok(()) } else { Err(format!("not shown to be the same:\n{}", failed.join("\n")).into()) }
 }
 

@@ -10,8 +10,13 @@ use std::process::{Command, Output, Stdio};
 const HOME: &str = "/mnt/dev";
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const ENTER: &str = "mount --bind \"$1\" /mnt; cd /mnt/dev/project/\"$2\"; shift 2; exec \"$@\"";
-const ISOLATE: &str =
-    "mount -t tmpfs none /tmp; mount -t tmpfs none /var/tmp; ip link set lo up; timeout -k 5 180 \"$@\"";
+/// What root's bare command leaves in a system folder, such as a font cache, must not be there for the other side.
+const ISOLATE: &str = "mount -t tmpfs none /tmp
+    for top in /etc /usr /var; do
+      mkdir /tmp$top /tmp$top.work; mount -t overlay none -o lowerdir=$top,upperdir=/tmp$top,workdir=/tmp$top.work $top
+    done
+    for folder in /tmp /var/tmp /dev/shm; do mount -t tmpfs none $folder; done
+    ip link set lo up; timeout -k 5 180 \"$@\"";
 const AS_NOBODY: [&str; 6] = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"];
 
 pub struct User {
