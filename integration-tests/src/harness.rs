@@ -29,6 +29,12 @@ thread_local! {
 }
 
 pub fn main() -> ExitCode {
+    // planlock warns of a descriptor that it drops, so none that the test runner leaks may reach it.
+    // SAFETY: the call only sets flags.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC)
+    };
     let mut trials: Vec<Trial> = inventory::iter::<Test>.into_iter().map(trial).collect();
     assert!(!trials.is_empty(), "no test is registered; the suite needs `#[macro_use] extern crate integration_tests`");
     trials.sort_by(|one, other| one.name().cmp(other.name()));

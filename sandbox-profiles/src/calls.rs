@@ -123,7 +123,7 @@ pub const TABLE: &[Group] = &[
         "a few arguments inject input, aim signals, hide the caller or answer for the witness",
         "ioctl fcntl prctl seccomp",
     ),
-    group(Decision::Witness, "dash's SIGCHLD handler would interrupt calls that wait for the witness", "rt_sigaction"),
+    group(Decision::Witness, "a handler could interrupt calls that wait for the witness", "rt_sigaction"),
     group(
         Decision::Witness,
         "System V objects are shared by every process of a user",

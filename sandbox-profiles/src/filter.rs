@@ -26,6 +26,15 @@ pub const NAMESPACE_FLAGS: u32 = (libc::CLONE_NEWNS
 pub const WRITING_FLAGS: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 pub const F_SETOWN_EX: u32 = 15;
 
+/// Setting a handler for these is not watched: they end or stop a program, or come from its own instruction or call.
+pub const UNWATCHED_SIGNALS: [i32; 16] = {
+    use libc::*;
+    [
+        SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV,
+        SIGSYS, SIGPIPE, SIGXFSZ,
+    ]
+};
+
 /// TIOCSTI, TIOCLINUX, TIOCCONS and TIOCSETD.
 pub const TERMINAL_IOCTLS: [u32; 4] = [0x5412, 0x541C, 0x541D, 0x5423];
 /// FIOSETOWN and SIOCSPGRP, which aim SIGIO at a process.
@@ -154,7 +163,9 @@ fn watched(name: &str, watch: Watch) -> Action {
         "fcntl" => vec![vec![equals(1, libc::F_SETOWN as u32)], vec![equals(1, F_SETOWN_EX)]],
         "prctl" => vec![vec![equals(0, libc::PR_SET_DUMPABLE as u32)]],
         "seccomp" => any_bit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32),
-        "rt_sigaction" => vec![vec![equals(0, libc::SIGCHLD as u32), not_null(1)]],
+        "rt_sigaction" => {
+            vec![UNWATCHED_SIGNALS.iter().map(|signal| differs(0, *signal as u32)).chain([not_null(1)]).collect()]
+        }
         "prlimit64" => vec![vec![differs(0, 0), not_null(2)]],
         "sched_setaffinity" | "sched_setscheduler" | "sched_setparam" | "sched_setattr" | "migrate_pages"
         | "move_pages" => vec![vec![differs(0, 0)]],

@@ -83,7 +83,8 @@ impl Screen {
     /// The state letter of the process whose id a step wrote to this file, or nothing once it is gone.
     pub fn state_of(&self, file: &str) -> Option<char> {
         let status = std::fs::read_to_string(format!("/proc/{}/stat", self.fixture.read(file).trim())).ok()?;
-        status.rsplit_once(") ")?.1.chars().next()
+        // A traced process shows its stop as `t`.
+        status.rsplit_once(") ")?.1.chars().next().map(|state| state.to_ascii_uppercase())
     }
 }
 

@@ -71,3 +71,18 @@ fn closing_the_terminal_ends_the_run() {
         assert_eq!(screen.report()["result"], "fail");
     });
 }
+
+#[test]
+fn a_prompt_on_dev_tty_gets_the_keyboard_although_the_input_is_a_pipe() {
+    at_a_terminal(|screen, fixture| {
+        let script = "exec 3<> /dev/tty; stty -echo <&3; echo ask-$((1+1)) >&3; read word <&3; stty echo <&3
+                      echo got-${#word}-$(cat) >&3; read more <&3; echo and-${#more} >&3";
+        fixture.write("ask.sh", script);
+        for (round, streams) in ["", "> /dev/null 2>&1"].iter().enumerate() {
+            screen.enter(&format!("clear; echo round-$(({round})); echo piped | planlock wrap -- sh ask.sh {streams}"));
+            screen.shows(&format!("round-{round}\nask-2")).enter("unseen").shows("got-6-piped");
+            screen.enter("visible").shows("visible\nand-7").exits(0);
+            assert!(!screen.text().contains("unseen"));
+        }
+    });
+}

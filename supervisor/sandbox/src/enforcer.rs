@@ -4,7 +4,7 @@ use crate::channel::{Message, Response};
 use crate::ending::Ending;
 use crate::notes::Notes;
 use crate::process::Identity;
-use crate::spec::Rules;
+use crate::rules::Rules;
 use egress::Enforce;
 use nix::errno::Errno;
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -20,6 +20,8 @@ pub enum Request {
     /// The reply says whether the call may go ahead after all.
     Attempt(Caller, Denial, Sender<bool>),
     Message(Caller, Message, Sender<Response>),
+    /// The step opens `/dev/tty`, and waits until the sender is dropped.
+    Terminal(Sender<()>),
     End(Ending),
     WitnessDone,
 }

@@ -4,7 +4,7 @@ use crate::channel::{Message, Response};
 use crate::ending::Ending;
 use crate::enforcer::Enforcer;
 use crate::process::Tree;
-use crate::spec::Rules;
+use crate::rules::Rules;
 use nix::errno::Errno;
 use nix::poll::PollFd;
 use policy::attempt::Caller;
@@ -37,6 +37,9 @@ pub trait Handler {
 
     /// The step's first process was stopped by SIGTSTP.
     fn suspended(&mut self, step: &mut RunningStep);
+
+    /// The step is about to open `/dev/tty`, perhaps to ask for a password.
+    fn opened_terminal(&mut self) {}
 
     /// `execve` failed. The step ends with status 126 or 127, as in a shell.
     fn cannot_execute(&mut self, errno: Errno);

@@ -48,6 +48,12 @@ pub fn umask(thread: i32) -> nix::Result<u32> {
     status(thread)?.umask.ok_or(Errno::ESRCH)
 }
 
+/// The threads of the process that has this one.
+pub(crate) fn threads(thread: i32) -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir(format!("/proc/{thread}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
 pub(crate) fn has_pending_signal(thread: i32) -> bool {
     status(thread).is_ok_and(|status| {
         // A signal for the whole process is surely this thread's only if it is the first thread, which the kernel prefers.
@@ -97,6 +103,12 @@ impl Tree {
         Ok(group != self.reaper
             && ((in_group(&group) && if_alive(self.holds(group))? == Some(true))
                 || self.members()?.iter().any(in_group)))
+    }
+
+    /// The names of the processes that have not ended.
+    pub fn running(self) -> Vec<String> {
+        let members = self.members().unwrap_or_default().into_iter().filter_map(|pid| status(pid).ok());
+        members.filter(|status| !status.state.starts_with(['Z', 'X'])).map(|status| status.name).collect()
     }
 
     /// Bytes of memory that files do not back.

@@ -1,6 +1,7 @@
 //! How a watched call is answered, and the only reasons for which the kernel may run it.
 
 use nix::errno::Errno;
+use nix::fcntl::OFlag;
 use std::os::fd::OwnedFd;
 
 /// `Err` fails the call with that error.
@@ -22,6 +23,11 @@ pub enum Reply {
     Interrupted,
     /// Another thread will answer.
     Later,
+}
+
+/// The answer to an `open` with these flags.
+pub fn descriptor(fd: OwnedFd, flags: OFlag) -> Reply {
+    Reply::Descriptor { fd, close_on_exec: flags.contains(OFlag::O_CLOEXEC) }
 }
 
 /// Why a call gains nothing if another thread of the step changes its memory or descriptors after the check.

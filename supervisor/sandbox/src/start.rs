@@ -21,7 +21,7 @@ pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error
     let (enforcer, requests) = Enforcer::new(spec.rules.clone()).map_err(Error::Spawn)?;
     // Started now, so that it is ready by the step's first call.
     let (listener, witness) = witness::spawn(spec, &enforcer, tree, coverage).map_err(Error::Spawn)?;
-    let ending = supervise::until_done(&reaper, &enforcer, requests, listener, handler)?;
+    let (ending, killed) = supervise::until_done(&reaper, &enforcer, requests, listener, handler)?;
     // A panic has ended the run already.
     let witness::Summary { hosts, entries_used, warnings, programs } = witness.join().unwrap_or_default();
     Ok(Finished {
@@ -30,8 +30,19 @@ pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error
         notes: enforcer.take_notes().into_list(spec.step),
         hosts,
         entries_used,
-        warnings,
+        warnings: warnings.into_iter().chain(about_killed(spec.step, killed)).collect(),
         programs,
+    })
+}
+
+fn about_killed(step: &str, mut names: Vec<String>) -> Option<String> {
+    let processes: String =
+        if names.len() == 1 { "a process".to_owned() } else { format!("{} processes", names.len()) };
+    names.sort();
+    names.dedup();
+    let advice: &str = "start a server in the step that uses it, and end it or wait for it there";
+    (!names.is_empty()).then(|| {
+        format!("step {step} left {processes} running, which planlock killed ({}); {advice}", names.join(", "))
     })
 }
 
@@ -49,6 +60,7 @@ fn launch(spec: &Spec<'_>) -> Result<(Reaper, Coverage), Error> {
         environment: &variables.collect::<Result<Vec<_>, _>>()?,
         folder: &text(spec.folder.as_os_str())?,
         stdio,
+        passed: spec.passed,
         terminal: spec.controlling_tty.as_ref().map(AsFd::as_fd),
         ruleset: ruleset.as_fd(),
         filter: &filter::program(watch),

@@ -12,6 +12,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+/// How long other processes may outlast the first, as the `tee` in `> >(tee log)` does.
+const GRACE: Duration = Duration::from_millis(100);
 
 struct Supervision<'a> {
     /// Until it has gone, and with it every process of the step.
@@ -23,19 +27,22 @@ struct Supervision<'a> {
     to_witness: Sender<Listener>,
     is_witnessing: bool,
     status: Option<i32>,
+    /// When the processes that outlast the first are to be killed.
+    last_moment: Option<Instant>,
     /// The first reason to end the step early.
     forced: Option<Ending>,
     /// Kept open, so that a step whose question ended the run does not see the line drop and carry on.
     unanswered: Vec<Sender<Response>>,
 }
 
+/// Also gives the names of the processes that outlasted the first, and were killed.
 pub fn until_done(
     reaper: &Reaper,
     enforcer: &Arc<Enforcer>,
     requests: Receiver<Request>,
     to_witness: Sender<Listener>,
     handler: &mut dyn Handler,
-) -> Result<Ending, Error> {
+) -> Result<(Ending, Vec<String>), Error> {
     let tree = Tree { reaper: reaper.pid() };
     let mut meter = Meter::new(enforcer.rules().limits, tree);
     let ticks = meter.needs_ticks() || handler.needs_ticks();
@@ -47,11 +54,13 @@ pub fn until_done(
         to_witness,
         is_witnessing: false,
         status: None,
+        last_moment: None,
         forced: None,
         unanswered: Vec::new(),
     };
+    let mut killed: Vec<String> = Vec::new();
     while run.reaper.is_some() || run.is_witnessing {
-        let reaper_spoke = run.wait(ticks)?;
+        let reaper_spoke = run.wait(ticks || run.last_moment.is_some())?;
         let interruption = run.handler.wake(&mut run.step);
         if reaper_spoke {
             run.hear_reaper()?;
@@ -60,8 +69,12 @@ pub fn until_done(
         requests.try_iter().for_each(|request| run.serve(request));
         run.force(meter.check_time(run.step.running_time()).filter(|_| run.status.is_none()));
         run.force(meter.check_memory());
+        if run.last_moment.take_if(|moment| *moment <= Instant::now()).is_some() && run.forced.is_none() {
+            killed = tree.running();
+            reaper.kill_all();
+        }
     }
-    Ok(run.forced.unwrap_or_else(|| meter.ending_for(run.status.unwrap_or(1))))
+    Ok((run.forced.unwrap_or_else(|| meter.ending_for(run.status.unwrap_or(1))), killed))
 }
 
 impl Supervision<'_> {
@@ -84,7 +97,9 @@ impl Supervision<'_> {
         let event = self.reaper.map_or(Ok(None), Reaper::next_event);
         match event.map_err(|errno| Error::Lost("hearing from the step", errno))? {
             Some(ReaperEvent::Listening(listener)) => self.is_witnessing = self.to_witness.send(listener).is_ok(),
-            Some(ReaperEvent::Exited(code)) => self.status = self.status.or(Some(code)),
+            Some(ReaperEvent::Exited(code)) => {
+                (self.status, self.last_moment) = (self.status.or(Some(code)), Some(Instant::now() + GRACE));
+            }
             Some(ReaperEvent::Suspended) => self.handler.suspended(&mut self.step),
             Some(ReaperEvent::Failed(Stage::Execute, errno)) => {
                 self.status = Some(if errno == Errno::ENOENT { 127 } else { 126 });
@@ -106,6 +121,7 @@ impl Supervision<'_> {
         match request {
             Request::WitnessDone => self.is_witnessing = false,
             Request::End(ending) => self.force(Some(ending)),
+            Request::Terminal(_done) => self.handler.opened_terminal(),
             // Dropping the reply refuses it.
             _ if self.forced.is_some() => {}
             Request::Attempt(caller, denial, reply) => match self.handler.attempt(caller, denial, &mut self.step) {

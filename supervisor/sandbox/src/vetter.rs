@@ -1,6 +1,6 @@
 //! The judge of what a protected path may come to hold.
 
-use crate::spec::Rules;
+use crate::rules::Rules;
 use policy::attempt::Caller;
 use policy::files::vetting::{Content, Vetted};
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! Runs a plan's steps and criteria in order.
 
 use super::agreement::Agreement;
+use super::descriptors::Inherited;
 use super::end::Failure;
 use super::grants::{Withheld, passed_in};
 use super::handler::{OnAttempt, StepHandler};
@@ -184,6 +185,7 @@ impl<'a> Executor<'a> {
         let locks = self.locks.iter().map(|lock| lock.try_clone().at("hold", &recorder.folder.path));
         let locks: Vec<File> = locks.collect::<Result<_>>()?;
         self.progress.reads_unwatched |= rules.files.reads != Reads::Stop;
+        let inherited = Inherited::for_command(if self.command.is_some() { &arguments } else { &[] });
         tracing::info!(program = %program.display(), "started");
         let spec = Spec {
             step,
@@ -196,6 +198,7 @@ impl<'a> Executor<'a> {
             abi: self.abi,
             fast_paths: self.fast_paths,
             stdio: Default::default(),
+            passed: &inherited.passed,
             controlling_tty: None,
             undo: recorder.shared_undo(),
             vetter: Some(agreement.vetter.clone()),
@@ -212,6 +215,10 @@ impl<'a> Executor<'a> {
         self.progress.sandboxed_commands += 1;
         if matches!(finished.ending, Ending::Exited(1..)) {
             advice.if_failed.into_iter().for_each(|warning| handler.recorder.record(Event::Warned { warning }));
+        }
+        match inherited.warning() {
+            Some(warning) if inherited.may_be_missed(line) => handler.recorder.record(Event::Warned { warning }),
+            line => handler.recorder.for_review.extend(line.filter(|it| !handler.recorder.for_review.contains(it))),
         }
         if !finished.notes.is_empty() {
             handler.recorder.record(Event::Noted { notes: finished.notes });

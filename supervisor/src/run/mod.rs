@@ -22,6 +22,7 @@ mod content;
 mod decisions;
 mod departures;
 mod dependencies;
+mod descriptors;
 mod effects;
 mod end;
 mod executor;

@@ -147,6 +147,10 @@ impl Handler for Attached<'_> {
         }
     }
 
+    fn opened_terminal(&mut self) {
+        self.pty.as_mut().map(Pty::lend_keyboard);
+    }
+
     fn cannot_execute(&mut self, errno: Errno) {
         say(&format!("cannot execute {}: {}", self.program.display(), errno.desc()));
     }

@@ -1,5 +1,6 @@
 //! Whether a person is there, the signals that they send, and lines for them to read.
 
+use super::keyboard::has_keyboard;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use std::cell::Cell;
@@ -72,13 +73,6 @@ impl Drop for Console {
 /// One line of planlock's own words.
 pub fn say(text: &str) {
     let _ = writeln!(std::io::stderr(), "planlock: {}", policy::text::printable(text));
-}
-
-/// Whether standard input is a terminal that this process may read now.
-pub fn has_keyboard() -> bool {
-    let input = std::io::stdin();
-    // A terminal that is not ours to control has no foreground to be out of.
-    input.is_terminal() && nix::unistd::tcgetpgrp(&input).ok().is_none_or(|group| group == nix::unistd::getpgrp())
 }
 
 pub fn wants_colour(stream: &impl IsTerminal) -> bool {

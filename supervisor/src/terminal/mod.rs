@@ -2,8 +2,9 @@
 
 pub mod attached;
 mod console;
+mod keyboard;
 mod prompt;
 mod pty;
 
-pub use console::{Console, has_keyboard, say, wants_colour};
+pub use console::{Console, say, wants_colour};
 pub use prompt::{NoAnswer, Prompt};

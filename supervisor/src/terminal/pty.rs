@@ -1,6 +1,7 @@
 //! The step's own terminal, relayed to the user's.
 
-use super::{Console, has_keyboard};
+use super::Console;
+use super::keyboard::{controlling_terminal, has_keyboard, is_ours};
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::pty::{Winsize, openpty};
@@ -36,6 +37,8 @@ pub struct Pty {
     original: Termios,
     /// Keys pass one by one only if the step has both the keyboard and the screen; in a pipeline, lines do.
     raw: bool,
+    /// The user's `/dev/tty`, once a step that does not get each key has opened its own.
+    borrowed: Option<File>,
     relays_input: bool,
     /// Whether the user's terminal hung up during a prompt, after which the step goes on without it.
     hung_up: bool,
@@ -50,14 +53,14 @@ pub struct Pty {
 }
 
 impl Pty {
-    /// `None` if no standard stream is a terminal.
+    /// `None` if the user has no terminal.
     pub fn open(console: &Console, progress: Option<String>) -> nix::Result<Option<Self>> {
         let (input, output, errors) = (std::io::stdin(), std::io::stdout(), std::io::stderr());
         let streams = [input.as_fd(), output.as_fd(), errors.as_fd()];
         let replaces = streams.map(|fd| isatty(fd) == Ok(true));
-        let Some(screen) = [1, 2, 0].into_iter().find(|number| replaces[*number]).map(|number| streams[number]) else {
-            return Ok(None);
-        };
+        let stream = [1, 2, 0].into_iter().find(|number| replaces[*number]).map(|number| streams[number]);
+        let other: Option<File> = stream.is_none().then(controlling_terminal).flatten();
+        let Some(screen) = stream.or(other.as_ref().map(File::as_fd)) else { return Ok(None) };
         let (original, raw) = (tcgetattr(screen)?, has_keyboard() && replaces[1]);
         let rustix::termios::Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel } =
             tcgetwinsize(screen).map_err(|error| nix::Error::from_raw(error.raw_os_error()))?;
@@ -79,6 +82,7 @@ impl Pty {
             screen: screen.try_clone_to_owned().map_err(undo::handle::errno)?.into(),
             original,
             raw,
+            borrowed: None,
             relays_input: false,
             hung_up: false,
             typed: Vec::new(),
@@ -100,18 +104,45 @@ impl Pty {
     }
 
     pub fn watched(&self) -> Vec<PollFd<'_>> {
-        static INPUT: std::sync::LazyLock<std::io::Stdin> = std::sync::LazyLock::new(std::io::stdin);
         let room = if self.typed.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
-        let keys = (self.relays_input && self.typed.is_empty()).then(|| PollFd::new(INPUT.as_fd(), PollFlags::POLLIN));
+        let keys =
+            (self.relays_input && self.typed.is_empty()).then(|| PollFd::new(self.keyboard(), PollFlags::POLLIN));
         [PollFd::new(self.master.as_fd(), PollFlags::POLLIN | room)].into_iter().chain(keys).collect()
     }
 
+    /// The step has opened `/dev/tty`. From now on its own terminal echoes and edits, so that it can hide a password.
+    pub fn lend_keyboard(&mut self) {
+        if self.raw || self.borrowed.is_some() {
+            return;
+        }
+        self.borrowed = controlling_terminal().filter(is_ours);
+        if let Some(mut inner) = self.borrowed.as_ref().and_then(|_| tcgetattr(&self.master).ok()) {
+            inner.local_flags |= self.original.local_flags & LocalFlags::ECHO;
+            let _ = tcsetattr(&self.master, SetArg::TCSANOW, &inner);
+            self.take();
+        }
+    }
+
+    fn keyboard(&self) -> BorrowedFd<'_> {
+        static INPUT: std::sync::LazyLock<std::io::Stdin> = std::sync::LazyLock::new(std::io::stdin);
+        self.borrowed.as_ref().map_or_else(|| INPUT.as_fd(), File::as_fd)
+    }
+
+    fn changes_modes(&self) -> bool {
+        self.raw || self.borrowed.is_some()
+    }
+
     pub fn take(&mut self) {
-        self.relays_input = has_keyboard();
-        if self.raw && self.relays_input {
-            let mut raw = self.original.clone();
-            cfmakeraw(&mut raw);
-            let _ = tcsetattr(&self.screen, SetArg::TCSANOW, &raw);
+        self.relays_input = is_ours(&self.keyboard());
+        if self.changes_modes() && self.relays_input {
+            let mut modes = self.original.clone();
+            cfmakeraw(&mut modes);
+            // The rest of a pipeline still prints there, and still ends with Ctrl-C.
+            if !self.raw {
+                modes.output_flags = self.original.output_flags;
+                modes.local_flags |= self.original.local_flags & LocalFlags::ISIG;
+            }
+            let _ = tcsetattr(&self.screen, SetArg::TCSANOW, &modes);
         }
         self.resize();
     }
@@ -119,7 +150,7 @@ impl Pty {
     pub fn release(&mut self) {
         self.flush();
         self.hide_progress();
-        if self.raw && std::mem::take(&mut self.relays_input) {
+        if self.changes_modes() && std::mem::take(&mut self.relays_input) {
             let _ = tcsetattr(&self.screen, SetArg::TCSANOW, &self.original);
         }
     }
@@ -165,14 +196,12 @@ impl Pty {
         if !self.copy_output() {
             self.show_progress(elapsed);
         }
-        let (input, mut keys) = (std::io::stdin(), [0; 4096]);
-        let mut ready = [PollFd::new(input.as_fd(), PollFlags::POLLIN)];
+        let (mut ready, mut keys) = ([PollFd::new(self.keyboard(), PollFlags::POLLIN)], [0; 4096]);
         if self.relays_input && self.typed.is_empty() && poll(&mut ready, PollTimeout::ZERO) == Ok(1) {
             let inner = tcgetattr(&self.master).ok()?;
-            match read(&input, &mut keys) {
-                Ok(0) if !self.raw && ready[0].revents() == Some(PollFlags::POLLIN) => {
-                    self.typed.push(inner.control_chars[Key::VEOF as usize])
-                }
+            let is_connected: bool = ready[0].revents() == Some(PollFlags::POLLIN);
+            match read(self.keyboard(), &mut keys) {
+                Ok(0) if !self.raw && is_connected => self.typed.push(inner.control_chars[Key::VEOF as usize]),
                 Ok(0) | Err(_) => return Some(Signal::SIGHUP).inspect(|_| self.relays_input = false),
                 Ok(length) => self.typed.extend_from_slice(&keys[..length]),
             }

@@ -219,7 +219,7 @@ impl Arguments<'_> {
             "tkill" | "rt_sigqueueinfo" if first > 0 => ProcessCall::Signal { target: first, number: second },
             "tgkill" | "rt_tgsigqueueinfo" if second > 0 => ProcessCall::Signal { target: second, number: third },
             "tkill" | "rt_sigqueueinfo" | "tgkill" | "rt_tgsigqueueinfo" => return Err(Errno::EINVAL),
-            "pidfd_send_signal" => ProcessCall::SignalByPidfd { fd: first, number: second },
+            "pidfd_send_signal" => ProcessCall::SignalByPidfd { fd: first, number: second, flags: self.unsigned(3) },
             // `struct f_owner_ex` is a type and then an id.
             "fcntl" if second as u32 == F_SETOWN_EX => {
                 ProcessCall::AimSigio { target: self.call.int_at(self.raw[2].wrapping_add(4))? }
@@ -230,7 +230,7 @@ impl Arguments<'_> {
             }
             "ptrace" => match self.raw[0] {
                 PTRACE_TRACEME => ProcessCall::TraceMe,
-                PTRACE_ATTACH | PTRACE_SEIZE => ProcessCall::Control { pid: second },
+                PTRACE_ATTACH | PTRACE_SEIZE => ProcessCall::Attach { thread: second },
                 _ => ProcessCall::ControlTracee,
             },
             "pidfd_getfd" => ProcessCall::TakeDescriptor { pidfd: first },
@@ -246,7 +246,7 @@ impl Arguments<'_> {
             "clone" if first as u32 & NAMESPACE_FLAGS == 0 => ProcessCall::Fork,
             "fork" | "vfork" => ProcessCall::Fork,
             "unshare" if first as u32 & (NAMESPACE_FLAGS | CLONE_NEWTIME) == 0 => ProcessCall::Unshare,
-            "rt_sigaction" => ProcessCall::HandleSigchld { action_at: self.raw[1] },
+            "rt_sigaction" => ProcessCall::HandleSignal { action_at: self.raw[1] },
             _ => return Ok(None),
         })))
     }

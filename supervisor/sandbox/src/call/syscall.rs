@@ -156,6 +156,7 @@ pub enum ProcessCall {
     SignalByPidfd {
         fd: i32,
         number: i32,
+        flags: u32,
     },
     /// Aims SIGIO at a `target`, as for `Signal`, that was read from memory.
     AimSigio {
@@ -164,7 +165,10 @@ pub enum ProcessCall {
     TraceMe,
     /// Any other `ptrace` request needs a process that the caller traces already.
     ControlTracee,
-    /// Attaches to a process, or changes its memory, limits or scheduling. 0 is the caller.
+    Attach {
+        thread: i32,
+    },
+    /// Changes a process's memory, limits or scheduling. 0 is the caller.
     Control {
         pid: i32,
     },
@@ -182,7 +186,7 @@ pub enum ProcessCall {
     Fork,
     /// With no namespace among its flags.
     Unshare,
-    HandleSigchld {
+    HandleSignal {
         action_at: u64,
     },
 }

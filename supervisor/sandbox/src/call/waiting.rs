@@ -45,6 +45,9 @@ impl Call {
     }
 
     pub fn answer(&self, reply: CallResult) {
+        if matches!(reply, Ok(Reply::Interrupted)) {
+            self.listener.tracer.let_interrupt(self.thread());
+        }
         self.listener.answer(self.notification.id, &reply.unwrap_or_else(Reply::Error));
     }
 

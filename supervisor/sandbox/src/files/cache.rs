@@ -1,7 +1,7 @@
 //! The read cache: what holds for every name in a folder, so that work on many files is judged once.
 
 use super::spelling::{Spelling, split};
-use crate::spec::Rules;
+use crate::rules::Rules;
 use nix::fcntl::{AT_FDCWD, OFlag};
 use std::collections::HashMap;
 use std::ffi::OsString;

@@ -6,6 +6,7 @@ mod cache;
 mod closes;
 mod entries;
 mod execute;
+mod fifos;
 mod lending;
 mod locator;
 mod moves;

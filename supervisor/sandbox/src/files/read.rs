@@ -1,7 +1,7 @@
 //! Opening a file to read it.
 
 use super::cache::EveryName;
-use super::reopen::{own_terminal, reopen};
+use super::reopen::{announce_terminal, own_terminal, reopen};
 use super::spelling::Name;
 use super::state::Files;
 use super::substitute;
@@ -22,13 +22,14 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
     let Some(found) = &place.found else {
         return files.locator.fails(call, Operation::Read, &place.path, Errno::ENOENT);
     };
+    announce_terminal(files, found, flags);
     if place.is_anonymous() || place.is(libc::S_IFLNK) || files.coverage.opens(found, false) {
         return Ok(Reply::Continue(Safe::WallChecksRead));
     }
     let special = own_terminal(files, &place, flags)
         .or_else(|| substitute::masked(files, call, &place, found, flags))
         .or_else(|| substitute::sanitized(files, &place, flags))
-        .or_else(|| files.permits.was_temporary(found).then(|| reopen(call, found, flags)));
+        .or_else(|| files.permits.was_temporary(found).then(|| reopen(files, call, found, flags)));
     if let Some(reply) = special {
         return reply;
     }
@@ -38,7 +39,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
     }
     match files.coverage.reads(&place.path) || place.path.starts_with("/proc") {
         true => Ok(Reply::Continue(Safe::WallChecksRead)),
-        false => reopen(call, found, flags),
+        false => reopen(files, call, found, flags),
     }
 }
 

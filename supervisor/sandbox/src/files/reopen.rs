@@ -3,21 +3,17 @@
 use super::resolve::Resolved;
 use super::state::Files;
 use crate::call::Call;
-use crate::reply::{CallResult, Reply};
+use crate::enforcer::Request;
+use crate::reply::{CallResult, descriptor};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl, open};
 use nix::sys::stat::Mode;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::time::Duration;
 use undo::handle::{Handle, pinned_path};
 
 /// A step may hold a lease of its own for as long as it likes, and must not hold up the witness with it.
 const LEASE_TRIES: u32 = 200;
-
-pub fn descriptor(fd: OwnedFd, flags: OFlag) -> Reply {
-    Reply::Descriptor { fd, close_on_exec: flags.contains(OFlag::O_CLOEXEC) }
-}
 
 /// `None` unless the step made this pseudo-terminal.
 pub fn own_terminal(files: &Files, place: &Resolved, flags: OFlag) -> Option<CallResult> {
@@ -27,9 +23,9 @@ pub fn own_terminal(files: &Files, place: &Resolved, flags: OFlag) -> Option<Cal
 }
 
 /// Opens the very file that was judged, and never waits on this thread.
-pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> CallResult {
+pub fn reopen(files: &Files, call: &Call, found: &Handle, flags: OFlag) -> CallResult {
     // In the broker, /dev/tty would be the supervisor's terminal.
-    if found.kind() == libc::S_IFCHR && found.stat.st_rdev == libc::makedev(5, 0) {
+    if is_dev_tty(found) {
         return Err(Errno::ENXIO);
     }
     let ours = (flags - OFlag::O_CREAT - OFlag::O_EXCL - OFlag::O_NOFOLLOW) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
@@ -39,6 +35,9 @@ pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> CallResult {
     };
     // O_NONBLOCK fails on a file with a lease, such as the one that `closes` holds for a moment.
     let is_leased = |result: &CallResult| found.kind() == libc::S_IFREG && matches!(result, Err(Errno::EWOULDBLOCK));
+    if found.kind() == libc::S_IFIFO {
+        files.fifos.drop_dead_callers(found);
+    }
     if found.kind() != libc::S_IFIFO || flags.intersects(OFlag::O_NONBLOCK | OFlag::O_RDWR) {
         for _ in 0..LEASE_TRIES {
             match at_once(&found.pinned_path()) {
@@ -48,16 +47,18 @@ pub fn reopen(call: &Call, found: &Handle, flags: OFlag) -> CallResult {
         }
         return Err(Errno::EWOULDBLOCK);
     }
-    let (call, fifo) = (call.clone(), Handle::duplicate(&found.fd)?);
-    let wait_for_other_end = move || match flags.contains(OFlag::O_WRONLY) {
-        true => loop {
-            match at_once(&fifo.pinned_path()) {
-                Err(Errno::ENXIO) if call.is_interrupted() => return call.answer(Ok(Reply::Interrupted)),
-                Err(Errno::ENXIO) => std::thread::sleep(Duration::from_millis(2)),
-                result => return call.answer(result),
-            }
-        },
-        false => call.answer(open(&fifo.pinned_path(), ours, Mode::empty()).map(|fd| descriptor(fd, flags))),
-    };
-    std::thread::Builder::new().spawn(wait_for_other_end).map(|_| Reply::Later).map_err(|_| Errno::ENOMEM)
+    files.fifos.open(call, found, flags, ours)
+}
+
+/// A program that reads `/dev/tty` needs the keyboard even if its input is a pipe. bash only probes, with `O_NONBLOCK`.
+pub fn announce_terminal(files: &Files, found: &Handle, flags: OFlag) {
+    if is_dev_tty(found) && !flags.intersects(OFlag::O_NONBLOCK | OFlag::O_WRONLY) {
+        let (done, waited) = std::sync::mpsc::channel();
+        files.enforcer.send(Request::Terminal(done));
+        let _ = waited.recv();
+    }
+}
+
+fn is_dev_tty(found: &Handle) -> bool {
+    found.kind() == libc::S_IFCHR && found.stat.st_rdev == libc::makedev(5, 0)
 }

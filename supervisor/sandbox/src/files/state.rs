@@ -1,6 +1,7 @@
 //! What the file broker keeps between one step's calls.
 
 use super::cache::{EveryName, FolderCache};
+use super::fifos::Fifos;
 use super::locator::Locator;
 use super::permits::Permits;
 use super::spelling::{Name, Spelling, split};
@@ -29,6 +30,7 @@ pub struct Files {
     pub(super) coverage: Coverage,
     pub(super) cache: FolderCache,
     pub(super) fast_paths: FastPaths,
+    pub(super) fifos: Fifos,
     pub umasks: Umasks,
     pub(super) vetter: Option<Arc<dyn Vetter>>,
     /// Files that the step is writing for protected paths, each with the stop that it has yet to pass.
@@ -50,6 +52,7 @@ impl Files {
             coverage,
             cache: FolderCache::new(fast_paths.has(FastPath::ReadCache)),
             fast_paths,
+            fifos: Fifos::default(),
             umasks: Umasks::new(fast_paths.has(FastPath::UmaskCache)),
             vetter: spec.vetter.clone(),
             staged: Vec::new(),

@@ -1,10 +1,10 @@
 //! Reads that get other content than the file holds.
 
-use super::reopen::{descriptor, reopen};
+use super::reopen::reopen;
 use super::resolve::Resolved;
 use super::state::Files;
 use crate::call::Call;
-use crate::reply::CallResult;
+use crate::reply::{CallResult, descriptor};
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use policy::files::calls;
@@ -17,7 +17,7 @@ use undo::handle::{Handle, errno};
 pub fn masked(files: &Files, call: &Call, place: &Resolved, found: &Handle, flags: OFlag) -> Option<CallResult> {
     let note = calls::read_masked(&files.enforcer.rules().files, &place.path)?;
     Some(match found.is_folder() {
-        true => reopen(call, found, flags),
+        true => reopen(files, call, found, flags),
         false if flags.contains(OFlag::O_DIRECTORY) => Err(nix::errno::Errno::ENOTDIR),
         false => files.enforcer.enforce_quietly(call, note).and_then(|_| serve(b"", flags)),
     })

@@ -1,7 +1,7 @@
 //! Opening a file to write, truncate or create it.
 
 use super::cache::EveryName;
-use super::reopen::{descriptor, own_terminal, reopen};
+use super::reopen::{announce_terminal, own_terminal, reopen};
 use super::resolve::Resolved;
 use super::spelling::{Name, split};
 use super::state::Files;
@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::enforcer::{Enforcer, Request};
 use crate::fast_path::FastPath;
 use crate::process::Identity;
-use crate::reply::{CallResult, Reply, Safe};
+use crate::reply::{CallResult, Reply, Safe, descriptor};
 use crate::{channel, sys};
 use egress::PanicAlarm;
 use nix::errno::Errno;
@@ -54,6 +54,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Call
     if is_written && let Some(file) = vetted::stage(files, call, &place, flags, mode)? {
         return Ok(descriptor(file, flags));
     }
+    place.found.iter().for_each(|found| announce_terminal(files, found, flags));
     match &place.found {
         Some(_) if unnamed => open_unnamed(files, call, &place, flags, mode),
         Some(_) if exclusive => files.locator.fails(call, Operation::Create, &place.path, Errno::EEXIST),
@@ -63,7 +64,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Call
             Ok(Reply::Continue(Safe::WallChecksWrite))
         }
         Some(found) if place.is(libc::S_IFCHR) && [true, false].iter().all(|way| files.coverage.opens(found, *way)) => {
-            reopen(call, found, flags)
+            reopen(files, call, found, flags)
         }
         // As flock(1) opens its file: there is nothing to create, and nothing can be written.
         Some(_) if access == OFlag::O_RDONLY && !truncates => read::open(files, name, flags - OFlag::O_CREAT),
@@ -83,7 +84,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Call
                 Err(errno) => Err(errno),
                 Ok(file) if mode & 0o600 != 0o600 => Ok(descriptor(file, flags)),
                 Ok(file) => match lending::after_creation(files, call, &place) {
-                    Some(spare) => reopen(call, &spare, flags),
+                    Some(spare) => reopen(files, call, &spare, flags),
                     None => Ok(descriptor(file, flags)),
                 },
             }
@@ -121,7 +122,7 @@ fn open_existing(files: &mut Files, call: &Call, place: &Resolved, found: &Handl
     } else if !files.permits.was_temporary(found) {
         files.permits.write(call, files.permits.change(Operation::Write, place))?;
     }
-    reopen(call, found, flags)
+    reopen(files, call, found, flags)
 }
 
 /// `tmpfile()` always asks for `O_TMPFILE` in `/tmp`. Outside scope, the file is made in the step's own `TMPDIR`.

@@ -1,9 +1,10 @@
 //! Calls that act on a process.
 
+use super::restarts;
 use crate::call::{Call, ProcessCall};
 use crate::ending::{Ending, Limit};
 use crate::enforcer::Enforcer;
-use crate::process::{self, Identity, Tree};
+use crate::process::{self, Tree};
 use crate::reply::{CallResult, Reply, SUCCESS, Safe};
 use crate::sys::ProcessHandle;
 use nix::errno::Errno;
@@ -17,6 +18,8 @@ use std::time::{Duration, Instant};
 
 /// The Landlock ABI that brought `LANDLOCK_SCOPE_SIGNAL`.
 const SCOPES_SIGNALS: u8 = 6;
+/// The last of `pidfd_send_signal`'s flags. It signals the group that has the process's id.
+const PIDFD_SIGNAL_PROCESS_GROUP: u32 = 4;
 /// How long a fork that was let through is counted before it shows in the tree.
 const FORK_TIME: Duration = Duration::from_millis(20);
 
@@ -39,24 +42,20 @@ impl ProcessBroker {
                 true => Ok(Reply::Continue(Safe::TargetInRegister)),
                 false => SUCCESS,
             },
-            // The descriptor could be swapped after the check, so the broker sends the signal.
-            ProcessCall::SignalByPidfd { fd, number } => {
-                let pid = pidfd_target(call, fd)?;
-                let handle = ProcessHandle::open(pid)?;
-                if self.may_signal(call, pid, number)? { handle.signal(number).and(SUCCESS) } else { SUCCESS }
-            }
+            ProcessCall::SignalByPidfd { fd, number, flags } => self.signal_by_pidfd(call, fd, number, flags),
             ProcessCall::AimSigio { target } => {
                 self.enforcer.enforce(call, aim_sigio(self.signalled(call, target)?, self.abi >= SCOPES_SIGNALS))?;
                 Ok(Reply::Continue(Safe::WallScopesSignals))
             }
-            // For the reaper's own child, PTRACE_TRACEME would make the reaper a tracer.
-            ProcessCall::TraceMe if !process::status(call.thread()).is_ok_and(|own| own.ppid != self.tree.reaper) => {
-                Err(Errno::EPERM)
+            ProcessCall::TraceMe => restarts::trace_me(call, self.tree),
+            ProcessCall::Attach { thread } => {
+                let reply = self.control(call, self.process(call, thread)?)?;
+                restarts::before_attach(call, self.tree, thread).and(Ok(reply))
             }
-            ProcessCall::TraceMe | ProcessCall::ControlTracee => Ok(Reply::Continue(Safe::OwnStateOnly)),
+            ProcessCall::ControlTracee => Ok(Reply::Continue(Safe::OwnStateOnly)),
             ProcessCall::Control { pid } => self.control(call, self.process(call, pid)?),
             ProcessCall::TakeDescriptor { pidfd } => {
-                self.control(call, self.process(call, pidfd_target(call, pidfd)?)?).and(Err(Errno::ENOSYS))
+                self.control(call, self.process(call, pidfd_target(call, pidfd)?.0)?).and(Err(Errno::ENOSYS))
             }
             ProcessCall::SetGroupPriority { group } if group == 0 || self.tree.holds_group(group)? => {
                 self.control(call, Owner::Step)
@@ -69,15 +68,30 @@ impl ProcessBroker {
             ProcessCall::JoinGroup { .. } => Ok(Reply::Continue(Safe::TargetInRegister)),
             ProcessCall::Fork => self.count_fork(call).and(Ok(Reply::Continue(Safe::RequestInRegister))),
             ProcessCall::Unshare => Ok(Reply::Continue(Safe::RequestInRegister)),
-            ProcessCall::HandleSigchld { action_at } => {
-                add_restart_for_dash(call, action_at).and(Ok(Reply::Continue(Safe::OwnStateOnly)))
+            ProcessCall::HandleSignal { action_at } => {
+                restarts::before_handler(call, action_at).and(Ok(Reply::Continue(Safe::OwnStateOnly)))
             }
         }
     }
 
     /// False if the call only asks whether another's process exists.
     fn may_signal(&self, call: &Call, target: i32, number: i32) -> nix::Result<bool> {
-        self.enforcer.enforce_quietly(call, signal(self.signalled(call, target)?, number))
+        let is_allowed: bool = self.enforcer.enforce_quietly(call, signal(self.signalled(call, target)?, number))?;
+        if is_allowed {
+            restarts::before_signal(call, self.tree, target, number);
+        }
+        Ok(is_allowed)
+    }
+
+    /// The descriptor could be swapped after the check, so the broker sends the signal.
+    fn signal_by_pidfd(&self, call: &Call, fd: i32, number: i32, flags: u32) -> CallResult {
+        if flags.count_ones() > 1 || flags > PIDFD_SIGNAL_PROCESS_GROUP {
+            return Err(Errno::EINVAL);
+        }
+        let (pid, is_thread) = pidfd_target(call, fd)?;
+        let handle = if is_thread { ProcessHandle::of_thread(pid) } else { ProcessHandle::open(pid) }?;
+        let target: i32 = if flags == PIDFD_SIGNAL_PROCESS_GROUP { -pid } else { pid };
+        if self.may_signal(call, target, number)? { handle.signal_with(number, flags).and(SUCCESS) } else { SUCCESS }
     }
 
     fn control(&self, call: &Call, owner: Owner) -> CallResult {
@@ -123,21 +137,13 @@ impl ProcessBroker {
     }
 }
 
-/// The process that a pidfd, or an open `/proc/N`, stands for.
-fn pidfd_target(call: &Call, fd: i32) -> nix::Result<i32> {
+/// The process that a pidfd, or an open `/proc/N`, stands for, and whether it was opened with `PIDFD_THREAD`.
+fn pidfd_target(call: &Call, fd: i32) -> nix::Result<(i32, bool)> {
     let thread = call.thread();
     let about = process::if_alive(process::read(format!("/proc/{thread}/fdinfo/{fd}")))?.ok_or(Errno::EBADF)?;
     let by_folder = || Some(proc_entry(&std::fs::read_link(format!("/proc/{thread}/fd/{fd}")).ok()?)?.0);
     let pid = about.lines().find_map(|line| line.strip_prefix("Pid:")?.trim().parse().ok()).or_else(by_folder);
-    Some(pid.ok_or(Errno::EBADF)?).filter(|pid| *pid > 0).ok_or(Errno::ESRCH)
-}
-
-/// A signal fails a call that the witness has not received yet, unless its handler has `SA_RESTART`. dash's SIGCHLD
-/// handler has not, and dash does not retry a fork or a glob. It never needs the interruption.
-fn add_restart_for_dash(call: &Call, action_at: u64) -> nix::Result<()> {
-    if !call.program().ends_with("/dash") {
-        return Ok(());
-    }
-    let [_handler, flags] = call.words(action_at)?;
-    call.write(action_at + 8, &(flags | libc::SA_RESTART as u64).to_ne_bytes())
+    let flags = about.lines().find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+    let pid: i32 = Some(pid.ok_or(Errno::EBADF)?).filter(|pid| *pid > 0).ok_or(Errno::ESRCH)?;
+    Ok((pid, flags.is_some_and(|flags| flags & libc::O_EXCL != 0)))
 }

@@ -3,6 +3,7 @@
 mod broker;
 mod ipc;
 pub mod privileges;
+mod restarts;
 
 pub use broker::ProcessBroker;
 pub use ipc::IpcBroker;

@@ -16,6 +16,8 @@ pub struct Launch<'a> {
     pub folder: &'a CStr,
     /// Replacements for standard input, output and error.
     pub stdio: [Option<BorrowedFd<'a>>; 3],
+    /// Descriptors above 2 that the step gets under their own numbers.
+    pub passed: &'a [RawFd],
     /// The step's controlling terminal.
     pub terminal: Option<BorrowedFd<'a>>,
     pub ruleset: BorrowedFd<'a>,
@@ -47,20 +49,28 @@ pub(super) struct Prepared {
     /// In order, every descriptor above 2 that the reaper keeps.
     pub(super) kept: Vec<RawFd>,
     pub(super) control: RawFd,
+    pub(super) orders: RawFd,
     /// The step's, until it executes its program.
     stack: Box<[UnsafeCell<MaybeUninit<u128>>]>,
 }
 
 impl Prepared {
-    pub(super) fn new(launch: &Launch<'_>, control: RawFd) -> Self {
+    pub(super) fn new(launch: &Launch<'_>, control: RawFd, orders: RawFd) -> Self {
         let pointers =
             |strings: &[std::ffi::CString]| strings.iter().map(|text| text.as_ptr()).chain([null()]).collect();
         let mut kept: Vec<RawFd> =
             launch.locks.iter().chain(&launch.terminal).chain([&launch.ruleset]).map(AsRawFd::as_raw_fd).collect();
-        kept.push(control);
+        kept.extend([control, orders].iter().chain(launch.passed));
         kept.sort_unstable();
         let stack = (0..STACK_BYTES / size_of::<u128>()).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect();
-        Self { arguments: pointers(launch.arguments), environment: pointers(launch.environment), kept, control, stack }
+        Self {
+            arguments: pointers(launch.arguments),
+            environment: pointers(launch.environment),
+            kept,
+            control,
+            orders,
+            stack,
+        }
     }
 
     pub(super) fn stack_top(&self) -> *mut libc::c_void {

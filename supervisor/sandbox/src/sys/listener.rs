@@ -1,6 +1,7 @@
 //! The seccomp user-notification listener.
 
 use super::misc::kernel_is_at_least;
+use super::tracer::Tracer;
 use crate::reply::Reply;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -28,11 +29,12 @@ pub struct Notification {
 pub struct Listener {
     fd: OwnedFd,
     receive_sees_the_end: bool,
+    pub tracer: Tracer,
 }
 
 impl Listener {
-    pub(super) fn new(fd: OwnedFd) -> Self {
-        Self { fd, receive_sees_the_end: kernel_is_at_least([6, 11]) }
+    pub(super) fn new(fd: OwnedFd, tracer: Tracer) -> Self {
+        Self { fd, tracer, receive_sees_the_end: kernel_is_at_least([6, 11]) }
     }
 
     /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP` passes the CPU straight from caller to witness and back. Kernels before 6.6

@@ -5,6 +5,7 @@ use socket2::{SockAddr, SockAddrStorage};
 use std::ffi::{CString, OsStr};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::thread::JoinHandleExt;
 use std::path::Path;
 
 /// The Landlock ABI that the kernel claims.
@@ -75,6 +76,25 @@ fn try_lease(file: &std::fs::File, kind: i32) -> nix::Result<()> {
     set(libc::F_SETLEASE, libc::F_UNLCK).map(drop).map_err(|_| Errno::EIO)
 }
 
+/// Whether this descriptor is open, and lacks `FD_CLOEXEC`. All that planlock opens has it.
+pub fn survives_exec(fd: i32) -> bool {
+    // SAFETY: the command takes no argument, and any number may be asked about.
+    unsafe { libc::fcntl(fd, libc::F_GETFD) == 0 }
+}
+
+/// Fails the call that a thread of this process sleeps in with `EINTR`.
+pub fn interrupt(thread: &std::thread::JoinHandle<()>) {
+    extern "C" fn nothing(_: i32) {}
+    // Nothing else sends the last real-time signal.
+    let signal: i32 = libc::SIGRTMAX();
+    // SAFETY: the handler does nothing, and a thread's id is valid until it is joined or detached.
+    unsafe {
+        let action = libc::sigaction { sa_sigaction: nothing as *const () as usize, ..std::mem::zeroed() };
+        libc::sigaction(signal, &action, std::ptr::null_mut());
+        libc::pthread_kill(thread.as_pthread_t() as _, signal);
+    }
+}
+
 fn c_string(text: &OsStr) -> nix::Result<CString> {
     CString::new(text.as_bytes()).map_err(|_| Errno::EINVAL)
 }
@@ -84,15 +104,29 @@ pub struct ProcessHandle(OwnedFd);
 
 impl ProcessHandle {
     pub fn open(pid: i32) -> nix::Result<Self> {
+        Self::open_with(pid, 0)
+    }
+
+    /// `PIDFD_THREAD` came with Linux 6.9.
+    pub fn of_thread(thread: i32) -> nix::Result<Self> {
+        Self::open_with(thread, libc::O_EXCL)
+    }
+
+    fn open_with(pid: i32, flags: i32) -> nix::Result<Self> {
         // SAFETY: the call takes two integers and returns a descriptor that nobody else owns.
         unsafe {
-            Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0)).map(|fd| Self(OwnedFd::from_raw_fd(fd as i32)))
+            Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, flags))
+                .map(|fd| Self(OwnedFd::from_raw_fd(fd as i32)))
         }
     }
 
     pub fn signal(&self, signal: i32) -> nix::Result<()> {
+        self.signal_with(signal, 0)
+    }
+
+    pub fn signal_with(&self, signal: i32, flags: u32) -> nix::Result<()> {
         // SAFETY: with no `siginfo` the call reads no memory.
-        Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal, 0usize, 0) })
+        Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal, 0usize, flags) })
             .map(drop)
     }
 }

@@ -3,12 +3,14 @@
 #![allow(unsafe_code)]
 
 mod confine;
+mod interrupted;
 mod launch;
 mod listener;
 mod misc;
 mod reaper;
 mod spawn;
 mod step;
+mod tracer;
 
 pub use confine::{Confinement, confine};
 pub(crate) use launch::Launch;
@@ -17,3 +19,4 @@ pub(crate) use listener::{Listener, Notification};
 pub use misc::*;
 pub use spawn::Reaper;
 pub(crate) use spawn::ReaperEvent;
+pub(crate) use tracer::Tracer;

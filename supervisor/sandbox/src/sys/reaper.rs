@@ -4,6 +4,7 @@
 
 use super::launch::{EXITED, LISTENING, Launch, Prepared, SUSPENDED, Stage};
 use super::step::enter_step;
+use super::tracer::Tracees;
 use libc::{c_int, pid_t};
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::{null, null_mut};
@@ -52,15 +53,15 @@ pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
     }
 }
 
-/// Reaps until the step's first process ends or the supervisor speaks. Its death counts as speaking.
+/// Reaps until no process is left or the supervisor speaks. Its death counts as speaking.
 fn watch(prepared: &Prepared, step: pid_t, children: RawFd, listener_pipe: RawFd) {
-    let mut ready =
-        [listener_pipe, children, prepared.control].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-    let (mut buffer, mut status) = ([0i32; 32], 0);
+    let watched = [listener_pipe, children, prepared.control, prepared.orders];
+    let mut ready = watched.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+    let (mut buffer, mut status, mut tracees) = ([0i32; 32], 0, Tracees::new(prepared.orders));
     // SAFETY: each call gets a buffer on this stack, with a length that fits it.
     unsafe {
         loop {
-            libc::poll(ready.as_mut_ptr(), 3, -1);
+            libc::poll(ready.as_mut_ptr(), 4, -1);
             if ready[0].revents != 0 && libc::read(listener_pipe, buffer.as_mut_ptr().cast(), 4) == 4 {
                 pass_listener(prepared.control, buffer[0]);
                 libc::close(buffer[0]);
@@ -69,6 +70,9 @@ fn watch(prepared: &Prepared, step: pid_t, children: RawFd, listener_pipe: RawFd
                 libc::read(prepared.control, buffer.as_mut_ptr().cast(), 1);
                 return;
             }
+            if ready[3].revents != 0 {
+                tracees.take_orders();
+            }
             if ready[1].revents == 0 {
                 continue;
             }
@@ -76,17 +80,20 @@ fn watch(prepared: &Prepared, step: pid_t, children: RawFd, listener_pipe: RawFd
             // Bounded, so that a flood of orphans cannot keep the reaper from its orders.
             for reaped in 0.. {
                 let pid = libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::__WALL);
-                if pid == step && !libc::WIFSTOPPED(status) {
+                if pid < 0 {
+                    return;
+                }
+                let is_stopped: bool = pid > 0 && libc::WIFSTOPPED(status);
+                if is_stopped && tracees.resume(pid, status) && pid == step && libc::WSTOPSIG(status) == libc::SIGTSTP {
+                    prepared.tell(SUSPENDED, 0);
+                }
+                if pid == step && !is_stopped {
                     prepared.tell(
                         EXITED,
                         if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) },
                     );
-                    return;
                 }
-                if pid == step && libc::WSTOPSIG(status) == libc::SIGTSTP {
-                    prepared.tell(SUSPENDED, 0);
-                }
-                if pid <= 0 || (reaped == 64 && libc::kill(libc::getpid(), libc::SIGCHLD) == 0) {
+                if pid == 0 || (reaped == 64 && libc::kill(libc::getpid(), libc::SIGCHLD) == 0) {
                     break;
                 }
             }

@@ -3,6 +3,7 @@
 use super::launch::{EXITED, LISTENING, Launch, Prepared, SUSPENDED, Stage};
 use super::listener::Listener;
 use super::reaper;
+use super::tracer::Tracer;
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::socket::{self, AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType};
@@ -20,18 +21,18 @@ pub enum ReaperEvent {
     Exited(i32),
 }
 
-/// The parent and subreaper of a step's processes. It kills them all when the first one ends, when it is
-/// told to, and when the supervisor dies.
+/// The parent and subreaper of a step's processes. It kills them all when it is told to, and when the supervisor dies.
 pub struct Reaper {
     pid: Pid,
     control: OwnedFd,
+    tracer: Tracer,
 }
 
 impl Reaper {
     pub(crate) fn spawn(launch: &Launch<'_>) -> nix::Result<Self> {
-        let (control, far) =
-            socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
-        let prepared = Prepared::new(launch, far.as_raw_fd());
+        let pair = || socket::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC);
+        let ((control, far), (orders, far_orders)) = (pair()?, pair()?);
+        let prepared = Prepared::new(launch, far.as_raw_fd(), far_orders.as_raw_fd());
         let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
         // SAFETY: the child runs only `reaper::run`, which neither allocates nor takes a lock.
         let pid = unsafe { libc::fork() };
@@ -40,7 +41,7 @@ impl Reaper {
         }
         let pid = Errno::result(pid);
         before.thread_set_mask()?;
-        Ok(Self { pid: Pid::from_raw(pid?), control })
+        Ok(Self { pid: Pid::from_raw(pid?), control, tracer: Tracer(orders.into()) })
     }
 
     pub(crate) fn pid(&self) -> i32 {
@@ -73,7 +74,7 @@ impl Reaper {
             [0, 4].map(|at| i32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
         let stages = [Stage::Process, Stage::Landlock, Stage::Seccomp, Stage::Execute];
         Ok(Some(match kind {
-            LISTENING => ReaperEvent::Listening(Listener::new(passed.ok_or(Errno::EMFILE)?)),
+            LISTENING => ReaperEvent::Listening(Listener::new(passed.ok_or(Errno::EMFILE)?, self.tracer.clone())),
             SUSPENDED => ReaperEvent::Suspended,
             EXITED => ReaperEvent::Exited(value),
             _ => ReaperEvent::Failed(
