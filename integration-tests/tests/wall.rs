@@ -27,7 +27,7 @@ fn a_step_has_no_privileges_and_inherits_nothing() {
         status.prints(&format!("CapInh:{0}CapPrm:{0}CapEff:{0}CapAmb:{0}NoNewPrivs:1Seccomp:2", "0".repeat(16)));
         fixture
             .wrap(&["--env", "GIVEN"], "env | cut -d= -f1 | sort | xargs")
-            .prints("GIVEN HOME LANG PATH PWD TAR_OPTIONS TMPDIR");
+            .prints("GIVEN HOME LANG PATH PWD TAR_OPTIONS TMPDIR TMUX_TMPDIR");
 
         let private = fixture.wrap(&[], "touch $HOME/a $TMPDIR/b; echo $HOME $TMPDIR");
         assert!(
@@ -153,7 +153,7 @@ fn a_stop_ends_the_step_and_skips_the_rest() {
         .prints("one")
         .says("step P-2 tried to read")
         .says("/usr/bin/cat")
-        .says("to scope.read")
+        .says("to scope.mask")
         .says("--amend REASON");
     assert_eq!(outcome.report["steps"][2]["status"], "skipped");
 }
