@@ -12,7 +12,9 @@ use std::sync::{LazyLock, Mutex};
 /// A command that is stopped again and again for new reasons has had its hint work.
 const MOST_HINTS: usize = 5;
 /// Only keeps a step that waits for its test from hanging.
-const SECONDS: &str = "20";
+const TIME_LIMIT: [&str; 2] = ["--kill-after=5", "20"];
+/// Bounds what a step that is no longer stopped can write.
+const ROOM: &str = "size=512m";
 const KEYS: [(&str, &str); 9] = [
     ("--profile", "profiles"),
     ("--read", "read"),
@@ -55,7 +57,7 @@ pub fn follow(fixture: &Fixture, arguments: &[String], stopped: &Outcome, hint: 
             break;
         }
         followed.hints.push(next);
-        followed.last = Outcome::of(fixture.command("timeout").arg(SECONDS).arg(planlock()).args(&arguments));
+        followed.last = Outcome::of(fixture.command("timeout").args(TIME_LIMIT).arg(planlock()).args(&arguments));
         let Followed { hints, last } = &followed;
         let own_failure =
             last.stderr.lines().any(|line| line.starts_with("  fix: ") || line.starts_with("Usage: planlock"));
@@ -75,7 +77,7 @@ pub fn follow(fixture: &Fixture, arguments: &[String], stopped: &Outcome, hint: 
 pub(crate) fn follow_on_a_copy(fixture: &Fixture, arguments: &[String], stopped: &Outcome) {
     static SEEN: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
     let is_off = std::env::var_os("PLANLOCK_TEST_HINTS").is_some_and(|value| value == "off");
-    if stopped.code != 77 || is_off || !nix::unistd::getuid().is_root() {
+    if stopped.code != 77 || is_off || !nix::unistd::getuid().is_root() || holds_a_mount(fixture.root()) {
         return;
     }
     for hint in hints_in(stopped).into_iter().filter(|_| ["wrap", "run", "preview"].contains(&arguments[0].as_str())) {
@@ -86,14 +88,22 @@ pub(crate) fn follow_on_a_copy(fixture: &Fixture, arguments: &[String], stopped:
     }
 }
 
+/// A copy would not have that file system's size or habits.
+fn holds_a_mount(root: &Path) -> bool {
+    let mounts = std::fs::read_to_string("/proc/thread-self/mountinfo").expect("/proc is mounted");
+    mounts.contains(&*root.to_string_lossy())
+}
+
 fn on_a_copy(root: &Path, work: impl FnOnce() + Send) {
     let copy = tempfile::tempdir().expect("a temporary folder can be made");
     let inside = || {
-        // A path that is too long, or a file that goes away, is left out.
-        Outcome::of(Command::new("cp").arg("-aT").args([root, copy.path()]));
         unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS).expect("root can make namespaces");
         mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
-            .and_then(|()| mount(Some(copy.path()), root, None::<&str>, MsFlags::MS_BIND, None::<&str>))
+            .and_then(|()| mount(Some("copy"), copy.path(), Some("tmpfs"), MsFlags::empty(), Some(ROOM)))
+            .expect("root can mount a file system for the copy");
+        // A path that is too long, or a file that goes away, is left out.
+        Outcome::of(Command::new("cp").arg("-aT").args([root, copy.path()]));
+        mount(Some(copy.path()), root, None::<&str>, MsFlags::MS_BIND, None::<&str>)
             .expect("the copy can be mounted over the fixture");
         let _ = Command::new("ip").args(["link", "set", "lo", "up"]).status();
         work();

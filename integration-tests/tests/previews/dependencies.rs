@@ -139,6 +139,7 @@ fn only_the_workspaces_own_path_is_rewritten_and_a_copy_is_no_more_writable_than
         preview(&fixture, json!({}), "sed \"s,$PWD,HERE,g\" build/paths; test -L build/large -a -e build/closed")
             .expect(0)
             .prints(&fixture.fill(&format!("-IHERE/src file://HERE {others}")));
+        fixture.bare("chmod 644 build/closed").expect(0);
         preview(&fixture, json!({}), "echo x > build/paths").stopped("write", "build/paths", rule::WRITE_SCOPE);
         fixture.bare("chmod 755 build").expect(0);
     });

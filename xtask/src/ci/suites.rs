@@ -23,7 +23,9 @@ pub fn everything() -> Command {
 }
 
 pub fn every_suite() -> Command {
-    named(["*"])
+    let mut tests = named(["*"]);
+    tests.env(HINTS, "off");
+    tests
 }
 
 pub fn kernel_sensitive() -> Command {
