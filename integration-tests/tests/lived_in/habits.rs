@@ -7,7 +7,7 @@ use integration_tests::{User, as_each_user, has_programs, rule};
 fn a_scratch_name_in_the_workspace_is_served_and_never_stays() {
     as_each_user(|user| {
         let fixture = project(user, &[("data.json", "old"), ("tmp.kept", "tracked")]);
-        let script = "echo new > tmp.json && mv tmp.json data.json && touch $(mktemp -dp .)/file .toolcache";
+        let script = "echo new > tmp.json && mv tmp.json data.json && touch $(mktemp -dp .)/file Tool.tmp .toolcache";
         fixture.wrap(&["--write", "data.json"], script).expect(0).says("by-products were removed").says(".toolcache");
         fixture.bare("git status --porcelain && git checkout -q .").prints(" M data.json");
 
@@ -36,4 +36,13 @@ fn a_step_has_a_tmux_of_its_own() {
         let script = "SHELL=/bin/sh tmux -L $PPID new -ds job cat && tmux -L $PPID ls -F '#S' && tmux -L $PPID kill-session -t job";
         project(User::Unprivileged, &[]).wrap(&[], script).expect(0).prints("job");
     }
+}
+
+#[test]
+fn a_copy_into_a_folder_that_planlock_made_is_warned_of_and_the_hint_gives_the_bare_result() {
+    let copy = |grant, script| project(User::Current, &[("docs/guide", "")]).wrap(&["--write", grant], script);
+    let script = "cp -r docs out && ls out";
+    copy("out/", script).expect(0).prints("docs").says("grant out with no final slash");
+    assert_eq!(copy("out", script).expect(0).prints("guide").stderr, "");
+    assert_eq!(copy("out/", "mkdir out && cp -r docs out").expect(0).stderr, "");
 }

@@ -174,7 +174,8 @@ impl<'a> Executor<'a> {
         let for_root = ownership::warning(&workdir.root);
         advice.always.into_iter().chain(for_root).for_each(|warning| recorder.record(Event::Warned { warning }));
         let withheld = Withheld::from_step(&grants.locations, &profiles, &environment, (line, folder));
-        withheld.warnings(agreement.file.is_some()).for_each(|warning| recorder.record(Event::Warned { warning }));
+        let warnings = withheld.warnings(agreement.file.is_some()).chain(agreement.made_folders.warnings(line, folder));
+        warnings.for_each(|warning| recorder.record(Event::Warned { warning }));
         recorder.for_review.extend(withheld.line_for_review().filter(|line| !recorder.for_review.contains(line)));
         let (program, arguments): (PathBuf, Vec<OsString>) = match &self.command {
             Some(command) => command.clone(),

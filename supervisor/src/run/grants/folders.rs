@@ -4,8 +4,11 @@ use super::rules::Grants;
 use crate::error::{Context, Result};
 use crate::paths::real;
 use policy::scope::{Scope, entries};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use undo::UndoLog;
+
+/// These do something else, with no error, when a folder exists.
+const SEE_A_FOLDER: [&str; 6] = ["cp", "mv", "ln", "test", "[", "[["];
 
 #[derive(Default)]
 pub struct MadeFolders {
@@ -62,6 +65,26 @@ impl MadeFolders {
             std::fs::read_dir(folder).is_ok_and(|names| names.flatten().all(|entry| self.all.contains(&entry.path())))
         };
         self.all.iter().filter(is_unused).cloned().collect()
+    }
+
+    /// `cp -r src out` makes `out/src` if `out` exists, and no watched call shows that a command has looked.
+    pub fn warnings(&self, line: &str, folder: &Path) -> Vec<String> {
+        let commands = || line.split([';', '&', '|', '\n']).map(|command| command.split([' ', '\t', '\'', '"']));
+        let name_given = |programs: &[&str], made: &Path| {
+            let mut arguments = commands().flat_map(|words| words.skip_while(|word| !programs.contains(word)));
+            arguments.find(|word| !word.is_empty() && folder.join(word) == made)
+        };
+        let mut unused = self.unused();
+        unused.retain(|made| !self.removable.contains(&(made.clone(), false)));
+        let unexpected = unused.iter().filter(|made| name_given(&["mkdir"], made).is_none());
+        let names = unexpected.filter_map(|made| name_given(&SEE_A_FOLDER, made)).filter(|name| !name.ends_with('/'));
+        let warning = |name| {
+            format!(
+                "{name}/ was made before the step, so a copy, a move or a test finds it there; \
+                 to leave that to the command, grant {name} with no final slash"
+            )
+        };
+        names.map(warning).collect()
     }
 
     /// Removes the folders that planlock made and nobody used.
