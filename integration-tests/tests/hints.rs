@@ -53,7 +53,7 @@ fn a_hint_names_the_real_file_or_a_glob() {
         ("t=$(mktemp CHANGES.rst.XXXXXX); echo new > $t; mv $t CHANGES.rst", &["--write CHANGES.rst"]),
         ("echo > log-$(date +%Y-%m-%d-%H%M%S-%N).txt", &["--write 'log-*.txt'"]),
         ("d=$(mktemp -d src/work.XXXXXX); echo > $d/file; rm -r $d", &["--write 'src/work.*/'"]),
-        ("t=$(mktemp -p .); rm $t", &["--write 'tmp.*'"]),
+        ("t=$(mktemp job.XXXXXXXXXX); rm $t", &["--write 'job.*'"]),
         ("cp -r src copy; test -f copy/a.txt", &["--write copy"]),
         ("echo > report-2024.csv", &["--write report-2024.csv"]),
         ("ln -s a.txt src/link", &["--write src/"]),

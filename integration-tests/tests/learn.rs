@@ -61,7 +61,7 @@ fn a_name_that_varies_is_drafted_as_its_file_or_a_glob() {
         (&replace("a"), json!({"write": ["a.txt"]}), &[]),
         ("echo > run-$(date +%s%N).log", json!({"write": ["run-*.log"]}), &[]),
         ("d=$(mktemp -d job.XXXXXX); echo > $d/kept", json!({"write": ["job.*/"]}), &[]),
-        ("d=$(mktemp -d -p .); echo > $d/gone; rm -r $d", json!({"write": ["tmp.*/"]}), &[]),
+        ("d=$(mktemp -d job.XXXXXXXXXX); echo > $d/gone; rm -r $d", json!({"write": ["job.*/"]}), &[]),
     ];
     cases
         .iter()
