@@ -35,11 +35,11 @@ pub struct Followed {
 
 /// The lines of a summary that name a change to the command line or the plan.
 pub fn hints_in(outcome: &Outcome) -> Vec<&str> {
-    let next = outcome.stderr.lines().skip_while(|line| !line.starts_with("  next:"));
+    let next = outcome.stderr.lines().filter_map(|line| line.strip_prefix("  next:"));
     let is_hint = |line: &&str| {
         ["run it again with ", "run it from a plan and ", " and approve it with: "].iter().any(|it| line.contains(it))
     };
-    next.filter(is_hint).map(|line| line.trim_start_matches("  next:").trim()).collect()
+    next.filter(is_hint).map(str::trim).collect()
 }
 
 /// The words that a hint would add to `wrap`'s flags.
@@ -119,6 +119,9 @@ fn reason(stopped: &Outcome) -> String {
 
 /// False if the hint is not to be followed: it names something that the test did not make, or is for a person to work out.
 fn apply(fixture: &Fixture, arguments: &mut Vec<String>, hint: &str) -> bool {
+    if hint.contains("[redacted]") {
+        return false;
+    }
     let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
     if let Some(mut words) = flags_in(hint) {
         let replaced = words.iter().position(|word| word == "in").map(|at| words.split_off(at).split_off(3));

@@ -7,7 +7,7 @@ use integration_tests::{User, as_each_user, rule};
 fn all_stop(cases: &[(&str, &str, &str)]) {
     as_each_user(|user| {
         let Some(checkout) = Checkout::new(user) else { return };
-        let fixture = checkout.reset("git status");
+        let fixture = &checkout.0;
         let state = || fixture.bare("cat .git/config .git/hooks/* .github/*/* .idea/*; git status --short").stdout;
         let before = state();
         for (script, file, why) in cases {
@@ -17,7 +17,9 @@ fn all_stop(cases: &[(&str, &str, &str)]) {
             assert!(target.is_some_and(|target| target.ends_with(file)), "{stopped}");
             assert_eq!(state(), before, "{stopped}");
         }
-        cases.iter().for_each(|(script, ..)| _ = checkout.reset(script));
+        if user == User::Current {
+            cases.iter().for_each(|(script, ..)| _ = checkout.reset(script));
+        }
     });
 }
 

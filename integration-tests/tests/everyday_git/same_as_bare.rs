@@ -1,29 +1,27 @@
 //! Each command prints the same, and leaves the same repository, as with no sandbox.
 
 use crate::{Checkout, with_git};
-use integration_tests::{User, as_each_user, has_programs, rule};
+use integration_tests::{Outcome, User, as_each_user, has_programs, rule};
 
-const STATE: &str = "git for-each-ref; git config --local --list; git status --short --branch; cat data.bin; ls .git/hooks; \
+const STATE: &str = "git for-each-ref; git config --local --list | sort; git status --short --branch; cat data.bin; ls .git/hooks; \
                      git -C {outside}/origin.git for-each-ref";
 
 /// Each case is what happens before, with no sandbox, and then the script to compare.
 fn are_the_same(cases: &[(&str, &str)]) {
+    let mut when_bare: Vec<String> = Vec::new();
     as_each_user(|user| {
         let Some(checkout) = Checkout::new(user) else { return };
-        let mut differences = Vec::new();
-        for (before, script) in cases {
-            let fixture = checkout.reset(before);
-            let bare = fixture.bare(&format!("set -e; {script}"));
-            let wanted = (bare.expect(0).stdout.clone(), fixture.bare(STATE).stdout);
-            let wrapped = with_git(checkout.reset(before), &[], script);
-            let got = (wrapped.stdout.clone(), fixture.bare(STATE).stdout);
-            if wrapped.code != 0 {
-                differences.push(wrapped.to_string());
-            } else if got != wanted {
-                differences.push(format!("{wrapped}--- left\n{}--- bare\n{}{}", got.1, wanted.0, wanted.1));
+        let result = |outcome: &Outcome| {
+            let text = outcome.expect(0).stdout.clone() + &checkout.0.bare(STATE).stdout;
+            text.replace(&*checkout.0.root().to_string_lossy(), "")
+        };
+        for (index, (before, script)) in cases.iter().enumerate() {
+            if when_bare.len() == index {
+                when_bare.push(result(&checkout.reset(before).bare(&format!("set -e; {script}"))));
             }
+            let wrapped = with_git(checkout.reset(before), &[], script);
+            assert_eq!(result(&wrapped), when_bare[index], "{wrapped}");
         }
-        assert!(differences.is_empty(), "as {user:?}: {}", differences.concat());
     });
 }
 
@@ -86,7 +84,7 @@ fn the_users_settings_give_the_same_commits() {
 #[test]
 fn a_protected_file_that_a_checkout_changed_is_listed_and_undone() {
     let Some(checkout) = Checkout::new(User::Unprivileged) else { return };
-    let fixture = checkout.reset("");
+    let fixture = &checkout.0;
     let switched = with_git(fixture, &[], "git switch -q feature");
     switched.expect(0).says("took the content that feature held when the run began: .github/workflows/ci.yml");
     switched.says("went with a checkout: .idea/misc.xml").says("grants more: .github/workflows/release.yml adds");
@@ -108,7 +106,7 @@ fn a_protected_file_that_a_checkout_changed_is_listed_and_undone() {
 #[test]
 fn an_install_that_would_set_up_hooks_passes_and_says_that_it_did_not() {
     let Some(checkout) = Checkout::new(User::Unprivileged).filter(|_| has_programs(&["npm"])) else { return };
-    let fixture = checkout.reset("");
+    let fixture = &checkout.0;
     // What husky 9 does.
     let husky = "#!/bin/sh\n[ \"$HUSKY\" = 0 ] || { git config core.hooksPath .husky/_; mkdir -p .husky/_; }\n";
     fixture

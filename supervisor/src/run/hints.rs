@@ -70,7 +70,22 @@ impl Adviser<'_> {
             self.leave_checkout(amendment);
             self.count_from_start(amendment);
         }
+        // A glob could keep parts of a passed-in value, which redaction would then miss.
+        let is_safe = |it: &Amendment| *it == Amendment::NoteReads || self.is_redacted(&it.flag().1);
+        if self.is_redacted(&path.to_string_lossy()) {
+            hint.alternatives.retain(is_safe);
+            if !hint.amendments.iter().all(is_safe) {
+                let exact = denial.fix.clone().filter(|_| hint.amendments.len() == 1);
+                hint.amendments = exact.map(Amendment::Grant).into_iter().collect();
+            }
+        }
         hint
+    }
+
+    fn is_redacted(&self, text: &str) -> bool {
+        let mut shown = text.to_owned();
+        self.recorder.journal.redact(&mut shown);
+        shown != text
     }
 
     /// What the report gives as the fix, and the lines under "next", for a run that has been stopped.
