@@ -8,6 +8,7 @@ mod effects;
 pub mod for_git;
 mod planned;
 pub mod protected;
+pub mod rewriting;
 mod rules;
 mod step_names;
 pub mod temporary;

@@ -41,6 +41,8 @@ pub struct FileRules {
     /// The tools' caches. They are writable, and are no changes.
     pub caches: PathSet,
     pub disposable: Disposable,
+    /// Files that may be written with the bytes that they hold.
+    pub rewritten: PathSet,
     /// The real paths of `/tmp` and `/var/tmp`.
     pub temporary_folders: Vec<PathBuf>,
     pub protected: PathSet,

@@ -28,6 +28,8 @@ pub struct Profile {
     pub cache: Vec<Paths>,
     /// Names in the workspace that a step may make, and that are removed when the run ends.
     pub temporary: Vec<Paths>,
+    /// Files that a tool writes again with the same bytes. Any other content stops the run.
+    pub rewritten: Vec<Paths>,
     pub hide: Vec<Paths>,
     pub unreachable: Vec<Hosts>,
     pub probe: Vec<Probes>,
@@ -114,7 +116,7 @@ impl Profile {
     }
 
     pub fn path_entries(&self) -> impl Iterator<Item = &String> {
-        [&self.read, &self.list, &self.cache, &self.temporary, &self.hide]
+        [&self.read, &self.list, &self.cache, &self.temporary, &self.rewritten, &self.hide]
             .into_iter()
             .flatten()
             .flat_map(|entry| &entry.paths)

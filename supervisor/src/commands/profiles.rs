@@ -48,8 +48,9 @@ fn describe(profile: &Profile) -> String {
     if !profile.markers.is_empty() {
         entry("markers", &profile.markers, "--profile auto picks it for these files");
     }
-    let (cache, temporary) = (("cache", &profile.cache), ("temporary", &profile.temporary));
-    for (what, list) in [("read", &profile.read), ("list", &profile.list), ("hide", &profile.hide), cache, temporary] {
+    let reads = [("read", &profile.read), ("list", &profile.list), ("hide", &profile.hide)];
+    let by_products = [("cache", &profile.cache), ("temporary", &profile.temporary), ("rewritten", &profile.rewritten)];
+    for (what, list) in reads.into_iter().chain(by_products) {
         list.iter().for_each(|item| entry(what, &item.paths, &item.why));
     }
     profile.write.iter().for_each(|item| entry("write", &item.paths, &item.why));

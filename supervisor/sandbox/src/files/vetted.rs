@@ -1,4 +1,4 @@
-//! Changes to protected paths that are judged by their content, before they take effect.
+//! Changes to protected paths, and to files that tools write again, are judged by their content before they take effect.
 //!
 //! The step never gets a descriptor that writes such a path. It fills a file with no name, which is judged at the
 //! first call after it is closed. What it renames there is copied.
@@ -14,9 +14,9 @@ use nix::fcntl::OFlag;
 use nix::sys::stat::Mode;
 use nix::unistd::{AccessFlags, UnlinkatFlags, access, unlinkat};
 use policy::attempt::{Caller, Operation};
-use policy::files::Change;
 use policy::files::vetting::{self, Content, Objection};
-use policy::verdict::Denial;
+use policy::files::{Change, rewriting};
+use policy::verdict::{Denial, Verdict};
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -54,11 +54,12 @@ pub fn stage(
     mode: u32,
 ) -> nix::Result<Option<OwnedFd>> {
     let operation = if place.found.is_some() { Operation::Write } else { Operation::Create };
-    let Some(stop) = stop_for(files, files.permits.change(operation, place)) else { return Ok(None) };
+    let change = files.permits.change(operation, place);
+    let Some(stop) = stop_for(files, change).or_else(|| stop_unless_same(files, change)) else { return Ok(None) };
     let writes = [OFlag::O_WRONLY, OFlag::O_RDWR].contains(&(flags & OFlag::O_ACCMODE));
     let is_plain = place.found.is_none() || (place.is(libc::S_IFREG) && !flags.contains(OFlag::O_APPEND));
     let could_pass = || files.vetter.iter().any(|vetter| vetter.may_take_a_file(&files.enforcer.rules(), &place.path));
-    if !(writes && is_plain && files.staged.len() < MOST_OPEN && could_pass()) {
+    if !(writes && is_plain && files.staged.len() < MOST_OPEN && (rewriting::is_deferred(&stop) || could_pass())) {
         return Ok(None);
     }
     let folder = Handle::exact(place.path.parent().ok_or(Errno::EINVAL)?)?;
@@ -88,8 +89,15 @@ pub fn settle(files: &mut Files, all: bool) {
             return;
         }
         let done = staged.finish().and_then(|snapshot| {
-            let is_allowed = judge(files, &caller, stop, &path, snapshot.as_ref().map(|it| &it.content)).is_ok();
-            if is_allowed { install(files, &path, &snapshot.ok_or(Errno::EFBIG)?) } else { Ok(()) }
+            let next = snapshot.as_ref().map(|it| &it.content);
+            let judged = match rewriting::is_deferred(&stop) {
+                true if rewriting::changes_nothing(content_at(&path).as_ref(), next) => return Ok(()),
+                true => {
+                    files.enforcer.enforce(&caller, Verdict::<()>::Stop(stop)).and_then(|()| files.permits.save(&path))
+                }
+                false => judge(files, &caller, stop, &path, next),
+            };
+            if judged.is_ok() { install(files, &path, &snapshot.ok_or(Errno::EFBIG)?) } else { Ok(()) }
         });
         files.permits.end_call(true, false);
         // The step believes that it has written the file.
@@ -116,6 +124,17 @@ pub fn rename(files: &mut Files, call: &Call, source: &Resolved, target: &Resolv
 fn stop_for(files: &Files, change: Change<'_>) -> Option<Denial> {
     let stop = files.vetter.as_ref().and_then(|_| vetting::stop_for(&files.enforcer.rules().files, change));
     stop.filter(|_| !files.permits.is_temporary(change.path))
+}
+
+/// What the run itself made is a by-product, which it may change.
+fn stop_unless_same(files: &Files, change: Change<'_>) -> Option<Denial> {
+    rewriting::stop_for(&files.enforcer.rules().files, change)
+        .filter(|_| !files.permits.undo().before.is_new(change.path))
+}
+
+fn content_at(path: &Path) -> Option<Content> {
+    let found = Handle::exact(path).ok().filter(|found| found.kind() == libc::S_IFREG)?;
+    Some(snapshot(&found).ok()??.content)
 }
 
 fn judge(files: &mut Files, caller: &Caller, stop: Denial, path: &Path, next: Option<&Content>) -> nix::Result<()> {

@@ -253,6 +253,7 @@ impl Grants {
             masked: PathSet::denying(PROBE),
             caches: self.caches(profiles).collect(),
             disposable: Disposable { listed: each(|profile| &profile.temporary).collect(), ..self.disposable.clone() },
+            rewritten: each(|profile| &profile.rewritten).collect(),
             temporary_folders: temporary::FOLDERS.iter().map(|folder| real(folder.as_ref())).collect(),
             sealed: PathSet::denying(PROBE).with(sealed::paths(workdir).into_iter().map(Pattern::literal)),
             protected: self.protected.paths.clone(),
