@@ -68,12 +68,16 @@ fn a_hint_names_the_real_file_or_a_glob() {
 }
 
 #[test]
-fn a_hint_for_a_checkout_covers_all_its_files() {
+fn a_hint_for_git_covers_the_whole_checkout_or_remote() {
     let fixture = project(User::Unprivileged);
     let branch = "git switch -qc other; sed -i s/a/b/ src/a.txt .github/*/*; git commit -qam b; git switch -q main";
     fixture.bare(branch).expect(0);
     fixture.wrap(&[], "git switch other").expect(128).says("run it again with --profile git");
     passes_after(&fixture, &wrapped(&["--profile", "git"], "git switch other"), 0, &["--write ./"]);
+
+    fixture.bare("git init -q --bare {outside}/o.git").expect(0);
+    let push = wrapped(&["--profile", "git"], "git push {outside}/o.git main");
+    passes_after(&fixture, &push, 0, &["--read {outside}/o.git/", "--write {outside}/o.git/"]);
 }
 
 #[test]

@@ -80,7 +80,7 @@ pub fn replace_git_folder(rules: &FileRules, operation: Operation, path: &Path, 
     // `git init` makes this link to see whether links work. It leads to a folder that is protected alike.
     let is_probe = link == Some(Path::new("testing")) && path.file_name().is_some_and(|name| name.len() == 7);
     let is_nested = first.is_some_and(|first| first == "modules" || first == "worktrees");
-    match is_nested && !(is_probe && !folded.ends_with("modules")) && !rules.scratch.contains(path) {
+    match is_nested && (!is_probe || folded.ends_with("modules")) && !rules.scratch.contains(path) {
         true => Verdict::forbid(operation, path, Rule::AboveProtected),
         false => Verdict::Allow(()),
     }

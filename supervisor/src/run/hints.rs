@@ -1,9 +1,8 @@
 //! Gathers the facts for a stop's hint, tries the hint against the ceiling, and puts it into words.
 
 use super::agreement::Agreement;
-use super::grants::Grants;
 use super::recorder::Recorder;
-use super::secrets;
+use super::{secrets, whole_grants};
 use crate::masking::may_be_tracked;
 use crate::places;
 use crate::user::quoted;
@@ -12,7 +11,6 @@ use policy::files::{Entry, FileRules};
 use policy::hint::{self, Amendment, Facts, Hint, Obstacle};
 use policy::pattern::Pattern;
 use policy::plan::{Action, Document};
-use policy::scope::Scope;
 use policy::secret::is_known_secret;
 use policy::verdict::{Denial, Target};
 use std::path::{Path, PathBuf};
@@ -91,10 +89,7 @@ impl Adviser<'_> {
     /// What the report gives as the fix, and the lines under "next", for a run that has been stopped.
     pub fn advice(&self, caller: &Caller, denial: &Denial) -> (Option<Grant>, Vec<String>) {
         let mut hint = self.hint(caller, denial);
-        let scope = self.agreement.scope_of(self.step);
-        // A profile serves a settings file without its secrets.
-        let profile = profile_for(&self.agreement.grants, &scope, caller, denial).map(Grant::Profile);
-        let mut wider = profile.into_iter().chain(self.work_tree_for(caller, denial)).map(Amendment::Grant);
+        let mut wider = whole_grants::for_stop(self.agreement, self.step, caller, denial).map(Amendment::Grant);
         if let Some(wider) = wider.find(|it| self.admits(std::slice::from_ref(it)).is_ok()) {
             hint = Hint { amendments: vec![wider], ..Hint::default() };
         }
@@ -159,17 +154,6 @@ impl Adviser<'_> {
         if checks.iter().any(|check| check.has_failed()) { Err(Bar::Ceiling) } else { Ok(()) }
     }
 
-    /// A checkout changes any number of files, protected ones among them, and removes each before it writes it.
-    fn work_tree_for(&self, caller: &Caller, denial: &Denial) -> Option<Grant> {
-        let (Target::Path(path), rules) = (&denial.target, self.agreement.rules_of(self.step).ok()?) else {
-            return None;
-        };
-        let (files, root) = (&rules.files, &self.agreement.workdir().root);
-        let is_in_tree = path.starts_with(root) && !files.by_name.is_in_git_folder(root, path);
-        let is_wanting = denial.fix.is_some() && !denial.operation.only_reads() && !files.granted.contains(path);
-        (is_in_tree && is_wanting && hint::checks_out(caller)).then(|| Grant::Write("./".to_owned()))
-    }
-
     /// A file step says what became of a file since the run began, and the step may have removed it meanwhile.
     fn count_from_start(&self, amendment: &mut Amendment) {
         if let Amendment::Grant(Grant::FileStep { action: action @ Action::Create, target }) = amendment
@@ -211,23 +195,4 @@ fn files_in(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten().take(MOST_SIBLINGS);
     let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
     files.filter_map(|entry| entry.file_name().into_string().ok()).collect()
-}
-
-/// A toolchain needs many paths, so its profile is a smaller change than each of them in turn.
-fn profile_for(grants: &Grants, scope: &Scope, caller: &Caller, denial: &Denial) -> Option<String> {
-    let (Target::Path(target), active) = (&denial.target, grants.profiles_of(scope).ok()?) else { return None };
-    denial.fix.as_ref().filter(|_| !denial.rule.is_protection())?;
-    let name = target.to_string_lossy();
-    let programs = [caller.program.as_str(), &name].into_iter().chain(caller.command_line.split(' ').take(2));
-    let programs: Vec<&str> = programs.filter_map(|path| path.rsplit('/').next()).collect();
-    let unused = grants.catalog.names().filter(|name| !active.iter().any(|profile| profile.name == *name));
-    unused.filter_map(|name| grants.catalog.get(name).ok()).find_map(|profile| {
-        let readable = profile.read.iter().filter(|_| denial.operation.only_reads()).flat_map(|entry| &entry.paths);
-        let settings = profile.config.iter().flat_map(|config| &config.from);
-        let others = profile.write.iter().flat_map(|entry| &entry.paths).chain(settings);
-        let entries: Vec<String> = readable.chain(others).cloned().collect();
-        let helps = programs.iter().any(|program| profile.is_for(program))
-            && grants.locations.patterns(&entries).any(|pattern| pattern.matches(target));
-        helps.then_some(profile.name)
-    })
 }

@@ -46,6 +46,7 @@ mod secrets;
 mod uncommitted;
 mod vetting;
 mod violation;
+mod whole_grants;
 
 pub use commits::Commits;
 pub use grants::auto;
