@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# The standard library for aarch64, for the type check.
+# The standard library for aarch64, and a C compiler for the TLS library, for the type check.
 source "$(dirname "$0")/common.bash"
+
+[ "$(uname -m)" = aarch64 ] || packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 target=aarch64-unknown-linux-gnu
 folder=/opt/planlock-aarch64

@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.bash"
 packages python3
 packages autoconf automake cmake default-jdk-headless dpkg-dev g++ gdb gradle iproute2 junit4 \
   libmaven-compiler-plugin-java libmaven-resources-plugin-java libsurefire-java libtool make maven ninja-build \
-  openssh-client python3-dev python3-pip python3-venv strace \
+  openssh-client python3-dev python3-httpx python3-pip python3-requests python3-venv strace \
   "libpython$(/usr/bin/python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')-testsuite"
 has go || packages golang-go
 

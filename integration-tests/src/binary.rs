@@ -59,11 +59,19 @@ fn shared_copy(file: &Path, key: &str, name: &str) -> PathBuf {
     copy
 }
 
-fn build() -> PathBuf {
+/// cargo in this repository, without the variables that describe this package: ring is compiled again if they change.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    let output = cargo
+    let own = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
+    own.filter(|name| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.starts_with(it)))
+        .for_each(|name| _ = cargo.env_remove(name));
+    cargo.current_dir(repository());
+    cargo
+}
+
+fn build() -> PathBuf {
+    let output = cargo()
         .args(["build", "--workspace", "--bin", "planlock", "--message-format=json"])
-        .current_dir(repository())
         .output()
         .expect("cargo runs");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

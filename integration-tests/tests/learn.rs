@@ -129,9 +129,10 @@ fn what_needs_no_grant_is_not_drafted() {
 fn a_name_is_unreachable_only_for_the_programs_of_the_profile_that_lists_it() {
     Far::serve(|far| {
         let script = "curl -s http://api.test/hello || true";
-        for (program, scope) in
-            [("curl", json!({"profiles": ["quiet"]})), ("wget", json!({"network": ["api.test:80"]}))]
-        {
+        for (program, scope) in [
+            ("curl", json!({"profiles": ["quiet"]})),
+            ("wget", json!({"network": ["api.test:80"], "http": ["read-only api.test:80"]})),
+        ] {
             let fixture = repository(User::Unprivileged);
             let profile = format!(
                 "[profiles.quiet]\nprograms = ['{program}']\nunreachable = [{{hosts = ['api.test'], why = 'telemetry'}}]\n"
@@ -208,6 +209,11 @@ fn hosts_are_drafted_by_name() {
             }
         });
         let script = "curl -fsS http://api.example.test:8080/";
-        drafts(&repository(User::Current), script, json!({"network": ["api.example.test:8080"]}), &[]);
+        drafts(
+            &repository(User::Current),
+            script,
+            json!({"network": ["api.example.test:8080"], "http": ["read-only api.example.test:8080"]}),
+            &[],
+        );
     });
 }

@@ -6,8 +6,8 @@ use crate::departure;
 use crate::diff::PlanDiff;
 use crate::plan::Plan;
 use crate::report::Check;
-use crate::scope::entries;
-use crate::widening::{Bound, Places, Widening};
+use crate::scope::{Key, entries};
+use crate::widening::{self, Bound, Places, Widening};
 
 /// A step may narrow the plan's scope and never pass it.
 pub fn step_scopes(plan: &Plan, places: &Places) -> Vec<Check> {
@@ -78,7 +78,9 @@ pub fn claimed_diff(plan: &Plan, diff: &PlanDiff) -> Option<Check> {
 pub fn against_previous(previous: Option<(&Plan, &Places)>, plan: &Plan, places: &Places, amend: &str) -> Vec<Check> {
     let mut checks = Vec::new();
     if let Some((old, old_places)) = previous {
-        let found = Bound::new(&old.scope, old_places).widenings(&plan.scope, places);
+        let mut found = Bound::new(&old.scope, old_places).widenings(&plan.scope, places);
+        let unguarded = widening::http::dropped_secrets(&old.scope, &plan.scope).into_iter();
+        found.extend(unguarded.map(|evidence| Widening { key: Key::Network.name(), evidence }));
         let action = format!("remove it, or approve it with: {amend}");
         checks = checks_of(
             "scope-widening",
@@ -88,9 +90,9 @@ pub fn against_previous(previous: Option<(&Plan, &Places)>, plan: &Plan, places:
             &action,
         );
         let (before, after) = (entries(&old.scope.network).len(), entries(&plan.scope.network).len());
-        if let Some(network) =
-            checks.iter_mut().find(|check| check.has_failed() && check.invariant == Invariant::Network)
-        {
+        let has_new_host: bool =
+            found.iter().any(|it| it.key == Key::Network.name()) && old.scope.network != plan.scope.network;
+        if let Some(network) = checks.iter_mut().find(|check| has_new_host && check.invariant == Invariant::Network) {
             network.evidence.push(format!("egress policy updated from allowlist[{before}] -> allowlist[{after}]"));
         }
         checks.extend(departure::between_versions(old, plan).into_iter().map(|departure| {

@@ -46,12 +46,15 @@ pub enum Operation {
     Signal,
     Trace,
     Privilege,
+    Request,
 }
 
 impl Operation {
     pub fn invariant(self) -> Invariant {
         match self {
-            Self::Connect | Self::Send | Self::Listen | Self::Lookup | Self::Socket => Invariant::Network,
+            Self::Connect | Self::Send | Self::Listen | Self::Lookup | Self::Socket | Self::Request => {
+                Invariant::Network
+            }
             _ => Invariant::Permissions,
         }
     }
@@ -80,6 +83,7 @@ impl Operation {
             Self::Signal => "signal",
             Self::Trace => "trace or control",
             Self::Privilege => "call",
+            Self::Request => "send",
         }
     }
 
@@ -97,6 +101,7 @@ pub enum Grant {
     Network(String),
     Profile(String),
     FileStep { action: Action, target: String },
+    Http(String),
 }
 
 impl fmt::Display for Grant {
@@ -105,6 +110,7 @@ impl fmt::Display for Grant {
             Self::Read(path) => write!(f, "add {path:?} to scope.read"),
             Self::Write(path) => write!(f, "add {path:?} to scope.write"),
             Self::Network(host) => write!(f, "add {host:?} to scope.network"),
+            Self::Http(rule) => write!(f, "add {rule:?} to scope.http"),
             Self::Profile(name) => write!(f, "add {name:?} to scope.profiles"),
             Self::FileStep { action, target } => write!(f, "add a step: {action} {target}"),
         }

@@ -60,6 +60,8 @@ impl Config {
             "network" => ceiling.network.is_some(),
             "unreachable" => ceiling.unreachable.is_some(),
             "env" => ceiling.env.is_some(),
+            // A ceiling on variables that was written before there were secrets holds for them too.
+            "secrets" => ceiling.secrets.is_some() || ceiling.env.is_some(),
             "reads" => ceiling.reads.is_some(),
             _ => true,
         }

@@ -1,5 +1,7 @@
 //! The tightest readable plan for what a command was seen to do.
 
+mod requests;
+
 use crate::attempt::{Breach, Grant, Operation};
 use crate::files::{Effect, Entry, FileRules};
 use crate::hint::{entry_for, glob_in, is_plain, is_wide, names};
@@ -9,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 pub use crate::secret::looks_secret;
+pub use requests::Wanted;
 
 /// More files than this in one folder are drafted as the folder.
 const MANY: usize = 5;

@@ -19,6 +19,7 @@ pub mod files;
 pub mod git;
 pub mod hint;
 pub mod host;
+pub mod http;
 pub mod network;
 pub mod pathset;
 pub mod pattern;

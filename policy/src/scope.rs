@@ -2,6 +2,8 @@
 
 use crate::error::InputError;
 use crate::host::{Destination, NamePattern};
+pub use crate::http::Secret;
+use crate::http::{self, HttpRule};
 use crate::pattern::Pattern;
 use crate::variables;
 use schemars::JsonSchema;
@@ -38,6 +40,13 @@ pub struct Scope {
     /// Names of more variables to pass in. A pattern such as `GITHUB_*` matches no name that looks like a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<Vec<String>>,
+    /// Variables whose values the relay puts into requests to their hosts. A step gets a placeholder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Vec<Secret>>,
+    /// `METHOD host/path`, `read-only host`, `git-fetch host/repo` or `git-push host/repo REFS`. A host with a rule
+    /// takes only what its rules allow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reads: Option<Reads>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,12 +59,14 @@ pub struct Scope {
 pub enum Key {
     Env,
     Hide,
+    Http,
     Limits,
     Mask,
     Network,
     Profiles,
     Read,
     Reads,
+    Secrets,
     Unreachable,
     Write,
 }
@@ -66,12 +77,14 @@ impl Key {
         match self {
             Self::Env => "env",
             Self::Hide => "hide",
+            Self::Http => "http",
             Self::Limits => "limits",
             Self::Mask => "mask",
             Self::Network => "network",
             Self::Profiles => "profiles",
             Self::Read => "read",
             Self::Reads => "reads",
+            Self::Secrets => "secrets",
             Self::Unreachable => "unreachable",
             Self::Write => "write",
         }
@@ -135,6 +148,8 @@ impl Scope {
             network: pick(&self.network, &outer.network),
             unreachable: pick(&self.unreachable, &outer.unreachable),
             env: pick(&self.env, &outer.env),
+            secrets: self.secrets.as_ref().or(outer.secrets.as_ref()).cloned(),
+            http: pick(&self.http, &outer.http),
             reads: self.reads.or(outer.reads),
             limits: self.limits.or(outer.limits).map(|_| Limits {
                 seconds: own.seconds.or(inherited.seconds),
@@ -147,11 +162,11 @@ impl Scope {
 
     /// Six of the lists. [`Self::settings`] has them all.
     pub fn lists(&self) -> [(&'static str, &[String]); 6] {
-        let [profiles, read, write, hide, _mask, network, _unreachable, env] = self.keyed_lists();
+        let [profiles, read, write, hide, _mask, network, _unreachable, _http, env] = self.keyed_lists();
         [profiles, read, write, hide, network, env].map(|(key, list)| (key.name(), list))
     }
 
-    fn keyed_lists(&self) -> [(Key, &[String]); 8] {
+    fn keyed_lists(&self) -> [(Key, &[String]); 9] {
         [
             (Key::Profiles, entries(&self.profiles)),
             (Key::Read, entries(&self.read)),
@@ -160,6 +175,7 @@ impl Scope {
             (Key::Mask, entries(&self.mask)),
             (Key::Network, entries(&self.network)),
             (Key::Unreachable, entries(&self.unreachable)),
+            (Key::Http, entries(&self.http)),
             (Key::Env, entries(&self.env)),
         ]
     }
@@ -173,18 +189,24 @@ impl Scope {
         let reads =
             self.reads.filter(|reads| *reads != Reads::Stop).map(|reads| ("reads".to_owned(), reads.to_string()));
         let limits = self.limits.unwrap_or_default().named().into_iter();
+        let secrets = self.secrets.iter().flatten().flat_map(|secret| {
+            secret.hosts.iter().map(|host| (Key::Secrets.to_string(), format!("{}@{host}", secret.env)))
+        });
         lists
+            .chain(secrets)
             .chain(reads)
             .chain(limits.filter_map(|(key, value)| Some((format!("limits.{key}"), value?.to_string()))))
             .collect()
     }
 
     pub fn validate(&self, place: &str) -> Result<(), InputError> {
+        http::forms::check(entries(&self.http), self.secrets.as_deref().unwrap_or_default(), place)?;
         for (key, list) in self.keyed_lists() {
             for (index, entry) in list.iter().enumerate() {
                 let (checked, fix) = match key {
                     Key::Network => (entry.parse::<Destination>().map(drop), Destination::FORMS),
                     Key::Unreachable => (entry.parse::<NamePattern>().map(drop), NamePattern::FORMS),
+                    Key::Http => (entry.parse::<HttpRule>().map(drop), HttpRule::FORMS),
                     Key::Env => (
                         variables::check(entry),
                         "give the name alone, such as \"API_KEY\", or a pattern such as \"GITHUB_*\"; values come from planlock's environment",

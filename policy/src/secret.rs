@@ -127,3 +127,13 @@ pub fn holds_url_password(text: &str) -> bool {
         text.split("://").skip(1).filter_map(|rest| rest.split(|c: char| c == '/' || c.is_whitespace()).next());
     authorities.filter_map(|authority| authority.rsplit_once('@')).any(|(account, _)| account.contains(':'))
 }
+
+/// For a reviewer: each variable in `env` that every program of a step can read, and that could be a secret instead.
+pub fn passed_in_whole(env: &[String]) -> impl Iterator<Item = String> {
+    env.iter().filter(|name| !name.contains('*') && is_secret_variable(name)).map(|name| {
+        format!(
+            "{name} looks like a key, and scope.env gives it to every program of a step; if it is for an HTTPS host, \
+             move it to scope.secrets: {{\"env\": \"{name}\", \"hosts\": [\"HOST\"]}}"
+        )
+    })
+}

@@ -1,5 +1,7 @@
 //! Whether one scope allows more than another, judged by meaning and not by spelling.
 
+pub(crate) mod http;
+
 use crate::attempt::Invariant;
 use crate::host::{Destination, NameLists, NamePattern};
 use crate::pathset::PathSet;
@@ -58,7 +60,7 @@ pub struct Widening {
 
 impl Widening {
     pub fn invariant(&self) -> Invariant {
-        let is_network = [Key::Network, Key::Unreachable].iter().any(|key| key.name() == self.key);
+        let is_network = [Key::Network, Key::Unreachable, Key::Http].iter().any(|key| key.name() == self.key);
         if is_network { Invariant::Network } else { Invariant::Permissions }
     }
 }
@@ -136,6 +138,11 @@ impl<'a> Bound<'a> {
             })
         });
         each(Key::Env, "new variable passed in", &inner.env, &|entry| variables::covers(entries(&outer.env), entry));
+        for (key, all) in
+            [(Key::Secrets, http::new_secrets(outer, inner)), (Key::Http, http::loosened_rules(outer, inner))]
+        {
+            found.extend(all.into_iter().map(|evidence| Widening { key: key.name(), evidence }));
+        }
 
         let (before, after) = (outer.reads.unwrap_or_default(), inner.reads.unwrap_or_default());
         if after > before {

@@ -4,8 +4,11 @@ use crate::terminal::say;
 use policy::text::printable;
 use std::sync::{PoisonError, RwLock};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::format::debug_fn;
+use tracing_subscriber::prelude::*;
+
+const CRATES: [&str; 4] = ["egress", "sandbox", "supervisor", "undo"];
 
 static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
@@ -25,7 +28,9 @@ pub fn start() {
         }
     });
     let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).fmt_fields(fields.delimited(" "));
-    log.with_writer(std::io::stderr).init();
+    // The HTTP/2 library would log headers, in a form that redaction does not know.
+    let own = filter_fn(|about| CRATES.contains(&about.target().split(':').next().unwrap_or_default()));
+    log.with_writer(std::io::stderr).finish().with(own).init();
 }
 
 /// These values are taken out of everything that is logged from now on.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn cargo(arguments: &[&str]) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(arguments).current_dir(repository());
+    let mut cargo = integration_tests::cargo();
+    cargo.args(arguments);
     cargo
 }
 

@@ -3,6 +3,7 @@
 use super::naming::Naming;
 use crate::attempt::{Grant, Operation};
 use crate::host::HostName;
+use crate::http::Origin;
 use crate::verdict::{Denial, Rule, Target, Verdict};
 use std::net::{IpAddr, SocketAddr};
 
@@ -17,6 +18,18 @@ pub struct Route {
 }
 
 impl Route {
+    /// With no name, the step has asked for the address itself.
+    pub fn origin(&self, name: Option<&HostName>) -> Origin {
+        let aliases: Vec<HostName> = if name.is_none() { self.names.clone() } else { Vec::new() };
+        Origin { name: name.cloned(), aliases, address: self.address }
+    }
+
+    /// The route on which a request may name that origin alone.
+    pub fn to(origin: &Origin) -> Self {
+        let names: Vec<HostName> = origin.name.iter().cloned().collect();
+        Self { address: origin.address, address_is_listed: names.is_empty(), names }
+    }
+
     /// A request names its host as it was typed. This is the route's name if a search domain made that of it.
     pub fn in_full(&self, host: &str, naming: &Naming) -> String {
         let typed = HostName::parse(host).ok().filter(|typed| !self.names.contains(typed));
@@ -55,7 +68,7 @@ impl Route {
     }
 
     fn mismatch(&self, target: Target) -> Denial {
-        let dialled = self.names.first().map(ToString::to_string).unwrap_or_default();
+        let dialled = self.names.first().map_or_else(|| self.address.ip().to_string(), ToString::to_string);
         Denial::new(Operation::Connect, target, Rule::HostMismatch(dialled))
     }
 }

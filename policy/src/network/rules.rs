@@ -1,6 +1,7 @@
 //! A step's network scope, and its verdicts on names.
 
 use super::naming::Naming;
+use super::requests::HttpRules;
 use crate::attempt::{Breach, Grant, Operation};
 use crate::host::{Destination, HostName, NameLists, NamePattern, is_local};
 use crate::scope::{Scope, entries};
@@ -8,9 +9,11 @@ use crate::verdict::{Denial, Rule, SEARCH_SUFFIX, Target, Verdict};
 use crate::widening::Places;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct NetworkRules {
+    pub http: Arc<HttpRules>,
     /// Each entry with its spelling in the plan.
     entries: Vec<(String, Destination)>,
     names: NameLists,
@@ -34,7 +37,8 @@ impl NetworkRules {
     pub fn new(scope: &Scope, places: &Places) -> Self {
         let (network, unreachable) = (entries(&scope.network), entries(&scope.unreachable));
         let entries = network.iter().filter_map(|entry| Some((entry.clone(), places.destination(entry)?))).collect();
-        Self { entries, names: NameLists::new(network, unreachable), unreachable_by_profiles: Vec::new() }
+        let http = Arc::new(HttpRules::new(scope, scope));
+        Self { http, entries, names: NameLists::new(network, unreachable), unreachable_by_profiles: Vec::new() }
     }
 
     /// Adds one of a profile's `unreachable` entries.

@@ -69,6 +69,7 @@ impl Document {
             Grant::Read(entry) => ("read", entry),
             Grant::Write(entry) => ("write", entry),
             Grant::Network(entry) => ("network", entry),
+            Grant::Http(entry) => ("http", entry),
             Grant::Profile(entry) => ("profiles", entry),
             Grant::FileStep { action, target } => return self.with_file_step(*action, target, reason),
         };

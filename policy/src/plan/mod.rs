@@ -1,6 +1,7 @@
 //! The plan, as its file spells it.
 
 mod document;
+mod hosts;
 mod model;
 mod shape;
 mod validate;

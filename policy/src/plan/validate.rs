@@ -1,6 +1,6 @@
 //! What a plan must satisfy beyond its JSON types.
 
-use super::{Action, Plan, Step};
+use super::{Action, Plan, Step, hosts};
 use crate::error::InputError;
 use std::collections::HashSet;
 
@@ -38,6 +38,7 @@ pub(super) fn plan(plan: &Plan) -> Result<(), InputError> {
         }
     }
     plan.scope.validate("scope")?;
+    hosts::check(&plan.scope, &plan.scope, "scope")?;
     steps(plan)?;
     for (file, what) in plan.agreement_files() {
         workspace_path(file, &format!("the file of {what}"))?;
@@ -63,6 +64,7 @@ fn steps(plan: &Plan) -> Result<(), InputError> {
             Action::Exec => exec_step(step, &place)?,
             _ => file_step(step, &place)?,
         }
+        step.scope.iter().try_for_each(|own| hosts::check(own, &plan.scope, &format!("{place}.scope")))?;
     }
     for (index, criterion) in plan.acceptance.iter().enumerate() {
         let place = format!("acceptance[{index}]");

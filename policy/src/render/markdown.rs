@@ -4,7 +4,7 @@ use super::terminal::signed;
 use super::words::{self, and_more, inert, shortened};
 use crate::report::{Outcome, Report, Status};
 
-/// Nine lists and the diff together stay under GitHub's limit of 65,536 characters.
+/// Ten lists and the diff together stay under GitHub's limit of 65,536 characters.
 const LIST_BYTES: usize = 4_000;
 const DIFF_BYTES: usize = 16_000;
 const MOST_CHARACTERS: usize = 300;
@@ -32,6 +32,7 @@ pub fn render(report: &Report) -> String {
         section("Plan diff", fenced_diff(&report.diff)),
         section("Invariants", invariants(report)),
         section("Attempts outside scope", within(LIST_BYTES, "- ", attempts)),
+        section("Requests", bullets(words::requests(report))),
         section("Departures", bullets(report.departures.iter().map(words::departure))),
         section("Decisions and questions", bullets(decided)),
         section("For review", bullets(&report.review)),

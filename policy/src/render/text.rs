@@ -30,6 +30,7 @@ pub fn render(report: &Report, options: Options<'_>) -> String {
         out.diff_line("  ", &format!("{} {} ({grant})", words::change_sign(change.change), change.path));
     });
     hosts(&mut out, report);
+    section(&mut out, "Requests", &words::requests(report), |out, line| bullet(out, line));
     section(&mut out, "Departures", &report.departures, |out, departure| bullet(out, &words::departure(departure)));
     section(&mut out, "Decisions", &report.decisions, |out, decision| {
         bullet(out, &words::decision(decision));

@@ -3,7 +3,9 @@
 use crate::attempt::{Attempt, Caller, Note};
 use crate::departure::Departure;
 use crate::plan::Action;
-use crate::report::{Choice, CommandEvidence, Decision, ExceptionKind, Mode, Outcome, Question, Report, State, Status};
+use crate::report::{
+    Choice, CommandEvidence, Decision, ExceptionKind, Mode, Outcome, Question, Report, RequestUse, State, Status,
+};
 use crate::text::{count, printable};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -70,6 +72,17 @@ pub fn totals(report: &Report) -> String {
     }
     let hosts: BTreeSet<&str> = report.hosts.iter().map(|used| used.host.as_str()).collect();
     format!("{steps}, {} changed, {} reached", count(report.changed().files, "file"), count(hosts.len(), "host"))
+}
+
+/// A line for each kind of request.
+pub fn requests(report: &Report) -> Vec<String> {
+    let line = |RequestUse { step, host, method, path, status, secrets, count }: &RequestUse| {
+        let status: String = status.map_or("no answer".to_owned(), |status| status.to_string());
+        let with: String = if secrets.is_empty() { String::new() } else { format!(", with {}", secrets.join(" and ")) };
+        let times: String = if *count > 1 { format!(" ({count} times)") } else { String::new() };
+        format!("[{step}] {method} {}{path}: {status}{with}{times}", host.strip_suffix(":443").unwrap_or(host))
+    };
+    report.requests.iter().map(line).collect()
 }
 
 /// Where the run's changes stand, if that is worth saying.

@@ -1,7 +1,8 @@
 //! What the journal records.
 
 use super::{
-    ChangeCount, ChangedPath, Check, CommandEvidence, Decision, HostUse, Mode, Outcome, Question, Status, UndoReport,
+    ChangeCount, ChangedPath, Check, CommandEvidence, Decision, HostUse, Mode, Outcome, Question, RequestUse, Status,
+    UndoReport,
 };
 use crate::attempt::{Attempt, Note};
 use crate::departure::Departure;
@@ -69,6 +70,9 @@ pub enum Event {
     Counted(ChangeCount),
     /// An undo has done what it could. If that was all, `Undone` follows.
     Restored(UndoReport),
+    Requested {
+        requests: Vec<RequestUse>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

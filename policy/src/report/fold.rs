@@ -56,6 +56,7 @@ impl Fold {
                 report.hosts.extend_from_slice(hosts);
                 report.unused_hosts.retain(|entry| !entries_used.contains(entry));
             }
+            Event::Requested { requests } => report.requests.extend_from_slice(requests),
             Event::Checked(check) => self.check(check),
             Event::CriterionChecked(evidence) => report.evidence.acceptance.push(evidence.clone()),
             Event::Changed { changes, review } => {

@@ -53,6 +53,9 @@ pub struct Report {
     pub evidence: Evidence,
     pub hosts: Vec<HostUse>,
     pub unused_hosts: Vec<String>,
+    /// What was sent to the hosts that have a secret or a rule.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<RequestUse>,
     pub departures: Vec<Departure>,
     pub decisions: Vec<Decision>,
     pub questions: Vec<Question>,
@@ -166,6 +169,22 @@ pub struct HostUse {
     pub connections: u64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+}
+
+/// Requests of one kind, counted together.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RequestUse {
+    pub step: String,
+    /// As in [`HostUse`].
+    pub host: String,
+    pub method: String,
+    /// With no query.
+    pub path: String,
+    /// Absent if no answer came.
+    pub status: Option<u16>,
+    /// The names of the secrets whose values were put in.
+    pub secrets: Vec<String>,
+    pub count: u64,
 }
 
 /// What a person chose, or what was refused because nobody was there.

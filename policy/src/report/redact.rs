@@ -70,6 +70,9 @@ impl Event {
             Self::Reached { hosts, entries_used } => {
                 hosts.iter_mut().map(|used| &mut used.host).chain(entries_used).collect()
             }
+            Self::Requested { requests } => {
+                requests.iter_mut().flat_map(|it| [&mut it.host, &mut it.method, &mut it.path]).collect()
+            }
             Self::Checked(check) => check
                 .evidence
                 .iter_mut()
@@ -112,7 +115,10 @@ fn plan_texts(plan: &mut Plan) -> impl Iterator<Item = &mut String> {
         .steps
         .iter_mut()
         .flat_map(|step| [&mut step.target, &mut step.justification].into_iter().chain(&mut step.content));
-    let scope = [&mut plan.scope.read, &mut plan.scope.write, &mut plan.scope.network].into_iter().flatten().flatten();
+    let scope = [&mut plan.scope.read, &mut plan.scope.write, &mut plan.scope.network, &mut plan.scope.http]
+        .into_iter()
+        .flatten()
+        .flatten();
     steps
         .chain(scope)
         .chain(plan.acceptance.iter_mut().map(|criterion| &mut criterion.command))
@@ -124,6 +130,7 @@ fn grant_text(grant: &mut Grant) -> &mut String {
         Grant::Read(text)
         | Grant::Write(text)
         | Grant::Network(text)
+        | Grant::Http(text)
         | Grant::Profile(text)
         | Grant::FileStep { target: text, .. } => text,
     }

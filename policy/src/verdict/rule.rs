@@ -1,5 +1,6 @@
 //! Every reason for a note or a stop, and the words that a report gives for it. Nothing branches on the words.
 
+use crate::http::Unreadable;
 use crate::scope::Reads;
 use serde::Deserialize;
 use std::fmt;
@@ -89,6 +90,11 @@ pub enum Rule {
     RawPackets,
     UnsupportedFamily,
     UnsupportedProtocol,
+    OutsideHttp,
+    /// With where the request has it.
+    ForeignCredential(String),
+    DeletesReference,
+    Unreadable(Unreadable),
 
     // Processes.
     ForeignProcess,
@@ -192,6 +198,12 @@ impl fmt::Display for Rule {
             Self::Reroutes => "could reroute a connection",
             Self::RawPackets => "raw packets are out of every scope",
             Self::UnsupportedFamily | Self::UnsupportedProtocol => "only TCP, UDP and Unix sockets exist in a step",
+            Self::OutsideHttp => "outside the host's rules in scope.http",
+            Self::ForeignCredential(place) => {
+                return write!(f, "the host has a secret, and takes no other credential (one is in {place})");
+            }
+            Self::DeletesReference => "no rule covers deleting a reference",
+            Self::Unreadable(why) => return why.fmt(f),
 
             Self::ForeignProcess => "belongs to a process outside the step",
             Self::ForeignIpc => "belongs to another program",

@@ -35,6 +35,8 @@ pub enum Target {
         name: i32,
     },
     FastOpen,
+    /// Its method, host and path, and never its query.
+    Request(String),
 
     Process {
         pid: i32,
@@ -84,7 +86,7 @@ impl fmt::Display for Target {
             Self::HostAndPort(host, port) => write!(f, "{host}:{port}"),
             Self::Resolved(name, address) => write!(f, "{name} ({address})"),
             Self::ReverseName(address) => write!(f, "the name of {address}"),
-            Self::InvalidName(text) => f.write_str(text),
+            Self::InvalidName(text) | Self::Request(text) => f.write_str(text),
             Self::DnsPort => f.write_str("port 53"),
             Self::UnreadableHost => f.write_str("a host that cannot be read from its TLS or HTTP greeting"),
             Self::Socket { family, kind, protocol } => {

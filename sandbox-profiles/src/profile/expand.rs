@@ -22,6 +22,8 @@ pub struct Machine {
     pub lists: BTreeMap<&'static str, Vec<PathBuf>>,
     /// Besides the workspace, the folders in which a step could have left a link.
     pub written_by_steps: Vec<PathBuf>,
+    /// The placeholders of the run's secrets, and `${NAME}` for each. Settings that hold one are kept.
+    pub stand_ins: Vec<String>,
 }
 
 pub(super) fn check(entry: &str) -> Result<(), &'static str> {

@@ -36,10 +36,17 @@ pub enum ConfigFormat {
 impl ConfigFile {
     /// The copy that steps see. A file that cannot be understood gives an empty one.
     pub fn sanitize(&self, bytes: &[u8]) -> String {
+        self.sanitize_but(bytes, &[])
+    }
+
+    /// Keeps a line of an INI file, and an account in a URL, that holds one of these `stand_ins` for a secret.
+    pub fn sanitize_but(&self, bytes: &[u8], stand_ins: &[String]) -> String {
         let text = policy::text::decode(bytes).unwrap_or_default();
         let keeps = |key: &str| self.keep.iter().any(|glob| matches(&glob.to_lowercase(), &key.to_lowercase()));
-        without_credentials(&match self.format {
-            ConfigFormat::Ini => ini(&text, keeps),
+        let kept: String = match self.format {
+            ConfigFormat::Ini => {
+                ini(&text, |key, value| keeps(key) || is_among(value.trim_matches([' ', '"']), stand_ins))
+            }
             ConfigFormat::Toml => table(text.parse().unwrap_or_default(), "", &keeps).to_string(),
             ConfigFormat::Xml => xml(&text, keeps).unwrap_or_default(),
             ConfigFormat::Json => {
@@ -48,11 +55,16 @@ impl ConfigFile {
             }
             ConfigFormat::Lines => lines(&text, keeps),
             ConfigFormat::Git => git(&text, keeps),
-        })
+        };
+        without_credentials_but(&kept, stand_ins)
     }
 }
 
-fn ini(text: &str, keeps: impl Fn(&str) -> bool) -> String {
+fn is_among(text: &str, stand_ins: &[String]) -> bool {
+    stand_ins.iter().any(|stand_in| stand_in == text)
+}
+
+fn ini(text: &str, keeps: impl Fn(&str, &str) -> bool) -> String {
     let (mut kept, mut section, mut keeping) = (String::new(), String::new(), false);
     let mut header = None;
     for line in text.lines() {
@@ -64,7 +76,7 @@ fn ini(text: &str, keeps: impl Fn(&str) -> bool) -> String {
         }
         // An indented line with no key of its own continues the value above it.
         match trimmed.split_once('=') {
-            Some((key, _)) => keeping = keeps(&format!("{section}{}", key.trim())),
+            Some((key, value)) => keeping = keeps(&format!("{section}{}", key.trim()), value),
             None => keeping &= line.starts_with([' ', '\t']),
         }
         if keeping && !trimmed.starts_with(['#', ';']) {
@@ -132,12 +144,17 @@ fn table(entries: toml::Table, path: &str, keeps: &impl Fn(&str) -> bool) -> tom
 
 /// Removes `user:password@` from every web URL.
 pub fn without_credentials(text: &str) -> String {
+    without_credentials_but(text, &[])
+}
+
+pub(super) fn without_credentials_but(text: &str, stand_ins: &[String]) -> String {
     let mut parts = text.split("://");
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let authority = part.split(['/', ' ', '\n', '"', '\'', '<']).next().unwrap_or_default();
         // `ssh://git@host` names an account and no secret.
         let secret = authority.rfind('@').filter(|at| !clean.ends_with("ssh") || authority[..*at].contains(':'));
+        let secret = secret.filter(|at| !is_among(authority[..*at].rsplit(':').next().unwrap_or_default(), stand_ins));
         clean.extend(["://", &part[secret.map_or(0, |at| at + 1)..]]);
     }
     clean

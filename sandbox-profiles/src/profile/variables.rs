@@ -1,7 +1,7 @@
 //! The variables that a profile gives a step.
 
 use super::expand::Machine;
-use super::sanitize::{matches, without_credentials};
+use super::sanitize::{matches, without_credentials_but};
 use policy::secret::is_secret_variable;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -25,7 +25,7 @@ impl Variables {
     pub fn values(&self, machine: &Machine) -> BTreeMap<String, String> {
         let passed = machine.environment.iter().filter(|(name, value)| self.passes(name) && !holds_secret(value));
         let mut values: BTreeMap<String, String> =
-            passed.map(|(name, value)| (name.clone(), without_credentials(value))).collect();
+            passed.map(|(name, value)| (name.clone(), without_credentials_but(value, &machine.stand_ins))).collect();
         for (name, text) in self.set.iter().filter_map(|(name, text)| Some((name, machine.text(text)?))) {
             values.entry(name.clone()).and_modify(|own| own.extend([" ", &text])).or_insert(text);
         }

@@ -1,26 +1,22 @@
 //! Opens the far side of a connection: directly, or through the company proxy as curl would.
 
-use crate::greeting::{self, Greeting};
+use crate::greeting::Greeting;
 use crate::http::forward;
 use crate::proxy::{Authority, Proxy, Refusal};
 use crate::resolver::Resolver;
-use crate::tcp;
+use crate::tcp::{self, SILENCE, greet};
+use crate::warnings::Warnings;
 use policy::attempt::Caller;
 use policy::network::Route;
-use std::collections::BTreeSet;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpStream;
 
-/// A client that says nothing for this long is taken to wait for its server's greeting.
-const SILENCE: Duration = Duration::from_secs(1);
-const MOST_WARNINGS: usize = 10;
-
 pub struct Dialer {
     resolver: Arc<Resolver>,
-    warnings: Mutex<BTreeSet<String>>,
+    warnings: Arc<Warnings>,
 }
 
 pub enum Dialled {
@@ -44,9 +40,16 @@ pub enum Way {
     Forward(TcpStream, Vec<u8>),
 }
 
+impl Way {
+    pub fn stream(&self) -> &TcpStream {
+        let (Self::Stream(stream) | Self::Forward(stream, _)) = self;
+        stream
+    }
+}
+
 impl Dialer {
-    pub fn new(resolver: Arc<Resolver>) -> Self {
-        Self { resolver, warnings: Mutex::default() }
+    pub fn new(resolver: Arc<Resolver>, warnings: Arc<Warnings>) -> Self {
+        Self { resolver, warnings }
     }
 
     pub async fn dial(&self, route: &Route, caller: &Caller) -> io::Result<Dialled> {
@@ -69,8 +72,21 @@ impl Dialer {
         }
     }
 
-    /// Reads the step's first bytes into `held`, and sends none of them.
-    pub async fn decide(
+    /// May read the step's first bytes into `held`, and sends none of them.
+    pub async fn way(
+        &self,
+        dialled: Dialled,
+        to: (&Route, &Caller),
+        near: &TcpStream,
+        held: &mut Vec<u8>,
+    ) -> io::Result<Way> {
+        match dialled {
+            Dialled::Open(far) => Ok(Way::Stream(far)),
+            Dialled::Undecided(undecided) => self.decide(undecided, to, near, held).await,
+        }
+    }
+
+    async fn decide(
         &self,
         Undecided { connected, refusal }: Undecided,
         (route, caller): (&Route, &Caller),
@@ -114,16 +130,14 @@ impl Dialer {
         }
     }
 
-    pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
+    /// The header line that signs in to the proxy for plain HTTP.
+    pub fn forwarding_account(&self) -> Option<String> {
+        self.resolver.names.proxy.http.as_ref().map(Proxy::authorization)
     }
 
     /// Keeps the words for the person, and returns the error for the step.
     fn show(&self, Refusal { message, status }: Refusal) -> io::Error {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        if warnings.len() < MOST_WARNINGS {
-            warnings.insert(message);
-        }
+        self.warnings.add(message);
         io::Error::from_raw_os_error(if status.is_some() { libc::ECONNREFUSED } else { libc::EHOSTUNREACH })
     }
 
@@ -148,20 +162,4 @@ impl Dialer {
 fn authority(route: &Route) -> Authority {
     let host = route.names.first().map_or_else(|| route.address.ip().to_string(), ToString::to_string);
     Authority { host, port: route.address.port() }
-}
-
-async fn greet(near: &TcpStream, held: &mut Vec<u8>, patience: Duration) -> io::Result<Greeting> {
-    loop {
-        let patience = match greeting::read(held) {
-            Greeting::Undecided => patience,
-            Greeting::Incomplete => Duration::MAX,
-            whole => return Ok(whole),
-        };
-        match tokio::time::timeout(patience, tcp::read_more(near, held)).await {
-            Ok(Ok(true)) => {}
-            Ok(Ok(false)) if held.is_empty() => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(Ok(false)) | Err(_) => return Ok(Greeting::Other),
-            Ok(Err(error)) => return Err(error),
-        }
-    }
 }

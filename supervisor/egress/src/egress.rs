@@ -1,8 +1,11 @@
 //! One step's name server, relay and counters, from its start to its end.
 
 use crate::enforce::Enforce;
+use crate::inspect::inspection::Inspection;
 use crate::relay::Relay;
+use crate::request_log::Requests;
 use crate::resolver::Resolver;
+use crate::shared::Shared;
 use crate::tasks::Tasks;
 use crate::usage::Usage;
 use policy::report::HostUse;
@@ -20,27 +23,35 @@ pub struct Egress {
     pub usage: Arc<Usage>,
 }
 
+/// What one step did on the network.
+#[derive(Default)]
+pub struct Traffic {
+    pub hosts: Vec<HostUse>,
+    /// The entries of `scope.network` that granted them.
+    pub entries_used: Vec<String>,
+    pub requests: Requests,
+    pub warnings: Vec<String>,
+}
+
 impl Egress {
     /// Starts no thread and reads no file: most steps never use the network.
-    pub fn new(enforcer: Arc<dyn Enforce>) -> Self {
+    pub fn new(enforcer: Arc<dyn Enforce>, inspection: Option<Arc<Inspection>>) -> Self {
         let (resolver, usage) = (Arc::new(Resolver::new(enforcer.clone())), Arc::new(Usage::new(enforcer.clone())));
-        let relay = Arc::new(Relay::new(enforcer.clone(), resolver.clone(), usage.clone()));
-        Self { tasks: Arc::new(Tasks::new(enforcer)), resolver, relay, usage }
+        let (tasks, log, warnings) = (Arc::new(Tasks::new(enforcer.clone())), Arc::default(), Arc::default());
+        let shared =
+            Shared { enforcer, resolver: resolver.clone(), tasks: tasks.clone(), usage: usage.clone(), log, warnings };
+        Self { tasks, resolver, relay: Arc::new(Relay::new(shared, inspection)), usage }
     }
 
-    /// Lets the step's last bytes leave unless the run `is_over`, and closes everything. Returns the hosts that were
-    /// reached, and the entries of `scope.network` that granted them.
-    pub fn finish(&self, step: &str, is_over: impl Fn() -> bool) -> (Vec<HostUse>, Vec<String>) {
+    /// Lets the step's last bytes leave unless the run `is_over`, and closes everything.
+    pub fn finish(&self, step: &str, is_over: impl Fn() -> bool) -> Traffic {
         let deadline = Instant::now() + DRAIN;
         while self.relay.has_uploads() && !is_over() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(200));
         }
         self.tasks.shut_down();
-        self.usage.take(step)
-    }
-
-    /// What the company proxy refused.
-    pub fn take_warnings(&self) -> Vec<String> {
-        self.relay.dialer.take_warnings()
+        let (shared, (hosts, entries_used)) = (&self.relay.shared, self.usage.take(step));
+        let (requests, distrust) = shared.log.take(step);
+        Traffic { hosts, entries_used, requests, warnings: [shared.warnings.take(), distrust].concat() }
     }
 }

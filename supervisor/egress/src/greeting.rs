@@ -2,7 +2,7 @@
 
 use crate::http::parse::MAX_HEAD;
 use crate::http::{head, http2};
-use rustls::server::Acceptor;
+use rustls::server::{Accepted, Acceptor};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Greeting {
@@ -36,19 +36,25 @@ pub fn read(bytes: &[u8]) -> Greeting {
     }
 }
 
-fn tls(mut bytes: &[u8]) -> Greeting {
+/// What a whole ClientHello offers by ALPN.
+pub(crate) fn protocols(bytes: &[u8]) -> Vec<Vec<u8>> {
+    let offered = |it: Accepted| it.client_hello().alpn().into_iter().flatten().map(<[u8]>::to_vec).collect();
+    hello(bytes).map(offered).unwrap_or_default()
+}
+
+fn tls(bytes: &[u8]) -> Greeting {
+    hello(bytes).map_or_else(|other| other, |it| Greeting::Tls(it.client_hello().server_name().map(str::to_owned)))
+}
+
+fn hello(mut bytes: &[u8]) -> Result<Accepted, Greeting> {
     let mut acceptor = Acceptor::default();
     while !bytes.is_empty() {
-        if !acceptor.read_tls(&mut bytes).is_ok_and(|taken| taken > 0) {
-            return Greeting::Malformed;
-        }
-        match acceptor.accept() {
-            Ok(Some(accepted)) => return Greeting::Tls(accepted.client_hello().server_name().map(str::to_owned)),
-            Ok(None) => {}
-            Err(_) => return Greeting::Malformed,
+        acceptor.read_tls(&mut bytes).ok().filter(|taken| *taken > 0).ok_or(Greeting::Malformed)?;
+        if let Some(accepted) = acceptor.accept().map_err(|_| Greeting::Malformed)? {
+            return Ok(accepted);
         }
     }
-    Greeting::Incomplete
+    Err(Greeting::Incomplete)
 }
 
 fn http(bytes: &[u8]) -> Greeting {

@@ -1,34 +1,28 @@
-//! Carries a connection between a step and an approved host. TLS is never opened.
+//! Carries a connection between a step and an approved host: inspected if it has a secret or a rule, or else untouched.
 
-use crate::conversation::{Conversation, Next};
 use crate::dialer::{Dialer, Dialled, Way};
-use crate::enforce::Enforce;
-use crate::http::body::Body;
-use crate::http::head;
-use crate::http::parse::{Malformed, Part};
-use crate::resolver::Resolver;
-use crate::tcp::{BURST, read_more};
-use crate::usage::{Counters, Usage};
+use crate::inspect::connection::{self, Near};
+use crate::inspect::inspection::Inspection;
+use crate::inspect::link::Link;
+use crate::inspect::opening::{Opened, Opening};
+use crate::shared::Shared;
+use crate::tcp::reset;
+use crate::untouched::Untouched;
+use crate::upload::{Upload, Uploads};
 use policy::attempt::Caller;
-use policy::host::HostName;
 use policy::network::Route;
-use policy::verdict::Verdict;
-use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
-use tokio::sync::Notify;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 pub struct Relay {
-    enforcer: Arc<dyn Enforce>,
-    resolver: Arc<Resolver>,
-    pub(crate) dialer: Dialer,
-    usage: Arc<Usage>,
-    uploads: Upload,
+    pub(crate) shared: Shared,
+    dialer: Dialer,
+    inspection: Option<Arc<Inspection>>,
+    uploads: Uploads,
 }
 
 /// The far side of a step's connection.
@@ -37,13 +31,10 @@ pub enum Upstream {
     Host(Dialled, Route),
 }
 
-/// Held while a connection may still have bytes from the step to pass on.
-#[derive(Clone, Default)]
-pub struct Upload(Arc<()>);
-
 impl Relay {
-    pub(crate) fn new(enforcer: Arc<dyn Enforce>, resolver: Arc<Resolver>, usage: Arc<Usage>) -> Self {
-        Self { dialer: Dialer::new(resolver.clone()), enforcer, resolver, usage, uploads: Upload::default() }
+    pub(crate) fn new(shared: Shared, inspection: Option<Arc<Inspection>>) -> Self {
+        let dialer = Dialer::new(shared.resolver.clone(), shared.warnings.clone());
+        Self { shared, dialer, inspection, uploads: Uploads::default() }
     }
 
     /// Connects to the host, through the company proxy if there is one. With no route, it is the name server.
@@ -54,224 +45,63 @@ impl Relay {
 
     /// Take it before the step's socket is connected: the step may then send and exit at once.
     pub fn upload(&self) -> Upload {
-        self.uploads.clone()
+        self.uploads.begin()
     }
 
     pub(crate) fn has_uploads(&self) -> bool {
-        Arc::strong_count(&self.uploads.0) > 1
+        self.uploads.are_under_way()
     }
 
     /// Serves one connection until both sides have closed it. `near` leads to the step.
-    pub async fn carry(&self, mut near: TcpStream, upstream: Upstream, caller: Caller, upload: Upload) {
-        let Upstream::Host(dialled, route) = upstream else { return drop(self.resolver.serve(near, caller).await) };
-        let mut held = Vec::new();
-        let way = match dialled {
-            Dialled::Open(far) => Ok(Way::Stream(far)),
-            Dialled::Undecided(undecided) => self.dialer.decide(undecided, (&route, &caller), &near, &mut held).await,
+    pub async fn carry(&self, near: TcpStream, upstream: Upstream, caller: Caller, upload: Upload) {
+        let Upstream::Host(dialled, mut route) = upstream else {
+            return drop(self.shared.resolver.serve(near, caller).await);
         };
-        let (mut far, forwarded) = match way {
-            Ok(Way::Stream(far)) => (far, None),
-            Ok(Way::Forward(far, head)) => (far, Some(head)),
-            Err(_) => return reset(&near),
+        let mut near: Near = (near, Vec::new());
+        let Some(way) = self.open(Ok(dialled), (&route, &caller), &mut near).await else { return };
+        let Some(inspection) = &self.inspection else {
+            // Rules with nothing to enforce them would be a fault of planlock's, and must not pass for none.
+            if !self.shared.enforcer.network_rules().http.is_empty() {
+                return self.shared.enforcer.crashed();
+            }
+            return Untouched::new(&self.shared, route, caller).carry(&self.dialer, near, way, upload).await;
         };
-        let _ = (near.set_nodelay(true), far.set_nodelay(true));
+        let opening = Opening { shared: &self.shared, inspection, caller: &caller };
+        let (origin, hello) = match opening.decide(&mut route, [&near.0, way.stream()], &mut near.1).await {
+            Opened::Inspected { origin, hello } => (origin, hello),
+            Opened::Closed => return,
+            Opened::Untouched => {
+                return Untouched::new(&self.shared, route, caller).carry(&self.dialer, near, way, upload).await;
+            }
+        };
+        let (far, proxy_account) = match way {
+            Way::Stream(far) => (far, None),
+            Way::Forward(far, _) => (far, self.dialer.forwarding_account()),
+        };
+        let link = Link {
+            shared: self.shared.clone(),
+            inspection: inspection.clone(),
+            route: Route::to(&origin),
+            origin,
+            caller: caller.clone(),
+            is_tls: hello.is_some(),
+            proxy_account,
+            upload,
+        };
+        // Boxed, so that an untouched connection does not carry the room for it.
+        let Some(mut near) = Box::pin(connection::carry(link, hello, near, far)).await else { return };
+        let (upload, dialled) = (self.upload(), self.dialer.dial(&route, &caller).await);
+        if let Some(way) = self.open(dialled, (&route, &caller), &mut near).await {
+            Untouched::new(&self.shared, route, caller).carry(&self.dialer, near, way, upload).await;
+        }
+    }
+
+    async fn open(&self, dialled: io::Result<Dialled>, to: (&Route, &Caller), (near, held): &mut Near) -> Option<Way> {
+        let way = async { self.dialer.way(dialled?, to, near, held).await }.await.inspect_err(|_| reset(near)).ok()?;
+        let _ = (near.set_nodelay(true), way.stream().set_nodelay(true));
         // The step's own keep-alive reaches only the relay, and an idle connection must outlast a NAT's memory.
-        let _ = socket2::SockRef::from(&far).set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(KEEP_ALIVE));
-        let connection = Connection {
-            relay: self,
-            route,
-            caller,
-            counters: OnceLock::new(),
-            conversation: Mutex::default(),
-            answered: Notify::new(),
-        };
-        let ((from_step, to_step), (from_host, to_host)) = (near.split(), far.split());
-        let is_forwarded = forwarded.is_some();
-        let up = async {
-            let _upload = upload;
-            match forwarded {
-                Some(head) => connection.forward(from_step, to_host, held, &head).await,
-                None => connection.upload(from_step, to_host, held).await,
-            }
-        };
-        let down = async {
-            let mut start = [0; 128];
-            if is_forwarded {
-                let length = from_host.as_ref().peek(&mut start).await?;
-                self.dialer.read_forwarded_reply(&connection.route, &start[..length]);
-            }
-            connection.download(from_host, to_step).await
-        };
-        if tokio::try_join!(up, down).is_err() {
-            [&near, &far].into_iter().for_each(reset);
-        }
-        connection.counters(None);
-    }
-}
-
-/// `SO_LINGER` of zero makes close send a reset, so a reset on one side is a reset on the other.
-fn reset(stream: &TcpStream) {
-    let _ = socket2::SockRef::from(stream).set_linger(Some(Duration::ZERO));
-}
-
-struct Connection<'a> {
-    relay: &'a Relay,
-    route: Route,
-    caller: Caller,
-    counters: OnceLock<Arc<Counters>>,
-    conversation: Mutex<Conversation>,
-    /// Wakes an upload that waits for the host's answer to an upgrade.
-    answered: Notify,
-}
-
-impl Connection<'_> {
-    /// Counts the connection once, under the name that its first bytes gave if they gave one.
-    fn counters(&self, named: Option<&HostName>) -> &Counters {
-        self.counters
-            .get_or_init(|| self.relay.usage.connection(named.or(self.route.names.first()), self.route.address))
-    }
-
-    fn conversation(&self) -> MutexGuard<'_, Conversation> {
-        self.conversation.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn upload(&self, from: ReadHalf<'_>, mut to: WriteHalf<'_>, held: Vec<u8>) -> io::Result<()> {
-        match self.route.names.is_empty() {
-            true => self.send(&mut to, &held).await?,
-            false => self.pass_requests(&from, &mut to, held).await?,
-        }
-        pump(from, to, |bytes| self.counters(None).sent(bytes.len())).await
-    }
-
-    /// Gives a proxy the request that `held` starts with, under a new head, and nothing after it: the proxy could take
-    /// that anywhere. A client sends an unanswered request again on a new connection.
-    async fn forward(
-        &self,
-        from: ReadHalf<'_>,
-        mut to: WriteHalf<'_>,
-        mut held: Vec<u8>,
-        new: &[u8],
-    ) -> io::Result<()> {
-        let malformed = || self.enforce(self.route.judge_malformed()).err().unwrap_or(ErrorKind::InvalidData.into());
-        let Ok(Some(head::Request { length, hosts, mut body, .. })) = head::request(held.trim_ascii_start()) else {
-            return Err(malformed());
-        };
-        self.judge_hosts(&hosts)?;
-        self.send(&mut to, new).await?;
-        let mut at = held.len() - held.trim_ascii_start().len() + length;
-        while body != Body::ENDED {
-            let length = match body.read(&held[at..]).map_err(|Malformed| malformed())? {
-                Some(Part::Data(length)) => length,
-                Some(Part::Headers { hosts, length }) => self.judge_hosts(&hosts).map(|()| length)?,
-                None => {
-                    held.drain(..std::mem::take(&mut at));
-                    match read_more(from.as_ref(), &mut held).await? {
-                        true => continue,
-                        false => return to.shutdown().await,
-                    }
-                }
-            };
-            self.send(&mut to, &held[at..at + length]).await?;
-            at += length;
-        }
-        while read_more(from.as_ref(), &mut Vec::new()).await? {}
-        to.shutdown().await.or(Ok(()))
-    }
-
-    /// A connection to a listed address that no look-up returned may name any host.
-    fn judge_hosts(&self, hosts: &[String]) -> io::Result<()> {
-        let mut hosts = hosts.iter().filter(|_| !self.route.names.is_empty());
-        self.counters(hosts.try_fold(None, |_, host| self.enforce(self.route.judge_host(&self.in_full(host))))?);
-        Ok(())
-    }
-
-    fn in_full(&self, host: &str) -> String {
-        self.route.in_full(host, &self.relay.resolver.names.naming)
-    }
-
-    async fn download(&self, from: ReadHalf<'_>, to: WriteHalf<'_>) -> io::Result<()> {
-        let observe = |bytes: &[u8]| {
-            self.counters(None).received(bytes.len());
-            self.conversation().read_host(bytes);
-            self.answered.notify_one();
-        };
-        pump(from, to, observe).await?;
-        self.conversation().host_closed();
-        self.answered.notify_one();
-        Ok(())
-    }
-
-    /// Passes on what is checked, until the step's bytes end or no more of them can name a host.
-    async fn pass_requests(&self, from: &ReadHalf<'_>, to: &mut WriteHalf<'_>, mut held: Vec<u8>) -> io::Result<()> {
-        let (mut sent, mut cleared) = (0, 0);
-        loop {
-            let next = self.conversation().read_step(&held[cleared..]);
-            if let Next::Pass(length) = next {
-                cleared += length;
-                continue;
-            }
-            // Earlier requests need not wait for the ruling on this one.
-            self.send(to, &held[sent..cleared]).await?;
-            sent = cleared;
-            match next {
-                Next::Pass(_) => {}
-                Next::Request { hosts, length } => {
-                    self.judge_hosts(&hosts)?;
-                    cleared += length;
-                }
-                Next::AwaitHost => self.answered.notified().await,
-                Next::AwaitStep => {
-                    held.drain(..cleared);
-                    (sent, cleared) = (0, 0);
-                    // Some servers would serve a head that is cut short, so it is dropped.
-                    if !read_more(from.as_ref(), &mut held).await? {
-                        return Ok(());
-                    }
-                }
-                Next::Tls(name) => {
-                    let name = name.map(|name| self.in_full(&name));
-                    self.counters(self.enforce(self.route.judge_server_name(name.as_deref()))?);
-                    break;
-                }
-                Next::Malformed => {
-                    self.enforce(self.route.judge_malformed())?;
-                    break;
-                }
-                Next::Other => break,
-            }
-        }
-        self.send(to, &held[sent..]).await
-    }
-
-    async fn send(&self, to: &mut WriteHalf<'_>, bytes: &[u8]) -> io::Result<()> {
-        if !bytes.is_empty() {
-            to.write_all(bytes).await?;
-            self.counters(None).sent(bytes.len());
-        }
-        Ok(())
-    }
-
-    fn enforce<'a>(&self, verdict: Verdict<Option<&'a HostName>>) -> io::Result<Option<&'a HostName>> {
-        let (name, verdict) = verdict.split();
-        let is_permitted = self.relay.enforcer.permits(&self.caller, verdict);
-        is_permitted.then_some(name.flatten()).ok_or(ErrorKind::PermissionDenied.into())
-    }
-}
-
-/// Copies one direction, and passes its end on. An idle connection holds no buffer.
-async fn pump(from: ReadHalf<'_>, mut to: WriteHalf<'_>, observe: impl Fn(&[u8])) -> io::Result<()> {
-    loop {
-        from.readable().await?;
-        let mut burst = Vec::with_capacity(BURST);
-        loop {
-            match from.try_read_buf(&mut burst) {
-                Ok(0) => return to.shutdown().await.or(Ok(())),
-                Ok(_) => observe(&burst),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error),
-            }
-            to.write_all(&burst).await?;
-            burst.clear();
-        }
+        let keep_alive = socket2::TcpKeepalive::new().with_time(KEEP_ALIVE);
+        let _ = socket2::SockRef::from(way.stream()).set_tcp_keepalive(&keep_alive);
+        Some(way)
     }
 }

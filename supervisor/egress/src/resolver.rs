@@ -11,15 +11,18 @@ use policy::attempt::Caller;
 use policy::host::HostName;
 use policy::network::traffic::{self, Remote};
 use policy::verdict::{Rule, Verdict};
+use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::{Arc, LazyLock};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::sync::Mutex;
 
 pub struct Resolver {
     enforcer: Arc<dyn Enforce>,
     pub(crate) names: LazyLock<Names>,
+    looked_up: Mutex<HashMap<HostName, Vec<IpAddr>>>,
 }
 
 /// A query that has been judged, and waits for its reply.
@@ -34,7 +37,16 @@ enum Answer {
 
 impl Resolver {
     pub(crate) fn new(enforcer: Arc<dyn Enforce>) -> Self {
-        Self { enforcer, names: LazyLock::new(Names::of_this_machine) }
+        Self { enforcer, names: LazyLock::new(Names::of_this_machine), looked_up: Mutex::default() }
+    }
+
+    /// Whether an approved name has this address. The step is told nothing.
+    pub(crate) async fn leads_to(&self, name: &HostName, address: IpAddr) -> bool {
+        let mut looked_up = self.looked_up.lock().await;
+        if !looked_up.contains_key(name) {
+            looked_up.insert(name.clone(), getaddrinfo(name.to_string()).await.unwrap_or_default());
+        }
+        looked_up[name].iter().any(|known| known.to_canonical() == address.to_canonical())
     }
 
     pub fn remote(&self, address: SocketAddr) -> Remote {

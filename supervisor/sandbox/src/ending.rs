@@ -51,6 +51,7 @@ pub struct Finished {
     pub hosts: Vec<HostUse>,
     /// Of `scope.network`.
     pub entries_used: Vec<String>,
+    pub requests: egress::Requests,
     /// For the person: where the step's result may differ from a bare one.
     pub warnings: Vec<String>,
     /// Listed only under a wider wall.

@@ -1,6 +1,7 @@
 //! The rules that one step runs under.
 
 use crate::read_observer::ReadObserver;
+use crate::trust_stores::TrustStores;
 use policy::files::FileRules;
 use policy::network::NetworkRules;
 use policy::scope::Limits;
@@ -21,6 +22,8 @@ pub struct Rules {
     /// Gives `/etc/passwd` as a user look-up is to see it.
     pub passwd: Option<Arc<dyn ReadObserver>>,
     pub read_observer: Option<Arc<dyn ReadObserver>>,
+    /// Present if a host has a secret or a rule, and for `learn`.
+    pub trust_stores: Option<Arc<TrustStores>>,
 }
 
 impl Rules {

@@ -23,13 +23,15 @@ pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error
     let (listener, witness) = witness::spawn(spec, &enforcer, tree, coverage).map_err(Error::Spawn)?;
     let (ending, killed) = supervise::until_done(&reaper, &enforcer, requests, listener, handler)?;
     // A panic has ended the run already.
-    let witness::Summary { hosts, entries_used, warnings, programs } = witness.join().unwrap_or_default();
+    let witness::Summary { traffic, programs } = witness.join().unwrap_or_default();
+    let egress::Traffic { hosts, entries_used, requests, warnings } = traffic;
     Ok(Finished {
         reaper,
         ending,
         notes: enforcer.take_notes().into_list(spec.step),
         hosts,
         entries_used,
+        requests,
         warnings: warnings.into_iter().chain(about_killed(spec.step, killed)).collect(),
         programs,
     })

@@ -14,9 +14,8 @@ use crate::sockets::SocketBroker;
 use crate::spec::Spec;
 use crate::sys::{Listener, Notification};
 use crate::wall::Coverage;
-use egress::{Egress, PanicAlarm};
+use egress::{Egress, PanicAlarm, Traffic};
 use nix::errno::Errno;
-use policy::report::HostUse;
 use sandbox_profiles::calls::name_of;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -27,9 +26,7 @@ use tracing::{Span, field};
 
 #[derive(Default)]
 pub struct Summary {
-    pub hosts: Vec<HostUse>,
-    pub entries_used: Vec<String>,
-    pub warnings: Vec<String>,
+    pub traffic: Traffic,
     pub programs: BTreeSet<PathBuf>,
 }
 
@@ -60,7 +57,8 @@ pub fn spawn(
     tree: Tree,
     coverage: Coverage,
 ) -> nix::Result<(Sender<Listener>, JoinHandle<Summary>)> {
-    let (enforcer, (sender, awaited), egress) = (enforcer.clone(), channel(), Egress::new(enforcer.clone()));
+    let egress = Egress::new(enforcer.clone(), spec.rules.trust_stores.as_ref().map(|it| it.inspection.clone()));
+    let (enforcer, (sender, awaited)) = (enforcer.clone(), channel());
     let mut witness = Witness {
         processes: ProcessBroker::new(enforcer.clone(), tree, coverage.abi),
         files: Files::new(spec, enforcer.clone(), tree, coverage),
@@ -78,14 +76,9 @@ pub fn spawn(
             enforcer.end(Ending::Unjudged(format!("it failed: {error}")));
         }
         witness.sockets.send_last_datagrams();
-        let (hosts, entries_used) = egress.finish(&step, || enforcer.is_over());
+        let traffic: Traffic = egress.finish(&step, || enforcer.is_over());
         witness.sockets.close_all();
-        Summary {
-            hosts,
-            entries_used,
-            warnings: egress.take_warnings(),
-            programs: witness.files.programs.take().unwrap_or_default(),
-        }
+        Summary { traffic, programs: witness.files.programs.take().unwrap_or_default() }
     };
     let thread = std::thread::Builder::new().name("witness".to_owned()).spawn(serve);
     Ok((sender, thread.map_err(undo::handle::errno)?))

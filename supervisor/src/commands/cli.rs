@@ -27,6 +27,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 #[command(defer = true)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     /// Validate a plan, diff it, and judge the invariants; runs nothing
     Check {
@@ -239,6 +240,12 @@ pub struct Wrap {
     /// A variable to pass in, or a pattern such as 'GITHUB_*', which matches no secret
     #[arg(long, value_name = "NAME")]
     pub env: Vec<String>,
+    /// A variable whose value only the relay holds, and the host that gets it; the step has a placeholder
+    #[arg(long = "secret", value_name = "NAME@HOST")]
+    pub secrets: Vec<String>,
+    /// A request to allow, such as 'POST host/v1/**' or 'read-only host'; the host then takes no others
+    #[arg(long, value_name = "RULE")]
+    pub http: Vec<String>,
     /// What a read outside scope does
     #[arg(long, value_name = "MODE")]
     pub reads: Option<ReadMode>,
@@ -266,6 +273,9 @@ pub struct Learn {
     /// A variable to pass in, or a pattern such as 'GITHUB_*', which matches no secret
     #[arg(long, value_name = "NAME")]
     pub env: Vec<String>,
+    /// A variable whose value only the relay holds, and the host that gets it; the command has a placeholder
+    #[arg(long = "secret", value_name = "NAME@HOST")]
+    pub secrets: Vec<String>,
     /// Keep the command's changes; they are otherwise put back, so that the draft can make them
     #[arg(long)]
     pub keep: bool,

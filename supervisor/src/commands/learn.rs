@@ -2,7 +2,7 @@
 
 use super::cli::Learn;
 use super::output::print;
-use super::running::{given, options};
+use super::running::{given, options, secrets_from};
 use crate::error::{Context, Error, Result};
 use crate::history::History;
 use crate::project::Project;
@@ -22,6 +22,9 @@ pub fn learn(project: &Project, arguments: Learn) -> Result<i32> {
             "name a new file, and compare the two with `planlock diff`",
         ));
     }
+    let secrets = secrets_from(&arguments.secrets)?;
+    let network = given(secrets.iter().flatten().flat_map(|secret| secret.hosts.clone()).collect());
+    let scope = Scope { env: given(arguments.env), secrets, network, ..Scope::default() };
     say(
         "learn runs this command with wide rights: it can read and write your files and reach any host. Use it only on a command that you trust.",
     );
@@ -31,8 +34,7 @@ pub fn learn(project: &Project, arguments: Learn) -> Result<i32> {
     if arguments.output.is_none() {
         dup2_stdout(&errors).at("redirect", stream)?;
     }
-    let learned = Runner::new(project, &options(true))
-        .learn(Scope { env: given(arguments.env), ..Scope::default() }, &arguments.command);
+    let learned = Runner::new(project, &options(true)).learn(scope, &arguments.command);
     dup2_stdout(&original).at("restore", stream)?;
     let (report, draft) = learned?;
     // The report lists no change to git's own folder or to a cache.

@@ -3,12 +3,12 @@
 use super::cli::{Base, ReadMode, RunPlan, Running, SignersFile, Wrap};
 use super::github;
 use super::output::{Destinations, summarize, warn};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::run::{Options, Runner};
 use crate::terminal::say;
 use policy::report::{Mode, Outcome, Report, State};
-use policy::scope::{Reads, Scope};
+use policy::scope::{Reads, Scope, Secret};
 
 pub fn options(unattended: bool) -> Options {
     Options { unattended, helper: std::env::current_exe().ok(), ..Options::default() }
@@ -58,6 +58,8 @@ pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
         network: given(arguments.net),
         unreachable: given(arguments.unreachable),
         env: given(arguments.env),
+        secrets: secrets_from(&arguments.secrets)?,
+        http: given(arguments.http),
         reads: arguments.reads.map(|mode| match mode {
             ReadMode::Stop => Reads::Stop,
             ReadMode::Note => Reads::Note,
@@ -73,6 +75,26 @@ pub fn wrap(project: Project, arguments: Wrap) -> Result<i32> {
 
 pub fn given(list: Vec<String>) -> Option<Vec<String>> {
     Some(list).filter(|list| !list.is_empty())
+}
+
+/// Reads each `--secret NAME@HOST[,HOST]`.
+pub fn secrets_from(flags: &[String]) -> Result<Option<Vec<Secret>>> {
+    let mut secrets: Vec<Secret> = Vec::new();
+    for flag in flags {
+        // The text is not shown, since it may be the value.
+        let (env, hosts) = flag.rsplit_once('@').ok_or_else(|| {
+            Error::usage(
+                "--secret has no @HOST",
+                "give a variable's name and its host, as in --secret API_KEY@api.example",
+            )
+        })?;
+        let hosts = hosts.split(',').map(str::to_owned);
+        match secrets.iter_mut().find(|known| known.env == env) {
+            Some(known) => known.hosts.extend(hosts),
+            None => secrets.push(Secret { env: env.to_owned(), hosts: hosts.collect() }),
+        }
+    }
+    Ok(Some(secrets).filter(|secrets| !secrets.is_empty()))
 }
 
 fn reported(project: Project, running: &Running, go: impl FnOnce(&Project, Options) -> Result<Report>) -> Result<i32> {

@@ -11,6 +11,7 @@ use policy::admission;
 use policy::diff::PlanDiff;
 use policy::plan::Document;
 use policy::report::{Check, Event, Mode, Outcome, Report, Start};
+use policy::scope::entries;
 use policy::widening::Places;
 use std::path::Path;
 
@@ -35,7 +36,10 @@ impl Proposal {
         let (plan, head) = (&file.document.plan, project.head()?);
         let mut binding = Settings::load(project, head.as_deref())?.binding_checks(project, plan)?;
         let places = places::of_plan(project, plan)?;
-        let warnings = crate::hiding::warnings(project, plan, &places);
+        let mut warnings = crate::hiding::warnings(project, plan, &places);
+        if !entries(&plan.scope.network).is_empty() {
+            warnings.extend(policy::secret::passed_in_whole(entries(&plan.scope.env)));
+        }
         let latest = if old.is_some() { None } else { project.store.approvals(&file.path).back(0)? };
         if let Some(same) = latest
             .as_ref()

@@ -5,7 +5,7 @@ use super::agreement::Agreement;
 use super::conclusion::Conclusion;
 use super::end::{End, Failure};
 use super::executor::Executor;
-use super::grants::{Grants, Locations, secrets};
+use super::grants::{Grants, Locations, secret_values, secrets};
 use super::handler::OnAttempt;
 use super::learn::{self, Observations};
 use super::options::Options;
@@ -46,18 +46,20 @@ impl<'a> ActiveRun<'a> {
         if options.keep_going {
             executor.on_attempt = OnAttempt::KeepGoing { recorded: Default::default() };
         }
-        journal.keep_secret(secrets(&document.plan.scope));
-        crate::logging::keep_secret(secrets(&document.plan.scope));
+        let values = secret_values::of_plan(&document.plan)?;
+        journal.keep_secret(secrets(&document.plan.scope).chain(values.values().cloned()));
+        crate::logging::keep_secret(secrets(&document.plan.scope).chain(values.values().cloned()));
         let (workdir, about_checkout) = match mode {
             Mode::Preview => {
                 preview::checkout(project, &folder, base_commit.as_deref().unwrap_or("HEAD"), options.uncommitted)?
             }
             _ => (project.clone(), None),
         };
-        let locations = Locations::new(workdir, project, options.helper.as_deref())?;
+        let mut locations = Locations::new(workdir, project, options.helper.as_deref())?;
+        let keyring = secret_values::withhold(values, &mut locations.machine)?;
         folder.note_private_folder(&locations.private.root)?;
         folder.keep_trust(&Base::of(project).trust_in_force())?;
-        let mut grants = Grants::new(locations, &settings, options.helper.as_deref(), plan_file.as_ref());
+        let mut grants = Grants::new(locations, keyring, &settings, options.helper.as_deref(), plan_file.as_ref());
         grants.start_from(base_commit);
         let mut recorder = Recorder::new(folder, journal, mode == Mode::Preview)?;
         let mut agreement = Agreement::new(mode, settings, document, plan_file, grants)?;

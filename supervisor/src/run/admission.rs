@@ -1,6 +1,6 @@
 //! Whether a run may start or go on, and under which plan and settings.
 
-use super::grants::secrets;
+use super::grants::{secret_values, secrets};
 use crate::error::{Context, Error, Result, exit};
 use crate::plan_file::PlanFile;
 use crate::project::Project;
@@ -46,7 +46,8 @@ impl Admitted {
         if command.is_empty() {
             return Err(Error::usage("there is no command to run", "give a program and its arguments"));
         }
-        let secrets: Vec<String> = secrets(&scope).collect();
+        scope.validate("the command line's scope")?;
+        let secrets: Vec<String> = secrets(&scope).chain(secret_values::read([&scope])?.into_values()).collect();
         // Before quoting, which can split a value beyond recognition.
         let shown = |word: &OsString| {
             let mut word = word.to_string_lossy().into_owned();

@@ -15,6 +15,7 @@ use crate::review::Approver;
 use crate::settings::Settings;
 use policy::case::fold;
 use policy::diff::PlanDiff;
+use policy::network::HttpRules;
 use policy::plan::{Document, Plan};
 use policy::report::{Event, Mode};
 use policy::scope::Scope;
@@ -117,7 +118,8 @@ impl Agreement {
         self.adopt(None)?;
         self.note_baseline()?;
         self.vetter.note_settings();
-        self.populate_private_folders()
+        self.populate_private_folders()?;
+        self.grants.make_trust(&self.git_home.authorities, true)
     }
 
     /// No step may be running.
@@ -125,7 +127,9 @@ impl Agreement {
         self.grants.populate_private_folders()?;
         let profiles = self.grants.profiles_of(&self.plan().scope)?;
         self.git_home = GitHome::fill(&profiles, &self.grants.locations.machine, self.workdir(), self.project())?;
-        Ok(())
+        let is_guarded =
+            places::scopes_of(self.plan()).into_iter().any(|scope| !HttpRules::new(scope, scope).is_empty());
+        if is_guarded { self.grants.make_trust(&self.git_home.authorities, false) } else { Ok(()) }
     }
 
     /// Approves `next` and goes on under it. Returns the diff.

@@ -3,7 +3,7 @@
 use super::agreement::Agreement;
 use super::descriptors::Inherited;
 use super::end::Failure;
-use super::grants::{Withheld, passed_in};
+use super::grants::{Withheld, passed_in, secret_values};
 use super::handler::{OnAttempt, StepHandler};
 use super::recorder::Recorder;
 use super::{effects, file_step, git_home, learn, ownership};
@@ -171,18 +171,22 @@ impl<'a> Executor<'a> {
             has_plan_file,
         };
         let advice = agreement.git_home.prepare(for_git, &mut environment)?;
+        secret_values::add_placeholders(&grants.keyring, &scope, &mut environment);
+        grants.trust.iter().for_each(|trust| trust.add_variables(&mut environment));
         let for_root = ownership::warning(&workdir.root);
         advice.always.into_iter().chain(for_root).for_each(|warning| recorder.record(Event::Warned { warning }));
         let withheld = Withheld::from_step(&grants.locations, &profiles, &environment, (line, folder));
         let warnings = withheld.warnings(agreement.file.is_some()).chain(agreement.made_folders.warnings(line, folder));
         warnings.for_each(|warning| recorder.record(Event::Warned { warning }));
         recorder.for_review.extend(withheld.line_for_review().filter(|line| !recorder.for_review.contains(line)));
-        let (program, arguments): (PathBuf, Vec<OsString>) = match &self.command {
+        let (program, mut arguments): (PathBuf, Vec<OsString>) = match &self.command {
             Some(command) => command.clone(),
             None => (SHELL.into(), ["sh", "-c", line].map(OsString::from).into()),
         };
+        // The user's own shell has put the value where the command line said $NAME.
+        arguments.iter_mut().for_each(|argument| secret_values::conceal(&grants.keyring, argument));
         let (rules, wider_wall) =
-            if self.on_attempt.is_learning() { learn::rules(grants, &granted)? } else { (granted, None) };
+            if self.on_attempt.is_learning() { learn::rules(grants, &scope, &granted)? } else { (granted, None) };
         let locks = self.locks.iter().map(|lock| lock.try_clone().at("hold", &recorder.folder.path));
         let locks: Vec<File> = locks.collect::<Result<_>>()?;
         self.progress.reads_unwatched |= rules.files.reads != Reads::Stop;
@@ -228,7 +232,11 @@ impl<'a> Executor<'a> {
         if !finished.hosts.is_empty() {
             handler.recorder.record(Event::Reached { hosts: finished.hosts, entries_used: finished.entries_used });
         }
+        if !finished.requests.made.is_empty() {
+            handler.recorder.record(Event::Requested { requests: finished.requests.made });
+        }
         if let OnAttempt::Learn(seen) = handler.on_attempt {
+            seen.wanted.extend(finished.requests.wanted);
             seen.programs.extend(finished.programs);
             return Ok(finished.ending);
         }

@@ -7,7 +7,7 @@ use super::secrets;
 use crate::error::{Context, Result};
 use crate::project::Project;
 use policy::attempt::{Breach, Caller, Grant, Operation};
-use policy::draft::{self, Draft, Observed};
+use policy::draft::{self, Draft, Observed, Wanted};
 use policy::files::{Change, FileRules, Probe, ProbeKind, vetting};
 use policy::hint::names;
 use policy::host::NamePattern;
@@ -26,6 +26,7 @@ use undo::{Changed, UndoLog};
 #[derive(Debug, Default)]
 pub struct Observations {
     pub programs: BTreeSet<PathBuf>,
+    pub wanted: Wanted,
     breaches: BTreeMap<(Operation, String), Breach>,
     /// The profiles whose `unreachable` kept a look-up from one of their programs.
     silenced_by: BTreeSet<String>,
@@ -58,7 +59,7 @@ fn lists_as_unreachable(grants: &Grants, caller: &Caller, denial: &Denial) -> Op
 }
 
 /// The rules grant no more than `base`, so that every need is seen; the wall lets any program be executed.
-pub fn rules(grants: &Grants, granted: &Rules) -> Result<(Arc<Rules>, Option<FileRules>)> {
+pub fn rules(grants: &Grants, scope: &Scope, granted: &Rules) -> Result<(Arc<Rules>, Option<FileRules>)> {
     let base: Vec<Profile> = grants.catalog.select(&[])?;
     let mut files = grants.file_rules(&Scope::default(), &base)?;
     files.scratch.insert(Pattern::literal(grants.locations.cache()));
@@ -72,7 +73,7 @@ pub fn rules(grants: &Grants, granted: &Rules) -> Result<(Arc<Rules>, Option<Fil
     files.disposable = Default::default();
     let mut wall = files.clone();
     wall.readable.insert(Pattern::literal("/"));
-    let network = Arc::new(grants.network_rules(&Scope::default(), &base));
+    let network = Arc::new(grants.network_rules(&Scope { secrets: scope.secrets.clone(), ..Scope::default() }, &base));
     Ok((Arc::new(Rules { files, network, ..granted.clone() }), Some(wall)))
 }
 
@@ -110,6 +111,7 @@ pub fn draft(agreement: &Agreement, recorder: &Recorder, seen: &Observations) ->
     let flag =
         |breach: &Breach| format!("tried to {} {}: it looks like a secret", breach.operation.verb(), breach.target);
     draft.flagged.extend(secret.into_iter().map(flag));
+    seen.wanted.add_to(&mut draft.plan.scope);
     hide_secrets(&mut draft.plan.scope, &files);
     drop_vetted_steps(&mut draft.plan, agreement, &changes, &recorder.undo())?;
     Ok(draft)

@@ -2,6 +2,7 @@
 
 use super::active::ActiveRun;
 use super::admission::Admitted;
+use super::grants::secret_values;
 use super::options::Options;
 use crate::error::{Error, Result};
 use crate::kernel;
@@ -67,6 +68,7 @@ impl<'a> Runner<'a> {
     fn begin<T>(&self, mut admitted: Admitted, go: impl FnOnce(&mut ActiveRun<'_>) -> Result<T>) -> Result<T> {
         let (&Self { project, options }, abi) = (self, kernel::require()?);
         admitted.require_new_files_absent(project)?;
+        secret_values::of_plan(&admitted.document.plan)?;
         let (console, folder) = (console(project, options)?, project.store.new_run(&admitted.document.plan.run_id)?);
         let _span = enter_span(&folder, admitted.mode);
 

@@ -4,7 +4,7 @@ use super::parse::{MAX_HEADERS, list};
 use httparse::EMPTY_HEADER;
 
 /// These are for the next hop alone. With `Max-Forwards`, the proxy could echo its password to the step.
-const DROPPED: [&str; 7] = [
+pub const DROPPED: [&str; 7] = [
     "connection",
     "keep-alive",
     "proxy-connection",

@@ -4,7 +4,7 @@ use httparse::Header;
 
 /// The most that is held while a head is incomplete.
 pub const MAX_HEAD: usize = 256 << 10;
-pub(super) const MAX_HEADERS: usize = 256;
+pub const MAX_HEADERS: usize = 256;
 
 /// The bytes break the protocol, or two servers could read them differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub(super) fn host_of_target(target: &[u8]) -> Option<String> {
     Some(host_of_authority(authority.as_bytes()))
 }
 
-pub(super) fn host_of_authority(authority: &[u8]) -> String {
+pub fn host_of_authority(authority: &[u8]) -> String {
     let authority = String::from_utf8_lossy(authority.trim_ascii());
     let bare = authority
         .rsplit_once(':')

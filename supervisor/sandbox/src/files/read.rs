@@ -16,7 +16,7 @@ use std::path::Path;
 pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
     let (call, follow) = (name.call, !flags.contains(OFlag::O_NOFOLLOW));
     if let Some(path) = plainly_readable(files, name, follow)? {
-        return substitute::allowed(files, &path, flags).unwrap_or(Ok(Reply::Continue(Safe::WallChecksRead)));
+        return substitute::allowed(files, call, &path, flags).unwrap_or(Ok(Reply::Continue(Safe::WallChecksRead)));
     }
     let place = files.locator.locate_name(Operation::Read, name, follow)?;
     let Some(found) = &place.found else {
@@ -34,7 +34,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
         return reply;
     }
     files.permits.read(call, if place.is_folder() { Operation::List } else { Operation::Read }, &place.path)?;
-    if let Some(reply) = substitute::allowed(files, &place.path, flags) {
+    if let Some(reply) = substitute::allowed(files, call, &place.path, flags) {
         return reply;
     }
     match files.coverage.reads(&place.path) || place.path.starts_with("/proc") {

@@ -4,13 +4,16 @@ use super::reopen::reopen;
 use super::resolve::Resolved;
 use super::state::Files;
 use crate::call::Call;
+use crate::process::Identity;
 use crate::reply::{CallResult, descriptor};
+use crate::trust_stores::TrustStores;
 use nix::fcntl::OFlag;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use policy::files::calls;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 use undo::handle::{Handle, errno};
 
 /// A masked file reads as empty, and a masked folder can be listed.
@@ -31,8 +34,16 @@ pub fn sanitized(files: &Files, place: &Resolved, flags: OFlag) -> Option<CallRe
 }
 
 /// For a read that is allowed. `None` unless there is other content for it.
-pub fn allowed(files: &Files, path: &Path, flags: OFlag) -> Option<CallResult> {
+pub fn allowed(files: &Files, call: &Call, path: &Path, flags: OFlag) -> Option<CallResult> {
     let rules = files.enforcer.rules();
+    // The wall does not check such a read, so the rules must. A step that could write the file might write this back.
+    let may_substitute = || rules.files.may_read(path) && !rules.files.may_change_in(path);
+    // What is in the workspace may be committed or packed, so it stays as it is.
+    let is_store = |stores: &&Arc<TrustStores>| stores.has(path) && !path.starts_with(&rules.files.places.workspace);
+    if let Some(stores) = rules.trust_stores.as_ref().filter(is_store).filter(|_| may_substitute()) {
+        stores.inspection.note_trusting(|| call.caller());
+        return Some(serve(&stores.content(path)?, flags));
+    }
     // A look-up opens the file with O_CLOEXEC. cp does not, and refuses a file that is not the one it has seen.
     let passwd =
         rules.passwd.as_ref().filter(|_| flags.contains(OFlag::O_CLOEXEC) && path.as_os_str() == "/etc/passwd");
@@ -44,8 +55,7 @@ pub fn allowed(files: &Files, path: &Path, flags: OFlag) -> Option<CallResult> {
         }
         (None, None) => return None,
     };
-    // The wall does not check this read, so the rules must. A step that could write the file might write this back.
-    (rules.files.may_read(path) && !rules.files.may_change_in(path)).then(|| serve(&content, flags))
+    may_substitute().then(|| serve(&content, flags))
 }
 
 fn serve(content: &[u8], flags: OFlag) -> CallResult {

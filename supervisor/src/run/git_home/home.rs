@@ -20,6 +20,8 @@ use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct GitHome {
+    /// The files that `http.sslCAInfo` names.
+    pub authorities: Vec<PathBuf>,
     copied: Copied,
     /// `gpg.format`, if the user has a way to sign.
     signs_with: Option<String>,
@@ -45,6 +47,10 @@ impl GitHome {
             .iter()
             .any(|key| last(&settings, key).is_some_and(|it| it != "false"));
         home.signs_with = signs.then(|| last(&settings, "gpg.format").unwrap_or("openpgp").to_owned());
+        let named = settings.iter().filter(|it| it.key.starts_with("http.") && it.key.ends_with(".sslcainfo"));
+        let file =
+            |value: &str| value.strip_prefix("~/").map_or(workdir.root.join(value), |rest| workdir.home.join(rest));
+        home.authorities = named.map(|setting| real(&file(&setting.value))).collect();
         let origins = settings.iter().filter(|_| real_tree.root != workdir.root).filter_map(|it| it.origin.as_deref());
         let mut texts = BTreeMap::<PathBuf, String>::new();
         for config in configs {

@@ -5,7 +5,7 @@ use nix::unistd::{AccessFlags, access};
 use std::path::{Path, PathBuf};
 use undo::handle::read_plain;
 
-const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+pub(super) const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 const MOST_BYTES: usize = 4 << 20;
 
@@ -37,7 +37,7 @@ pub fn named_in(settings: &str, folder: &Path, home: &Path) -> Vec<Authority> {
     values.filter_map(authority).collect()
 }
 
-fn certificates_in(text: &str) -> String {
+pub(super) fn certificates_in(text: &str) -> String {
     let bodies = text.split(BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(END)?.0));
     bodies.filter(|body| !body.contains('-')).flat_map(|body| [BEGIN, body, END, "\n"]).collect()
 }

@@ -16,6 +16,8 @@ mod protection;
 mod real_tree;
 mod rules;
 mod scratch;
+pub mod secret_values;
+mod trust;
 mod withheld;
 
 pub use folders::MadeFolders;

@@ -6,6 +6,7 @@ use crate::git::Git;
 use crate::paths::real;
 use crate::project::Project;
 use crate::terminal::say;
+use egress::Keyring;
 use policy::pattern::Pattern;
 use sandbox::existing;
 use sandbox_profiles::profile::{ConfigFile, ConfigFormat, Machine, Profile, Seed};
@@ -63,7 +64,7 @@ impl Drop for Private {
 /// No step is running, but an earlier one may have left links in the cache, so none is followed.
 pub fn populate(
     profile: &Profile,
-    machine: &Machine,
+    (machine, keyring): (&Machine, &Keyring),
     workdir: &Project,
     roots: &[&Path],
 ) -> Result<HashMap<PathBuf, String>> {
@@ -86,7 +87,7 @@ pub fn populate(
         for file in found {
             if let Some(bytes) = read(config, &file, workdir)? {
                 files.push(real(&file));
-                texts.push(config.sanitize(&bytes));
+                texts.push(config.sanitize_but(&keyring.conceal(&bytes), &machine.stand_ins));
             }
         }
         for Authority { file, in_home, text } in texts.iter().flat_map(|it| named_in(it, &workdir.root, &workdir.home))

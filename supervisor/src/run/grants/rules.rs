@@ -1,5 +1,6 @@
 //! The rules that a scope and its profiles give.
 
+use super::certificates;
 use super::environment::Environment;
 use super::hidden;
 use super::home::Passwd;
@@ -8,6 +9,7 @@ use super::locations::Locations;
 use super::private::populate;
 use super::protection::{Protected, by_name, named_for, release_packages};
 use super::scratch::Ignored;
+use super::trust::Trust;
 use crate::error::Result;
 use crate::git::base_tree::BaseTree;
 use crate::paths::real;
@@ -16,8 +18,9 @@ use crate::plan_file::PlanFile;
 use crate::sealed;
 use crate::settings::Settings;
 use crate::state::make_private;
+use egress::Keyring;
 use policy::files::{Disposable, FileRules, Planned, Probe, temporary};
-use policy::network::NetworkRules;
+use policy::network::{HttpRules, NetworkRules};
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
 use policy::plan::Plan;
@@ -35,6 +38,9 @@ use std::sync::Arc;
 pub struct Grants {
     pub locations: Locations,
     pub catalog: Catalog,
+    pub keyring: Arc<Keyring>,
+    /// Absent unless a host has a secret or a rule, so that other runs start no slower.
+    pub trust: Option<Trust>,
     pub ignored: Ignored,
     /// For the reviewer: programs of git's that are left unprotected.
     pub warnings: BTreeSet<String>,
@@ -42,6 +48,8 @@ pub struct Grants {
     also_readable: Vec<PathBuf>,
     also_protected: Vec<Pattern>,
     places: Places,
+    plan_scope: Scope,
+    ceiling: Scope,
     /// The plan's profiles, `base` first.
     profiles: Vec<Profile>,
     planned: Arc<Planned>,
@@ -54,7 +62,13 @@ pub struct Grants {
 }
 
 impl Grants {
-    pub fn new(locations: Locations, settings: &Settings, helper: Option<&Path>, plan_file: Option<&PlanFile>) -> Self {
+    pub fn new(
+        locations: Locations,
+        keyring: Arc<Keyring>,
+        settings: &Settings,
+        helper: Option<&Path>,
+        plan_file: Option<&PlanFile>,
+    ) -> Self {
         let (workdir, project) = (&locations.workdir, locations.project());
         let plan_files = plan_file.into_iter().flat_map(|file| {
             let own: PathBuf =
@@ -75,6 +89,10 @@ impl Grants {
             also_readable: helper.into_iter().chain(real_tree).collect(),
             catalog: settings.catalog.on(&locations.machine),
             locations,
+            keyring,
+            trust: None,
+            plan_scope: Scope::default(),
+            ceiling: settings.config.ceiling.clone(),
             places: Places::default(),
             profiles: Vec::new(),
             planned: Arc::default(),
@@ -112,6 +130,7 @@ impl Grants {
     pub fn adopt(&mut self, plan: &Plan, places: Places, ignores_changed: bool) -> Result<()> {
         self.profiles = self.catalog.select(entries(&plan.scope.profiles))?;
         self.locations.survey(&self.profiles)?;
+        self.plan_scope = plan.scope.clone();
         (self.places, self.planned, *self.latest.get_mut()) =
             (places, Arc::new(Planned::new(plan, &self.locations.workdir.root)), None);
         let writes: Vec<Pattern> =
@@ -170,10 +189,20 @@ impl Grants {
         for profile in &self.profiles {
             self.sanitized_files.insert(
                 profile.name.clone(),
-                populate(profile, machine, workdir, &[&private.home(), &private.tmp(), cache])?,
+                populate(profile, (machine, &self.keyring), workdir, &[&private.home(), &private.tmp(), cache])?,
             );
         }
         self.latest.take();
+        Ok(())
+    }
+
+    /// Makes the run's authority, once the private folders are filled. `of_git` are files that git's settings name.
+    pub fn make_trust(&mut self, of_git: &[PathBuf], is_learning: bool) -> Result<()> {
+        let served = self.sanitized_files.values().flatten().filter(|(_, text)| text.starts_with(certificates::BEGIN));
+        let in_settings: Vec<PathBuf> = served.map(|(file, _)| file).chain(of_git).cloned().collect();
+        let trust = Trust::new(&self.locations, self.keyring.clone(), &in_settings, is_learning)?;
+        self.make_readable(trust.bundle.clone());
+        self.trust = Some(trust);
         Ok(())
     }
 
@@ -200,6 +229,7 @@ impl Grants {
             limits: scope.limits.unwrap_or_default(),
             sanitized_files,
             read_observer: self.locations.real_tree.clone().map(|tree| tree as Arc<dyn ReadObserver>),
+            trust_stores: self.trust.as_ref().map(|trust| trust.stores.clone()),
             private_tmp: self.locations.private.tmp(),
             passwd: Some(Arc::new(Passwd { home: self.locations.private.home() })),
             homes_for_spares: [self.locations.workdir.store.folder.clone()]
@@ -213,6 +243,7 @@ impl Grants {
 
     pub fn network_rules(&self, scope: &Scope, profiles: &[Profile]) -> NetworkRules {
         let mut rules = NetworkRules::new(scope, &self.places);
+        rules.http = Arc::new(HttpRules::new(scope, &self.plan_scope).under(&self.ceiling));
         for profile in profiles {
             let hosts = profile.unreachable.iter().flat_map(|entry| &entry.hosts);
             hosts.for_each(|host| rules.add_unreachable(host, &profile.name));
