@@ -3,6 +3,7 @@
 mod chart;
 mod comparison;
 mod fast_paths;
+mod inspection;
 mod network;
 mod previews;
 mod scaling;
@@ -40,6 +41,7 @@ enum Table {
     Plans,
     Scaling,
     Network,
+    Https,
     FastPaths,
     Previews,
 }
@@ -56,11 +58,12 @@ pub fn run(arguments: &Arguments) -> Result {
     if let Some(file) = &arguments.chart {
         std::fs::write(file, chart::draw(&rows))?;
     }
-    let others: [(Table, Measure); 6] = [
+    let others: [(Table, Measure); 7] = [
         (Table::Memory, scaling::memory),
         (Table::Plans, scaling::plans),
         (Table::Scaling, scaling::tenfold),
-        (Table::Network, network::measure),
+        (Table::Network, |site| network::measure(site, "server")),
+        (Table::Https, |site| network::measure(site, "https-server")),
         (Table::FastPaths, fast_paths::measure),
         (Table::Previews, previews::measure),
     ];

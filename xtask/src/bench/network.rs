@@ -1,6 +1,7 @@
 //! The relay to an approved name, in a network namespace of its own, which has loopback alone.
 
-use super::site::Site;
+use super::inspection;
+use super::site::{Site, grandparent};
 use super::timing::median;
 use crate::shell::{Result, run};
 use std::io::{Read, Write};
@@ -18,13 +19,15 @@ const CONNECTIONS: usize = 1000;
 pub enum Role {
     Server,
     Client,
+    HttpsServer,
+    HttpsClient,
 }
 
-pub fn measure(site: &Site) -> Result {
+pub fn measure(site: &Site, role: &str) -> Result {
     // The setting is this namespace's own. Ports left in TIME_WAIT would slow every connect in later rounds.
     let script = r#"ulimit -n 8192; ip link set lo up && ip address add 192.0.2.1/32 dev lo &&
         echo 0 > /proc/sys/net/ipv4/tcp_max_tw_buckets &&
-        mount --bind "$2" /etc/hosts && exec "$0" bench --role server --rounds "$1""#;
+        mount --bind "$2" /etc/hosts && exec "$0" bench --role "$3" --rounds "$1""#;
     let hosts = site.workspace("network", 0)?.join("hosts");
     std::fs::write(&hosts, HOSTS)?;
     let mut inside = Command::new("unshare");
@@ -33,6 +36,7 @@ pub fn measure(site: &Site) -> Result {
         .arg(std::env::current_exe()?)
         .arg(site.rounds.to_string())
         .arg(hosts)
+        .arg(role)
         .env("PLANLOCK_BIN", &site.planlock))
 }
 
@@ -40,6 +44,8 @@ pub fn play(role: Role, rounds: usize) -> Result {
     match role {
         Role::Server => serve_and_compare(rounds),
         Role::Client => client(),
+        Role::HttpsServer => inspection::serve_and_compare(&Site::new(crate::shell::planlock("release")?, rounds)?),
+        Role::HttpsClient => inspection::client(),
     }
 }
 
@@ -120,8 +126,5 @@ fn client() -> Result {
 
 /// A step may not look into the supervisor's descriptors, but it may see how many there are.
 fn supervisor_descriptors() -> Result<f64> {
-    let reaper = std::fs::read_to_string(format!("/proc/{}/status", std::os::unix::process::parent_id()))?;
-    let supervisor =
-        reaper.lines().find_map(|line| line.strip_prefix("PPid:")).ok_or("the reaper has no parent")?.trim();
-    Ok(std::fs::metadata(format!("/proc/{supervisor}/fd"))?.len() as f64)
+    Ok(std::fs::metadata(grandparent()?.join("fd"))?.len() as f64)
 }

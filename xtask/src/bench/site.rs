@@ -67,3 +67,10 @@ impl Site {
         self.planlock(folder, &[&["wrap"], flags, &["--"], words].concat())
     }
 }
+
+/// Its folder in `/proc`. In a step that is the supervisor's, since the reaper stands between them.
+pub fn grandparent() -> Result<PathBuf> {
+    let parent = fs::read_to_string(format!("/proc/{}/status", std::os::unix::process::parent_id()))?;
+    let id = parent.lines().find_map(|line| line.strip_prefix("PPid:")).ok_or("the reaper has no parent")?;
+    Ok(Path::new("/proc").join(id.trim()))
+}
