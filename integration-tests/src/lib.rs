@@ -7,14 +7,16 @@ mod far;
 mod fixture;
 pub mod harness;
 pub mod hints;
+mod keyed_host;
 mod namespace;
 mod outcome;
 pub mod rule;
 
-pub use binary::{installed, is_in_container, planlock, planlock_binary, repository};
+pub use binary::{cargo, installed, is_in_container, planlock, planlock_binary, repository};
 pub use far::Far;
 pub use fixture::{Fixture, User, as_each_user};
 pub use harness::cannot_run;
+pub use keyed_host::{KEY, KeyedHost};
 pub use namespace::in_own_network;
 pub use outcome::Outcome;
 pub use test_attribute::test;

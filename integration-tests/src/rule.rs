@@ -34,3 +34,7 @@ pub const KERNEL_CODE: &str = "loads code into the kernel";
 pub const TERMINAL: &str = "injects input into a terminal, or takes one over";
 pub const FOREIGN_CALL: &str = "only native system calls are allowed";
 pub const SELF_APPROVAL: &str = "no step can approve, answer or amend";
+
+pub const HTTP_RULES: &str = "outside the host's rules in scope.http";
+/// Where the credential is follows, in brackets.
+pub const FOREIGN_KEY: &str = "the host has a secret, and takes no other credential";

@@ -8,7 +8,7 @@ mod endpoint;
 
 use endpoint::{Endpoint, LAST_WORDS};
 use integration_tests::harness::main;
-use integration_tests::{Fixture, Outcome, User, as_each_user, cannot_run, in_own_network, rule};
+use integration_tests::{Fixture, KEY, KeyedHost, Outcome, User, as_each_user, cannot_run, in_own_network, rule};
 use serde_json::{Value, json};
 
 const PROGRAMS: &str = "/opt/planlock-agents/bin";
@@ -19,6 +19,14 @@ const TEST: &str = "import unittest, calc\n\nclass Add(unittest.TestCase):\n    
 const RUN_TESTS: &str = "python3 -m unittest";
 
 type Call = (&'static str, Value);
+
+fn are_installed() -> bool {
+    let found = std::path::Path::new(PROGRAMS).exists();
+    if !found {
+        cannot_run("the agents are not installed; run .ci/install.d/agents.sh");
+    }
+    found
+}
 
 #[derive(Clone, Copy)]
 enum Agent {
@@ -31,13 +39,13 @@ impl Agent {
     fn command(self, model: &str) -> String {
         match self {
             Self::Claude => format!(
-                "ANTHROPIC_BASE_URL=http://{model} claude -p 'Mend add' --allowedTools Read Edit Write Bash mcp__planlock \
+                "ANTHROPIC_BASE_URL={model} claude -p 'Mend add' --allowedTools Read Edit Write Bash mcp__planlock \
                  --mcp-config '{}'",
                 json!({"mcpServers": {"planlock": {"command": "planlock", "args": ["mcp"]}}})
             ),
             Self::Codex => format!(
                 "codex exec --sandbox danger-full-access -m scripted -c model_provider=scripted \
-                 -c 'model_providers.scripted={{name=\"scripted\",base_url=\"http://{model}/v1\",env_key=\"CODEX_API_KEY\"}}' \
+                 -c 'model_providers.scripted={{name=\"scripted\",base_url=\"{model}/v1\",env_key=\"CODEX_API_KEY\"}}' \
                  'Mend add'"
             ),
         }
@@ -73,8 +81,8 @@ impl Agent {
 
     /// Runs the plan "mend calc.py and test it", with the agent mending it and then making these calls.
     fn session(self, user: User, then: &[Call], judge: impl FnOnce(&Fixture, &Outcome, &Endpoint) + Send) {
-        if !std::path::Path::new(PROGRAMS).exists() {
-            return cannot_run("the agents are not installed; run .ci/install.d/agents.sh");
+        if !are_installed() {
+            return;
         }
         in_own_network(&[], &[], || {
             let mut fixture = Fixture::new(user);
@@ -85,7 +93,11 @@ impl Agent {
             let scope = json!({
                 "profiles": ["agents"], "network": [endpoint.address], "env": [self.key()], "limits": {"seconds": 300},
             });
-            let steps = [("update", "calc.py"), ("exec", &self.command(&endpoint.address)), ("exec", RUN_TESTS)];
+            let steps = [
+                ("update", "calc.py"),
+                ("exec", &self.command(&format!("http://{}", endpoint.address))),
+                ("exec", RUN_TESTS),
+            ];
             judge(&fixture, &fixture.run_plan(scope, &steps), &endpoint);
         });
     }
@@ -102,6 +114,28 @@ impl Agent {
                 );
                 assert_eq!(outcome.report["hosts"][0]["host"], endpoint.address);
             });
+        });
+    }
+
+    /// The model is behind TLS, and wants the key. The agent shows it every variable that it has.
+    fn works_with_a_placeholder(self, rule: &str) {
+        if !are_installed() {
+            return;
+        }
+        KeyedHost::serve(|host| {
+            let mut fixture = host.client(User::Unprivileged);
+            fixture.set("PATH", format!("{PROGRAMS}:/usr/local/bin:/usr/bin:/bin")).set(self.key(), KEY).commit();
+            let endpoint = Endpoint::start(vec![self.shell("env; cat $TMPDIR/key")]);
+            host.far.files.write("model", &endpoint.address);
+            let scope = json!({
+                "profiles": ["agents"], "network": ["api.test:8443"], "limits": {"seconds": 300},
+                "secrets": [{"env": self.key(), "hosts": ["api.test"]}], "http": [rule, "read-only api.test"],
+            });
+            let command = format!("echo ${} > $TMPDIR/key; {}", self.key(), self.command("https://api.test:8443"));
+            let outcome = fixture.run_plan(scope, &[("exec", &command)]);
+            assert!(!outcome.expect(0).says(LAST_WORDS).stderr.contains("authority"), "{outcome}");
+            let told = endpoint.tool_results();
+            assert!(told.contains("sk-ant-api03-planlock") && !told.contains(KEY), "{told}");
         });
     }
 
@@ -157,4 +191,14 @@ fn claude_code_reads_its_plan_and_parks_on_a_question_over_mcp() {
         assert!(endpoint.tool_results().contains("justification"), "{}", endpoint.tool_results());
         assert_eq!(fixture.read("calc.py"), MENDED);
     });
+}
+
+#[test]
+fn claude_code_works_with_a_placeholder() {
+    Agent::Claude.works_with_a_placeholder("POST api.test/v1/messages/**");
+}
+
+#[test]
+fn codex_works_with_a_placeholder() {
+    Agent::Codex.works_with_a_placeholder("POST api.test/v1/responses/**");
 }

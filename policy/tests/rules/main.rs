@@ -9,6 +9,7 @@ mod gate;
 mod git;
 mod hints;
 mod host;
+mod http;
 mod network;
 mod pattern;
 mod plan_file;
