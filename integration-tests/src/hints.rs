@@ -15,7 +15,7 @@ const MOST_HINTS: usize = 5;
 const TIME_LIMIT: [&str; 2] = ["--kill-after=5", "20"];
 /// Bounds what a step that is no longer stopped can write.
 const ROOM: &str = "size=512m";
-const KEYS: [(&str, &str); 9] = [
+const KEYS: [(&str, &str); 10] = [
     ("--profile", "profiles"),
     ("--read", "read"),
     ("--write", "write"),
@@ -24,6 +24,7 @@ const KEYS: [(&str, &str); 9] = [
     ("--net", "network"),
     ("--unreachable", "unreachable"),
     ("--env", "env"),
+    ("--http", "http"),
     ("--reads", "reads"),
 ];
 
