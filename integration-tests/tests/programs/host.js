@@ -46,6 +46,12 @@ const keyed = {
     for (const letter of `${KEY}\n`) await new Promise((done) => response.write(letter, () => setTimeout(done, 2)));
     response.end();
   },
+  '/echo/part': (request, response) => {
+    const all = `<${KEY}>`, [, from, to] = request.headers.range.split(/[=-]/);
+    const [first, last] = from ? [+from, Math.min(to || Infinity, all.length - 1)] : [Math.max(all.length - to, 0), all.length - 1];
+    if (first > last) return response.writeHead(416).end();
+    response.writeHead(206, { 'content-range': `bytes ${first}-${last}/${all.length}` }).end(all.slice(first, last + 1));
+  },
   '/archive': (_, response) => response.writeHead(200, { 'content-encoding': 'gzip' }).end(fs.readFileSync('www/archive.gz')),
   '/events': (_, response) => {
     response.writeHead(200, { 'content-type': 'text/event-stream' }).write('data: first\n\n');

@@ -74,15 +74,16 @@ fn an_echo_comes_back_as_the_placeholder() {
         "{curl} -D- -o /dev/null {host}/echo | tr -d '\\r' | sed -n 's/x-echo: //p'",
         "curl -sS -u $KEY: {host}/echo | cut -c7- | base64 -d | tr : '\\n'",
         "{curl} --compressed {host}/echo/gzip",
+        "for part in 1-19 20-20 21-30 -16 50-; do {curl} -f -r $part {host}/echo/part; done | tr '>' '\\n'",
         "{curl} {host}/echo/slowly",
         "{curl} --http1.1 {host}/echo/slowly",
         "{curl} -D- -o /dev/null {host}/trailers | tr -d '\\r' | sed -n 's/x-status: done //p'",
     ];
     KeyedHost::serve(|host| {
         let (fixture, script) = (host.client(User::Current), format!("echo $KEY; {}", echoes.join("; ")));
-        fixture.bare(&filled(&script)).prints([KEY; 8].join("\n").as_str());
+        fixture.bare(&filled(&script)).prints([KEY; 9].join("\n").as_str());
         let outcome = wrap(&fixture, &[], &script);
-        outcome.expect(0).prints(&[outcome.stdout.lines().next().unwrap(); 8].join("\n"));
+        outcome.expect(0).prints(&[outcome.stdout.lines().next().unwrap(); 9].join("\n"));
 
         wrap(&fixture, &[], "{curl} {host}/echo/base64 | base64 -d").expect(0).says("planlock");
         wrap(&fixture, &[], "{curl} {host}/echo/gzip | gunzip").prints("").says("was cut off");

@@ -47,6 +47,11 @@ impl NormalPath {
         self.0[1..].split('/').map(decode).collect()
     }
 
+    /// Whether some server might find this name among its segments.
+    pub(crate) fn may_name(&self, name: &str) -> bool {
+        pieces(&self.0).iter().any(|piece| piece.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(name))
+    }
+
     /// The pattern that matches this path alone.
     pub(crate) fn escaped(&self) -> String {
         self.0.replace('*', "%2A")
@@ -136,9 +141,16 @@ fn tidy(segment: &str) -> String {
 }
 
 fn is_ambiguous(segment: &str) -> bool {
-    let decoded = |bytes: Vec<u8>, _| percent_encoding::percent_decode(&bytes).collect::<Vec<u8>>();
-    let plain: Vec<u8> = (0..MOST_DECODINGS).fold(segment.into(), decoded);
     // Windows ignores final spaces, and 0xC0 starts an overlong `.` or `/`.
-    plain.iter().any(|byte| byte.is_ascii_control() || *byte == 0xC0)
-        || plain.split(|byte| b"/\\;".contains(byte)).any(|piece| piece.trim_ascii_end() == b"..")
+    decoded_again(segment).iter().any(|byte| byte.is_ascii_control() || *byte == 0xC0)
+        || pieces(segment).iter().any(|piece| piece.trim_end() == "..")
+}
+
+/// The segments as the most eager server would find them.
+fn pieces(text: &str) -> Vec<String> {
+    String::from_utf8_lossy(&decoded_again(text)).split(['/', '\\', ';']).map(str::to_owned).collect()
+}
+
+fn decoded_again(text: &str) -> Vec<u8> {
+    (0..MOST_DECODINGS).fold(text.into(), |bytes: Vec<u8>, _| percent_encoding::percent_decode(&bytes).collect())
 }

@@ -83,15 +83,14 @@ impl HttpRule {
 }
 
 impl GitCall {
-    /// Any spelling that a server might take for a push counts as one.
     pub fn of(method: &str, path: &NormalPath, services: &[String]) -> Option<Self> {
         let repository = |start: &str| NormalPath::parse(without_git(if start.is_empty() { "/" } else { start }));
         let text: &str = path.as_str();
-        if let Some(at) = text.to_ascii_lowercase().rfind("git-receive-pack").filter(|_| !only_reads(method)) {
-            return repository(&text[..at]).map(Self::Push);
-        }
         match (method, services) {
-            ("POST", _) => repository(text.strip_suffix("/git-upload-pack")?).map(Self::Fetch),
+            ("POST", _) => match text.strip_suffix("/git-receive-pack") {
+                Some(start) => repository(start).map(Self::Push),
+                None => repository(text.strip_suffix("/git-upload-pack")?).map(Self::Fetch),
+            },
             ("GET", [service]) if service == "git-receive-pack" => {
                 repository(text.strip_suffix("/info/refs")?).map(Self::OfferPush)
             }

@@ -5,7 +5,7 @@ use crate::host::HostName;
 use crate::http::credentials::Held;
 use crate::http::path::NormalPath;
 use crate::http::push::Command;
-use crate::http::rule::{GitCall, is_method};
+use crate::http::rule::{GitCall, is_method, only_reads};
 use crate::http::{HostPattern, HttpRule, Origin, Request, Secret, Unreadable};
 use crate::scope::{Scope, entries};
 use crate::verdict::{Denial, Rule, Target, Verdict};
@@ -107,14 +107,19 @@ impl HttpRules {
             return Ok(Passage::default());
         }
         let path: NormalPath = NormalPath::parse(request.path).ok_or_else(|| unreadable(Unreadable::Path))?;
-        let calls = request.methods().into_iter().filter_map(|method| GitCall::of(&method, &path, &[]));
-        let pushes_to = calls.into_iter().find_map(|call| if let GitCall::Push(to) = call { Some(to) } else { None });
-        match request.is_rerouted() {
-            true => Err(unreadable(Unreadable::Rerouted)),
-            false if pushes_to.is_some() && request.values("content-encoding").next().is_some() => {
-                Err(unreadable(Unreadable::Push))
+        if request.is_rerouted() {
+            return Err(unreadable(Unreadable::Rerouted));
+        }
+        let methods: Vec<String> = request.methods();
+        if methods.iter().all(|method| only_reads(method)) || !path.may_name("git-receive-pack") {
+            return Ok(Passage { path: Some(path), pushes_to: None });
+        }
+        // No other rule may allow what a server could take for a push.
+        match GitCall::of(&methods.concat(), &path, &[]) {
+            Some(GitCall::Push(to)) if request.values("content-encoding").next().is_none() => {
+                Ok(Passage { path: Some(path), pushes_to: Some(to) })
             }
-            false => Ok(Passage { path: Some(path), pushes_to }),
+            _ => Err(unreadable(Unreadable::Push)),
         }
     }
 

@@ -76,6 +76,25 @@ fn a_get_rule_opens_no_websocket_under_read_only() {
 }
 
 #[test]
+fn only_git_s_own_spelling_of_a_push_is_read_as_one() {
+    let scope = with_rules(&["git-push a.test/r refs/heads/*", "POST a.test/files/**"]);
+    let passes =
+        |line: &str, headers: &[(&str, &[u8])]| judge(&scope, &origin("a.test", 443), line, headers).is_allowed();
+    assert!(passes("POST /r.git/git-receive-pac%6B", &[]) && passes("POST /files/git-receive-pack.txt", &[]));
+    assert!(!passes("POST /r/git-receive-pack", &[("content-encoding", b"gzip")]));
+    for line in [
+        "DELETE /r/git-receive-pack",
+        "POST /r/git-receive-pack?_method=DELETE",
+        "POST /rgit-receive-pack",
+        "POST /files/r/GIT-RECEIVE-PACK",
+        "POST /files/r/git-receive-pack;x",
+        "POST /files/r%2Fgit-receive-pack/",
+    ] {
+        assert!(!passes(line, &[]), "{line}");
+    }
+}
+
+#[test]
 fn a_bad_rule_says_what_is_wrong() {
     for (rule, problem) in [
         ("GET", "needs a method"),

@@ -3,10 +3,9 @@
 use super::bodies::Outgoing;
 use super::decoding::{self, Decoder};
 use super::judging::{Judged, judge};
-use super::keyring::Inserted;
 use super::link::Link;
 use super::redaction::Redacted;
-use super::rewriting;
+use super::rewriting::{self, Keyed};
 use super::scrubber::Swaps;
 use super::upstream::Upstream;
 use bytes::Bytes;
@@ -14,6 +13,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONNECTION, CONTENT_TYPE, HeaderValue, UPGRADE};
+use hyper::http::response::Parts;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode};
 use std::error::Error;
@@ -59,19 +59,17 @@ impl Exchanges {
             Err(words) => return Ok(self.own_reply(StatusCode::FORBIDDEN, words)),
         };
         rewriting::set_target(link, &mut head, path.as_ref())?;
-        let accepted: Vec<String> = decoding::accepted_by(&head.headers);
-        let inserted: Option<Inserted> =
+        let keyed: Option<Keyed> =
             rules.is_keyed(&link.origin).then(|| rewriting::insert_secrets(link, &rules, &mut head));
-        let (used, swaps) = inserted.map(|Inserted { names, swaps }| (names, swaps)).unzip();
-        let is_signed_in: bool = used.as_ref().is_some_and(|names| !names.is_empty());
+        let used = keyed.as_ref().map(|keyed| keyed.used.clone()).unwrap_or_default();
         // Anything else could be a sign-in with somebody else's password, for a cookie.
-        let takes_cookies: bool = is_signed_in || (head.uri.query().is_none() && body.is_end_stream());
+        let takes_cookies: bool = !used.is_empty() || (head.uri.query().is_none() && body.is_end_stream());
         let asks_to_switch: bool = is_http1 && (head.headers.contains_key(UPGRADE) || head.method == "CONNECT");
         if let Some(near) = head.extensions.remove::<OnUpgrade>().filter(|_| asks_to_switch) {
-            *self.switch() = Some(Switch { near, far: None, swaps: swaps.clone().filter(|_| is_websocket) });
+            let swaps = keyed.as_ref().filter(|_| is_websocket).map(|keyed| keyed.swaps.clone());
+            *self.switch() = Some(Switch { near, far: None, swaps });
         }
-        let entry =
-            link.shared.log.begin(&link.origin, head.method.as_str(), head.uri.path(), used.unwrap_or_default());
+        let entry = link.shared.log.begin(&link.origin, head.method.as_str(), head.uri.path(), used);
         let (mut head, body) = self.upstream.send(Request::from_parts(head, body)).await?.into_parts();
         entry.answered(head.status.as_u16());
 
@@ -81,26 +79,37 @@ impl Exchanges {
             (None, Some(_)) => drop(head.headers.insert(CONNECTION, HeaderValue::from_static("close"))),
             (None, None) => {}
         }
-        let Some(swaps) = swaps else {
-            return Ok(Response::from_parts(head, body.map_err(Failure::from).boxed_unsync()));
-        };
-        let coding = decoding::coding_of(&head.headers).filter(|_| is_signed_in && !body.is_end_stream());
-        if let Some(coding) = coding.filter(|coding| Decoder::for_coding(coding).is_none()) {
-            let (origin, coding) = (&link.origin, swaps.applied_to(coding.as_bytes()).escape_ascii().to_string());
-            let words =
-                format!("a response from {origin} was withheld: planlock cannot look for a secret in {coding:.40}");
-            link.warn(words.clone());
-            return Ok(self.own_reply(StatusCode::BAD_GATEWAY, words + "\n"));
+        let Some(keyed) = keyed else { return Ok(reply(head, body)) };
+        let redacted: Reply = self.redact(keyed, head, body);
+        if takes_cookies {
+            link.inspection.cookies.remember(redacted.headers());
         }
-        let told: Arc<Link> = link.clone();
+        Ok(redacted)
+    }
+
+    fn redact(&self, Keyed { used, swaps, accepted, range }: Keyed, mut head: Parts, body: Incoming) -> Reply {
+        let link: Arc<Link> = self.link.clone();
+        let is_opaque =
+            |coding: &String| Decoder::for_coding(coding).is_none() || head.status == StatusCode::PARTIAL_CONTENT;
+        if !used.is_empty()
+            && !body.is_end_stream()
+            && decoding::coding_of(&head.headers).as_ref().is_some_and(is_opaque)
+        {
+            let words = format!(
+                "a response from {} was withheld: it is compressed in a way that could hide a secret",
+                link.origin
+            );
+            link.warn(words.clone());
+            return self.own_reply(StatusCode::BAD_GATEWAY, words + "\n");
+        }
         let on_cut = move || {
-            told.warn(format!("a response from {} was cut off, since it had a secret in compressed bytes", told.origin))
+            link.warn(format!("a response from {} was cut off, since it had a secret in compressed bytes", link.origin))
         };
         let body = Redacted::new((&mut head, body), swaps, &accepted, on_cut);
-        if takes_cookies {
-            link.inspection.cookies.remember(&head.headers);
+        match range.and_then(|range| range.narrow(&mut head)) {
+            Some(mut window) => reply(head, body.map_frame(move |frame| frame.map_data(|piece| window.cut(piece)))),
+            None => reply(head, body),
         }
-        Ok(Response::from_parts(head, body.map_err(Failure::from).boxed_unsync()))
     }
 
     pub fn switch(&self) -> std::sync::MutexGuard<'_, Option<Switch>> {
@@ -116,4 +125,8 @@ impl Exchanges {
         }
         reply
     }
+}
+
+fn reply(head: Parts, body: impl Body<Data = Bytes, Error: Into<Failure>> + Send + 'static) -> Reply {
+    Response::from_parts(head, body.map_err(Into::into).boxed_unsync())
 }

@@ -29,13 +29,6 @@ struct Key {
     placeholder: String,
 }
 
-/// What [`Keyring::insert`] did to one request.
-pub struct Inserted {
-    pub names: BTreeSet<String>,
-    /// For its response.
-    pub swaps: Arc<Swaps>,
-}
-
 impl Keyring {
     /// Takes each variable's name with its value. Two names for one value get one placeholder.
     pub fn new(values: impl IntoIterator<Item = (String, String)>) -> Self {
@@ -60,21 +53,18 @@ impl Keyring {
         self.swaps.applied_to(text)
     }
 
-    pub(super) fn swaps(&self) -> Arc<Swaps> {
-        self.swaps.clone()
-    }
-
     /// Puts the values of these secrets where their placeholders are, in headers and in Basic authentication.
-    pub(super) fn insert(&self, names: &[&str], headers: &mut HeaderMap) -> Inserted {
-        let mut inserted = Inserted { names: BTreeSet::new(), swaps: self.swaps() };
+    /// Gives the names of those that were used, and what to take out of the response.
+    pub(super) fn insert(&self, names: &[&str], headers: &mut HeaderMap) -> (BTreeSet<String>, Arc<Swaps>) {
+        let (mut used, mut swaps) = (BTreeSet::new(), self.swaps.clone());
         let takes_keys = |header: &str| !NEVER_IN.iter().any(|start| header.starts_with(start));
         for (_, value) in headers.iter_mut().filter(|(header, _)| takes_keys(header.as_str())) {
-            let mut filled = self.fill(names, value.as_bytes(), &mut inserted.names);
+            let mut filled = self.fill(names, value.as_bytes(), &mut used);
             if let Some(account) = basic_account(value.as_bytes()).filter(|_| filled.is_none())
-                && let Some(real) = self.fill(names, &account, &mut inserted.names)
+                && let Some(real) = self.fill(names, &account, &mut used)
             {
                 let encoded = Zeroizing::new(base64_of(&real));
-                Arc::make_mut(&mut inserted.swaps).add(encoded.as_bytes(), base64_of(&account).as_bytes());
+                Arc::make_mut(&mut swaps).add(encoded.as_bytes(), base64_of(&account).as_bytes());
                 filled = Some([b"Basic ", encoded.as_bytes()].concat().into());
             }
             if let Some(mut real) = filled.and_then(|bytes| HeaderValue::from_bytes(&bytes).ok()) {
@@ -83,7 +73,7 @@ impl Keyring {
                 *value = real;
             }
         }
-        inserted
+        (used, swaps)
     }
 
     fn fill(&self, names: &[&str], text: &[u8], used: &mut BTreeSet<String>) -> Option<Zeroizing<Vec<u8>>> {

@@ -16,6 +16,7 @@ pub mod keyring;
 mod keystore;
 pub mod link;
 pub mod opening;
+mod ranges;
 mod redaction;
 mod rewriting;
 pub mod scrubber;

@@ -1,8 +1,9 @@
 //! Makes a request that has passed into the one that is sent.
 
 use super::decoding;
-use super::keyring::Inserted;
 use super::link::Link;
+use super::ranges::Range;
+use super::scrubber::Swaps;
 use crate::http::forward::DROPPED;
 use hyper::Uri;
 use hyper::header::{CONNECTION, HOST, HeaderValue, PROXY_AUTHORIZATION, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
@@ -12,7 +13,19 @@ use memchr::memmem;
 use policy::http::credentials::basic_account;
 use policy::http::path::NormalPath;
 use policy::network::HttpRules;
+use std::collections::BTreeSet;
 use std::io;
+use std::sync::Arc;
+
+/// What the response to a request for a host with a secret must be treated by.
+pub struct Keyed {
+    /// The names of the secrets that were put in.
+    pub used: BTreeSet<String>,
+    pub swaps: Arc<Swaps>,
+    /// The codings that the step asked for.
+    pub accepted: Vec<String>,
+    pub range: Option<Range>,
+}
 
 /// Java and curl offer HTTP/2 with each first request in cleartext. A host may decline that, and so does the relay.
 pub fn decline_h2c(link: &Link, head: &mut Parts) {
@@ -44,8 +57,7 @@ pub fn set_target(link: &Link, head: &mut Parts, path: Option<&NormalPath>) -> i
     Ok(())
 }
 
-/// For a host that has a secret.
-pub fn insert_secrets(link: &Link, rules: &HttpRules, head: &mut Parts) -> Inserted {
+pub fn insert_secrets(link: &Link, rules: &HttpRules, head: &mut Parts) -> Keyed {
     let (names, keyring): (Vec<&str>, _) = (rules.secrets_for(&link.origin).collect(), &link.inspection.keyring);
     for (name, placeholder) in names.iter().filter_map(|name| Some((name, keyring.placeholder(name)?))) {
         let holds = |text: &[u8]| memmem::find(text, placeholder.as_bytes()).is_some();
@@ -59,11 +71,13 @@ pub fn insert_secrets(link: &Link, rules: &HttpRules, head: &mut Parts) -> Inser
         };
         link.warn(format!("{} got the placeholder of {name}: the value is sent {why}", link.origin));
     }
-    let inserted: Inserted = keyring.insert(if link.is_tls { &names } else { &[] }, &mut head.headers);
+    let (used, swaps) = keyring.insert(if link.is_tls { &names } else { &[] }, &mut head.headers);
+    let (accepted, mut range) = (decoding::accepted_by(&head.headers), None);
     // A compressed echo could not be seen.
     head.headers.remove(SEC_WEBSOCKET_EXTENSIONS);
-    if !inserted.names.is_empty() {
+    if !used.is_empty() {
         decoding::ask_for_readable(&mut head.headers);
+        range = Range::widen(&mut head.headers, swaps.longest() as u64);
     }
-    inserted
+    Keyed { used, swaps, accepted, range }
 }

@@ -30,6 +30,10 @@ impl Swaps {
         }
     }
 
+    pub fn longest(&self) -> usize {
+        self.0.first().map_or(0, |(finder, _)| finder.needle().len())
+    }
+
     pub fn occur_in(&self, text: &[u8]) -> bool {
         self.0.iter().any(|(finder, _)| finder.find(text).is_some())
     }
@@ -45,8 +49,8 @@ impl Swaps {
 
     /// Where a secret may start that `text` ends too soon to hold. None has a control character, such as a line's end.
     fn unfinished_in(&self, text: &[u8]) -> usize {
-        let longest: usize = self.0.first().map_or(0, |(finder, _)| finder.needle().len());
-        let within_reach: usize = text.iter().rev().take(longest).take_while(|byte| !byte.is_ascii_control()).count();
+        let within_reach: usize =
+            text.iter().rev().take(self.longest()).take_while(|byte| !byte.is_ascii_control()).count();
         let may_start = |rest: &[u8], secret: &[u8]| {
             rest.len() < secret.len() && secret.starts_with(&rest[..rest.len().min(TELLTALE)])
         };
