@@ -4,7 +4,7 @@ use crate::{Fixture, User, has_programs, in_own_network, wait_until};
 use std::process::{Child, Stdio};
 
 const ADDRESSES: [&str; 4] = ["192.0.2.1/32", "192.0.2.53/32", "192.0.2.66/32", "2001:db8::1/128"];
-const HOSTS: &str = "127.0.0.1 localhost\n::1 localhost\n192.0.2.1 filed.example\n192.0.2.66 other.example\n";
+const HOSTS: &str = "127.0.0.1 localhost\n::1 localhost\n192.0.2.1 filed.example\n192.0.2.66 other.example\n2001:db8::1 first.example second.example\n";
 const NAMES: &str = "DNS:api.test,DNS:cdn.test,DNS:six.test,DNS:both.test,DNS:a.b.wild.test,DNS:filed.example,DNS:xn--bcher-kva.test,DNS:inside.example";
 
 pub struct Far {

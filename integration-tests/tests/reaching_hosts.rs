@@ -193,3 +193,21 @@ fn a_proxy_gets_one_checked_request_and_its_refusal_is_shown() {
         }
     });
 }
+
+#[test]
+fn names_that_share_an_address_in_the_hosts_file_are_told_apart() {
+    Far::serve(|far| {
+        let fixture = far.client(integration_tests::User::Current);
+        let (named, unnamed) = ("curl -sS http://second.example/hello", "curl -sS -K options");
+        fixture.write("options", "url = http://second.example/hello").bare(unnamed).prints("hello");
+        for (flags, script) in [(&[][..], named), (&["--net", "first.example:80"], unnamed)] {
+            fixture.wrap(flags, script).stopped("connect", "second.example:80", integration_tests::rule::NETWORK_SCOPE);
+        }
+        fixture.wrap(&["--unreachable", "second.example"], named).expect(7);
+        fixture
+            .planlock(&["learn", "--", "sh", "-c", unnamed])
+            .expect(0)
+            .says("hello")
+            .says("read-only second.example:80");
+    });
+}

@@ -181,3 +181,16 @@ fn a_process_that_outlasts_its_step_is_mentioned_and_still_judged() {
         fixture.bare(late).expect(0);
     });
 }
+
+#[test]
+fn a_signal_to_wrap_lets_the_command_clean_up_and_still_judges_it() {
+    as_each_user(|user| {
+        for (cleanup, code) in [("rm ready", 143), ("cat {outside}/secret", 77)] {
+            let fixture = Fixture::new(user);
+            let command = format!("trap 'echo cleaning; {cleanup}; exit' TERM; sleep 60 & touch ready; wait");
+            let cancel = "until [ -e ready ]; do sleep 0.02; done; kill $!; wait $!";
+            let outcome = in_bash(&fixture, &format!("$PLANLOCK wrap --write ready -- sh -c \"{command}\" & {cancel}"));
+            assert!(!outcome.expect(code).prints("cleaning").stderr.is_empty() && !fixture.exists("ready"));
+        }
+    });
+}

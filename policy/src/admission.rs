@@ -7,6 +7,7 @@ use crate::diff::PlanDiff;
 use crate::plan::Plan;
 use crate::report::Check;
 use crate::scope::{Key, entries};
+use crate::variables;
 use crate::widening::{self, Bound, Places, Widening};
 
 /// A step may narrow the plan's scope and never pass it.
@@ -46,6 +47,11 @@ pub fn ceiling(plan: &Plan, places: &Places, config: &Config, repository: &Place
     found.extend(outside.map(|step| Widening {
         key: "write",
         evidence: format!("step {}: new writable path: {}", step.id, step.target),
+    }));
+    let secrets = config.ceiling.secrets.iter().flatten().filter(|_| config.ceiling.env.is_none());
+    found.extend(secrets.filter(|it| variables::covers(entries(&plan.scope.env), &it.env)).map(|secret| Widening {
+        key: Key::Secrets.name(),
+        evidence: format!("the secret {} is passed in whole", secret.env),
     }));
     found.retain(|widening| config.bounds(widening.key));
     let action = "narrow the plan, or raise the ceiling in planlock.toml and commit that first";

@@ -25,7 +25,7 @@ proptest! {
     #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn a_path_is_normalised_once(path in text(&["/", ".", "..", "a", "%", "2e", "%2e", "%2F", "%25", "%32", "\\", ";", "*", "é"], 10)) {
+    fn a_path_is_normalised_once(path in text(&["/", ".", "..", "a", "%", "2e", "%2e", "%2F", "%25", "%32", "\\", ";", ":", "*", "é"], 10)) {
         properties::path(&format!("/{path}"));
     }
 

@@ -52,6 +52,10 @@ const keyed = {
     if (first > last) return response.writeHead(416).end();
     response.writeHead(206, { 'content-range': `bytes ${first}-${last}/${all.length}` }).end(all.slice(first, last + 1));
   },
+  '/echo/name': (_, response) => response.writeHead(200, { [KEY]: 'yes' }).end(),
+  '/echo/deflate': (_, response) => response.writeHead(200, { 'content-encoding': 'deflate' }).end(zlib.deflateRawSync(`${KEY}\n`)),
+  '/early': (_, response) => response.writeHead(413).end('too large\n'),
+  '/signed': (_, response) => response.writeHead(302, { location: '/public?jwt=signed%2Blink' }).end(),
   '/archive': (_, response) => response.writeHead(200, { 'content-encoding': 'gzip' }).end(fs.readFileSync('www/archive.gz')),
   '/events': (_, response) => {
     response.writeHead(200, { 'content-type': 'text/event-stream' }).write('data: first\n\n');

@@ -48,6 +48,16 @@ fn a_foreign_key_is_found_wherever_it_is() {
 }
 
 #[test]
+fn a_link_that_the_host_signed_is_good_for_a_download() {
+    KeyedHost::serve(|host| {
+        let (fixture, link) = (host.client(User::Current), "'{host}/public?jwt=signed%2Blink'");
+        wrap(&fixture, &[], "{curl} -L {host}/signed").expect(0).prints("public");
+        wrap(&fixture, &[], &format!("{{curl}} {{host}}/signed; curl -sS -d x {link}")).stopped_by(rule::FOREIGN_KEY);
+        is_stopped(host, &fixture, &[], &format!("curl -sS {link}"), rule::FOREIGN_KEY);
+    });
+}
+
+#[test]
 fn a_request_with_no_credential_is_sent_as_it_is() {
     let script = "curl -sS -c $TMPDIR/jar {host}/cookie; for version in --http1.1 --http2; do
         curl -sS $version -b $TMPDIR/jar --compressed -H 'Idempotency-Key: 1' -H 'X-mIxEd: a' -H 'X-mIxEd: b' '{host}/headers?page_token=a'

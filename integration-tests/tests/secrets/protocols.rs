@@ -25,6 +25,12 @@ fn large_bodies_arrive_whole() {
 }
 
 #[test]
+fn an_early_answer_to_an_upload_arrives() {
+    let script = "head -c 3000000 /dev/zero > $TMPDIR/large; for n in 1 2 3 4; do {curl} -m 20 -T $TMPDIR/large {host}/early; done";
+    KeyedHost::serve(|host| _ = wrap(&host.client(User::Current), &[], script).prints(&["too large"; 4].join("\n")));
+}
+
+#[test]
 fn a_websocket_signs_in_and_gets_no_key_back() {
     let script = r#"node -e '
         const headers = {Connection: "Upgrade", Upgrade: "websocket", "Sec-WebSocket-Key": "a", Authorization: `Bearer ${process.env.KEY}`};

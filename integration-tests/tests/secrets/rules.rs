@@ -71,6 +71,8 @@ s.sendall(b\"GE\"); __import__(\"time\").sleep(1.3); s.sendall(b\"T /x HTTP/1.1\
             wrap(&fixture, &flags, &format!("curl -sS https://{name}:8443/public")).expect(0).prints("public");
             is_stopped(host, &fixture, &flags, &format!("curl -sS -d x https://{name}:8443/public"), rule::HTTP_RULES);
         }
+        wrap(&fixture, &["--net", "api.test", "--http", "read-only api.test:8443"], "true")
+            .says("api.test:443 takes any request");
         let speaks_first = "bash -c 'head -1 < /dev/tcp/api.test/7'";
         wrap(&fixture, &["--net", "api.test:7"], speaks_first).expect(77).says("give them a port, as in host:443");
         let with_port = ["--net", "api.test:7", "--net", "api.test", "--http", "read-only api.test:443"];

@@ -75,16 +75,20 @@ fn an_echo_comes_back_as_the_placeholder() {
         "curl -sS -u $KEY: {host}/echo | cut -c7- | base64 -d | tr : '\\n'",
         "{curl} --compressed {host}/echo/gzip",
         "for part in 1-19 20-20 21-30 -16 50-; do {curl} -f -r $part {host}/echo/part; done | tr '>' '\\n'",
+        "{curl} --compressed {host}/echo/deflate",
         "{curl} {host}/echo/slowly",
         "{curl} --http1.1 {host}/echo/slowly",
         "{curl} -D- -o /dev/null {host}/trailers | tr -d '\\r' | sed -n 's/x-status: done //p'",
     ];
     KeyedHost::serve(|host| {
         let (fixture, script) = (host.client(User::Current), format!("echo $KEY; {}", echoes.join("; ")));
-        fixture.bare(&filled(&script)).prints([KEY; 9].join("\n").as_str());
+        fixture.bare(&filled(&script)).prints([KEY; 10].join("\n").as_str());
         let outcome = wrap(&fixture, &[], &script);
-        outcome.expect(0).prints(&[outcome.stdout.lines().next().unwrap(); 9].join("\n"));
+        outcome.expect(0).prints(&[outcome.stdout.lines().next().unwrap(); 10].join("\n"));
 
+        let named = "for version in --http1.1 --http2; do {curl} $version -i {host}/echo/name; done | grep -c yes";
+        fixture.bare(&filled(named)).prints("2");
+        wrap(&fixture, &[], named).prints("0");
         wrap(&fixture, &[], "{curl} {host}/echo/base64 | base64 -d").expect(0).says("planlock");
         wrap(&fixture, &[], "{curl} {host}/echo/gzip | gunzip").prints("").says("was cut off");
         wrap(&fixture, &[], "{curl} -o /dev/null -w '%{http_code}' {host}/echo/br").prints("502").says("was withheld");
@@ -104,18 +108,40 @@ fn the_value_goes_only_to_its_own_host_over_verified_tls_and_in_headers() {
         wrap(&fixture, &others, script)
             .prints("who are you?\nwho are you?\nwho are you?\nbody\n1")
             .says("api.test:8081 got the placeholder of KEY: the value is sent over TLS only")
-            .says("in headers only, and not in a query");
+            .says("in headers only, and not in a URL");
         assert_eq!(host.take_requests().matches(KEY).count(), 1);
 
         // The certificate is not for this name.
         let flags = ["--net", "wrong.test:8443", "--secret", "KEY@wrong.test"];
         wrap(&fixture, &flags, "{curl} -k https://wrong.test:8443/whoami")
             .expect(35)
-            .says("could not verify its certificate");
+            .says("its certificate is for another name");
         fixture.write(fixture.home.join("company.pem"), "");
         wrap(&fixture, &[], "{curl} -k {host}/whoami").expect(35).says("name that file in planlock's SSL_CERT_FILE");
         assert_eq!(host.take_requests(), "");
         fixture.bare(&filled("{curl} -k {host}/whoami")).prints("signed in");
+    });
+}
+
+#[test]
+fn the_users_own_settings_sign_in_with_placeholders_and_a_file_with_the_value_is_named() {
+    KeyedHost::serve(|host| {
+        let fixture = host.client(User::Unprivileged);
+        let settings =
+            "echo machine cdn.test login a password hunter22 machine api.test login me password $KEY > ~/.netrc
+            echo //api.test:8443/:_auth=$(printf me:$KEY | base64 -w0) > ~/.npmrc; echo OWN=$KEY > .env";
+        fixture.bare(settings).expect(0);
+        let script = r#"curl -sSn {host}/whoami; curl -sS -H "Authorization: Basic $(sed 's/.*_auth=//' ~/.npmrc)" {host}/whoami
+            cat ~/.netrc; sed 's/.*_auth=//' ~/.npmrc | base64 -d"#;
+        let outcome = wrap(&fixture, &["--profile", "node", "--mask", ".env"], script);
+        assert!(
+            !outcome.expect(0).says("signed in\nsigned in\n").stdout.contains("hunter22") && outcome.stderr.is_empty()
+        );
+        wrap(&fixture, &[], r#". ./.env; curl -sS -H "x-api-key: $OWN" {host}/whoami"#)
+            .expect(0)
+            .prints("signed in")
+            .says(".env holds the value of KEY")
+            .says("had the value of KEY itself");
     });
 }
 

@@ -2,6 +2,7 @@
 
 use super::placeholder::prefix_of;
 use super::request::Request;
+use super::rule::only_reads;
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use base64::engine::{DecodePaddingMode, general_purpose::STANDARD};
@@ -22,7 +23,8 @@ const HEADER_ENDINGS: [&str; 11] = [
     "credentials",
 ];
 /// With one of these in its name, a header is about something else.
-const OTHER_HEADERS: [&str; 12] = [
+const OTHER_HEADERS: [&str; 13] = [
+    "surrogate",
     "sec-websocket-",
     "idempoten",
     "csrf",
@@ -59,12 +61,23 @@ pub struct Held<'a> {
     pub placeholders: &'a [&'a str],
     /// Whether the host has set this `name=value` in the run.
     pub has_cookie: &'a dyn Fn(&str) -> bool,
+    /// Whether a link that the host gave in the run had a parameter with this value.
+    pub was_linked: &'a dyn Fn(&str) -> bool,
 }
 
 impl Held<'_> {
     pub(crate) fn find_foreign(&self, request: &Request<'_>) -> Option<Place> {
         let header = request.headers.iter().find(|(name, value)| self.is_foreign_header(name, value));
-        let parameter = || request.parameters().find(|(name, value)| self.is_foreign_parameter(name, value));
+        // A step can make a host repeat a stranger's key in a redirect, so a signed link is good for downloads only.
+        let only_downloads = || {
+            let sends =
+                ["content-length", "transfer-encoding", "upgrade"].iter().any(|it| request.values(it).next().is_some());
+            !sends && request.methods().iter().all(|method| only_reads(method))
+        };
+        let is_foreign = |(name, value): &(String, String)| {
+            self.is_foreign_parameter(name, value) && !((self.was_linked)(value) && only_downloads())
+        };
+        let parameter = || request.parameters().find(is_foreign);
         header.map(|(name, _)| Place::Header((*name).to_owned())).or_else(|| Some(Place::Parameter(parameter()?.0)))
     }
 
@@ -82,9 +95,7 @@ impl Held<'_> {
         let name: String = name.replace(['-', '_'], "");
         match PARAMETERS.split_whitespace().any(|known| known == name) {
             true => !self.is_own(value),
-            false => {
-                self.has_own_issuer(value) || (VAGUE_PARAMETERS.contains(&name.as_str()) && self.is_other_key(value))
-            }
+            false => self.has_own_issuer(value) || (VAGUE_PARAMETERS.contains(&name.as_str()) && self.is_opaque(value)),
         }
     }
 
@@ -117,6 +128,13 @@ impl Held<'_> {
 
     fn is_placeholder(&self, text: &str) -> bool {
         self.placeholders.contains(&text)
+    }
+
+    fn is_opaque(&self, word: &str) -> bool {
+        let is_generated: bool = word.len() >= SHORTEST_KEY
+            && word.bytes().any(|byte| byte.is_ascii_digit())
+            && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        self.is_other_key(word) || (is_generated && !self.is_placeholder(word))
     }
 
     fn is_other_key(&self, word: &str) -> bool {

@@ -58,7 +58,7 @@ impl HostPattern {
 
     /// As a URL may have it, with no port.
     pub fn spellings(&self) -> Vec<String> {
-        match (Self { port: None, ..self.clone() }).to_string() {
+        match self.on_every_port().to_string() {
             name if name == "localhost" => vec![name, "127.0.0.1".to_owned(), "[::1]".to_owned()],
             name => vec![name],
         }
@@ -81,6 +81,10 @@ impl HostPattern {
                 Hosts::Names(names) => origin.name.iter().chain(&origin.aliases).any(|name| names.matches(name)),
                 Hosts::Address(address) => *address == canonical(origin.address.ip()),
             }
+    }
+
+    pub(crate) fn on_every_port(&self) -> Self {
+        Self { port: None, ..self.clone() }
     }
 
     pub fn is_wildcard(&self) -> bool {

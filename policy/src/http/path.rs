@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 /// Some servers decode a path again at each layer.
 const MOST_DECODINGS: usize = 4;
 
-/// As RFC 3986, section 6.2.2, normalises it, and with no empty segment but the last. This text is judged and is sent.
+/// As RFC 3986, section 6.2.2, normalises it, and with no doubled slash but after a colon. This text is judged and is sent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NormalPath(String);
 
@@ -25,10 +25,14 @@ impl NormalPath {
     /// `None` if servers would disagree on where it leads, as with `..%2F` or `..;`.
     pub fn parse(raw: &str) -> Option<Self> {
         let (mut kept, mut is_folder): (Vec<String>, bool) = (Vec::new(), false);
-        for segment in raw.strip_prefix('/')?.split('/').map(tidy) {
+        let mut segments = raw.strip_prefix('/')?.split('/').map(tidy).peekable();
+        while let Some(segment) = segments.next() {
             is_folder = ["", ".", ".."].contains(&segment.as_str());
+            // As in `/fetch/https://host/`.
+            let is_in_url: bool = kept.last().is_some_and(|last| last.ends_with(':')) && segments.peek().is_some();
             match segment.as_str() {
                 ".." => drop(kept.pop()),
+                "" if is_in_url => kept.push(segment),
                 _ if is_folder => {}
                 _ if is_ambiguous(&segment) => return None,
                 _ => kept.push(segment),
@@ -54,7 +58,7 @@ impl NormalPath {
 
     /// The pattern that matches this path alone.
     pub(crate) fn escaped(&self) -> String {
-        self.0.replace('*', "%2A")
+        self.0.replace('*', "%2A").replace('{', "%7B").replace('}', "%7D")
     }
 }
 
@@ -68,6 +72,9 @@ impl PathPattern {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         if text.contains(['?', '#']) {
             return Err("has a query, and a rule judges the path alone");
+        }
+        if text.contains(['{', '}']) {
+            return Err("has braces, which stand for nothing here; write a rule for each path, or use *");
         }
         if text.split('/').any(|segment| segment.contains("**") && segment != "**") {
             return Err("has ** inside a segment; it stands alone between slashes");

@@ -1,7 +1,7 @@
 //! One step's secrets and HTTP rules, and their verdicts on requests.
 
 use crate::attempt::{Grant, Operation};
-use crate::host::HostName;
+use crate::host::{Destination, HostName};
 use crate::http::credentials::Held;
 use crate::http::path::NormalPath;
 use crate::http::push::Command;
@@ -9,6 +9,7 @@ use crate::http::rule::{GitCall, is_method, only_reads};
 use crate::http::{HostPattern, HttpRule, Origin, Request, Secret, Unreadable};
 use crate::scope::{Scope, entries};
 use crate::verdict::{Denial, Rule, Target, Verdict};
+use std::net::Ipv4Addr;
 
 const MOST_OF_A_PATH: usize = 400;
 /// Stands for `GET` in what `learn` is told, since `read-only` would not do for it.
@@ -83,6 +84,24 @@ impl HttpRules {
     pub fn guarded_names(&self, port: u16) -> std::collections::BTreeSet<&HostName> {
         let hosts = self.rules.iter().map(|rule| &rule.host).chain(&self.keyed);
         hosts.filter_map(|host| host.name_on(port)).collect()
+    }
+
+    /// A warning for each web port that `network` grants on a name whose rules are all for other ports.
+    pub fn unguarded_ports(scope: &Scope) -> Vec<String> {
+        let rules: Vec<HttpRule> = rules_of(scope);
+        let warning = |entry: &String| {
+            let Ok(Destination::Host(name, port @ (80 | 443 | 8080 | 8443))) = entry.parse() else { return None };
+            let origin =
+                Origin { name: Some(name), aliases: Vec::new(), address: (Ipv4Addr::UNSPECIFIED, port).into() };
+            let other = rules.iter().find(|rule| rule.host.on_every_port().guards(&origin))?;
+            rules.iter().all(|rule| !rule.host.guards(&origin)).then(|| {
+                let (open, ruled) = (origin.with_port(), &other.host);
+                format!(
+                    "{open} takes any request, since the rules are for {ruled}; with no port they hold on every one"
+                )
+            })
+        };
+        entries(&scope.network).iter().filter_map(warning).collect()
     }
 
     /// The variables whose values may go to this origin.

@@ -124,6 +124,16 @@ pub fn connect<E>(
     })
 }
 
+/// For a name that a connection turns out to be for. It shares an address in the hosts file, so it needed no look-up.
+pub fn name_in_hosts_file(rules: &NetworkRules, name: &HostName, address: SocketAddr) -> Verdict {
+    match rules.allows_host(name, address.port()) {
+        true => Verdict::Allow(()),
+        false => {
+            refuse(rules, Operation::Connect, &Remote { address, names: Vec::new(), reported_name: Some(name.clone()) })
+        }
+    }
+}
+
 /// A datagram for anyone but the step itself.
 pub fn send(rules: &NetworkRules, remote: &Remote) -> Verdict<Datagram> {
     let address = remote.address;

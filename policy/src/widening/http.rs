@@ -35,7 +35,13 @@ pub fn loosened_rules(outer: &Scope, inner: &Scope) -> Vec<String> {
     };
     let added =
         new.iter().filter(|(_, rule)| !is_covered(rule)).map(|(text, _)| format!("new request allowed: {text}"));
-    unguarded(&before, &after, &network).map(|host| format!("{host} is no longer held to rules")).chain(added).collect()
+    unguarded(&before, &after, &network)
+        .map(|host| {
+            let example = old.iter().find(|(_, rule)| rule.host == *host).map_or("", |(text, _)| text);
+            format!("{host} is no longer held to rules, such as {example:?}")
+        })
+        .chain(added)
+        .collect()
 }
 
 fn unguarded<'a>(

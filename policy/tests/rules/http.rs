@@ -27,7 +27,7 @@ fn judge(scope: &Scope, origin: &Origin, line: &str, headers: &[(&str, &[u8])]) 
     let ((method, target), rules) = (line.split_once(' ').unwrap(), HttpRules::new(scope, scope));
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let request = Request { method, path, query, headers };
-    match rules.read(origin, &request, Held { placeholders: &[OWN], has_cookie: &|_| false }) {
+    match rules.read(origin, &request, Held { placeholders: &[OWN], has_cookie: &|_| false, was_linked: &|_| false }) {
         Ok(passage) => rules.judge_request(origin, &request, &passage).into_iter().find(|it| !it.is_allowed()),
         Err(verdict) => Some(*verdict),
     }
@@ -48,6 +48,7 @@ fn stars_match_one_segment_or_any_number() {
     let cases = [
         ("GET a.test/v1/*", "/v1/x /v1/a%2Fb /v1/./x /v1//x", "/v1 /v1/ /v1/x/y /v1/x/ /V1/x /v1/../x"),
         ("GET a.test/v1/**", "/v1 /v1/ /v1/x/y", "/v10 /v1/.. /v1/%2e%2e/x /v1/a%2F..%2F..%2Fb /v1/%252e%252e"),
+        ("GET a.test/v1/https://b/*", "/v1/https://b/c", "/v1/https:/b/c"),
         ("GET a.test/**/*.tgz", "/a.tgz /x/y/a.tgz", "/a.tgz/x /atgz"),
         ("GET a.test/@team/%2A", "/%40team/* /@team/%2a", "/@team/x"),
         ("git-fetch a.test/o/r", "/o/r.git/info/refs?service=git-upload-pack /o/r/HEAD", "/o/r /o/r2/HEAD /o/r/x/HEAD"),
@@ -68,7 +69,9 @@ fn a_get_rule_opens_no_websocket_under_read_only() {
         (with_rules(&["GET a.test/x"]), with_rules(&["read-only a.test"]), origin("a.test", 443));
     let request = Request { method: "GET", path: "/x", query: "", headers: &[("upgrade", b"websocket")] };
     let opens = |rules: HttpRules| {
-        let passage = rules.read(&origin, &request, Held { placeholders: &[], has_cookie: &|_| false }).unwrap();
+        let passage = rules
+            .read(&origin, &request, Held { placeholders: &[], has_cookie: &|_| false, was_linked: &|_| false })
+            .unwrap();
         rules.judge_request(&origin, &request, &passage)[0].is_allowed()
     };
     assert!(opens(HttpRules::new(&get, &get).under(&Scope::default())));
@@ -144,7 +147,12 @@ fn honest_headers_and_parameters_are_no_credentials() {
     {
         assert!(!passes("/", header), "{header}");
     }
-    for query in ["API%5Fkey=k".to_owned(), "X-Amz-Credential=k".to_owned(), format!("a=1&anything={other}")] {
+    for query in [
+        "API%5Fkey=k".to_owned(),
+        "X-Amz-Credential=k".to_owned(),
+        "key=AbCd3fgh1234abcdefgh1234".to_owned(),
+        format!("a=1&anything={other}"),
+    ] {
         assert!(!passes(&format!("/?{query}"), "accept: */*"), "{query}");
     }
 }
@@ -178,6 +186,7 @@ fn a_ceiling_bounds_secrets_and_rules() {
     assert!(passes(listed, secret("a.test")) && passes(listed, json!({})) && !passes(listed, secret("b.test")));
     assert!(passes("env = ['KEY']", secret("a.test")) && !passes("env = ['OTHER']", secret("a.test")));
     assert!(!passes("env = []\nsecrets = [{env = 'KEY', hosts = ['a.test']}]", json!({"env": ["KEY"]})));
+    assert!(!passes(listed, json!({"env": ["KEY"]})));
     let read_only = "http = ['read-only a.test']";
     assert!(passes(read_only, json!({"http": ["GET a.test/x", "PUT b.test/x"]})));
     assert!(!passes(read_only, json!({})) && !passes(read_only, json!({"http": ["PUT a.test/x"]})));

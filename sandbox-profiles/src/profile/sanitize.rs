@@ -1,5 +1,6 @@
 //! A user's settings without their secrets: only listed keys are kept.
 
+use policy::http::credentials::basic_account;
 use quick_xml::events::Event;
 use serde::Deserialize;
 
@@ -44,9 +45,7 @@ impl ConfigFile {
         let text = policy::text::decode(bytes).unwrap_or_default();
         let keeps = |key: &str| self.keep.iter().any(|glob| matches(&glob.to_lowercase(), &key.to_lowercase()));
         let kept: String = match self.format {
-            ConfigFormat::Ini => {
-                ini(&text, |key, value| keeps(key) || is_among(value.trim_matches([' ', '"']), stand_ins))
-            }
+            ConfigFormat::Ini => ini(&text, |key, value| keeps(key) || signs_in(key, value, stand_ins)),
             ConfigFormat::Toml => table(text.parse().unwrap_or_default(), "", &keeps).to_string(),
             ConfigFormat::Xml => xml(&text, keeps).unwrap_or_default(),
             ConfigFormat::Json => {
@@ -58,6 +57,15 @@ impl ConfigFile {
         };
         without_credentials_but(&kept, stand_ins)
     }
+}
+
+/// npm also has `_auth` and `_password` in base64, and the latter needs its `username`.
+fn signs_in(key: &str, value: &str, stand_ins: &[String]) -> bool {
+    let value: &str = value.trim_matches([' ', '"']);
+    let account: Vec<u8> = basic_account(format!("Basic {value}").as_bytes()).unwrap_or_default();
+    is_among(value, stand_ins)
+        || String::from_utf8_lossy(&account).rsplit(':').next().is_some_and(|password| is_among(password, stand_ins))
+        || (key.ends_with(":username") && !stand_ins.is_empty())
 }
 
 fn is_among(text: &str, stand_ins: &[String]) -> bool {

@@ -64,15 +64,15 @@ impl Names {
         lock(&self.answered).get(&address).into_iter().chain(self.hosts_file.get(&address)).flatten().cloned().collect()
     }
 
-    /// The name under which to report an address. The hosts file has many for loopback, so none is chosen there.
-    pub fn to_report(&self, address: IpAddr) -> Option<HostName> {
+    /// The name under which to report an address. The hosts file has many for loopback, so none is chosen there. Of
+    /// several for another address, the likeliest is one on the caller's `command_line`.
+    pub fn to_report(&self, address: IpAddr, command_line: impl FnOnce() -> String) -> Option<HostName> {
         let answered = lock(&self.answered).get(&address).and_then(|names| names.first().cloned());
         answered.or_else(|| {
-            self.hosts_file
-                .get(&address)
-                .filter(|names| !names.iter().any(|name| name.as_str() == "localhost"))?
-                .first()
-                .cloned()
+            let names = self.hosts_file.get(&address).filter(|all| !all.iter().any(|it| it.as_str() == "localhost"))?;
+            let line: String = if names.len() > 1 { command_line() } else { String::new() };
+            let mut words = line.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+            words.find_map(|word| names.iter().find(|name| name.as_str() == word)).or(names.first()).cloned()
         })
     }
 

@@ -49,8 +49,12 @@ impl Resolver {
         looked_up[name].iter().any(|known| known.to_canonical() == address.to_canonical())
     }
 
-    pub fn remote(&self, address: SocketAddr) -> Remote {
-        Remote { address, names: self.names.of(address.ip()), reported_name: self.names.to_report(address.ip()) }
+    pub fn remote(&self, address: SocketAddr, command_line: impl FnOnce() -> String) -> Remote {
+        Remote {
+            address,
+            names: self.names.of(address.ip()),
+            reported_name: self.names.to_report(address.ip(), command_line),
+        }
     }
 
     /// Never waits on the network. `None` if the bytes are no query, which is an attempt.

@@ -126,13 +126,22 @@ impl<'a> Untouched<'a> {
 
     /// A connection to a listed address that no look-up returned may name any host.
     fn judge_hosts(&self, hosts: &[String]) -> io::Result<()> {
-        let mut hosts = hosts.iter().filter(|_| !self.route.names.is_empty());
-        self.counters(hosts.try_fold(None, |_, host| self.enforce(self.route.judge_host(&self.in_full(host))))?);
+        hosts.iter().filter(|_| !self.route.names.is_empty()).try_for_each(|host| self.judge_host(host))?;
+        self.counters(None);
         Ok(())
     }
 
-    fn in_full(&self, host: &str) -> String {
-        self.route.in_full(host, &self.shared.resolver.names.naming)
+    fn judge_host(&self, host: &str) -> io::Result<()> {
+        let (Self { shared, route, caller, .. }, rules) = (self, self.shared.enforcer.network_rules());
+        let host: String = route.in_full(host, &shared.resolver.names.naming);
+        let named: Option<HostName> = match shared.other_name(route, &host) {
+            Some(name) if !rules.http.guards(&route.origin(Some(&name))) => {
+                Some(shared.permits_name(route, &name, caller).then_some(name).ok_or(ErrorKind::PermissionDenied)?)
+            }
+            _ => self.enforce(route.judge_host(&host))?.cloned(),
+        };
+        self.counters(named.as_ref());
+        Ok(())
     }
 
     async fn download(&self, from: ReadHalf<'_>, to: WriteHalf<'_>) -> io::Result<()> {
@@ -174,9 +183,12 @@ impl<'a> Untouched<'a> {
                         return Ok(());
                     }
                 }
-                Next::Tls(name) => {
-                    let name = name.map(|name| self.in_full(&name));
-                    self.counters(self.enforce(self.route.judge_server_name(name.as_deref()))?);
+                Next::Tls(Some(name)) => {
+                    self.judge_host(&name)?;
+                    break;
+                }
+                Next::Tls(None) => {
+                    self.counters(self.enforce(self.route.judge_server_name(None))?);
                     break;
                 }
                 Next::Malformed => {

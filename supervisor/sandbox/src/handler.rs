@@ -65,6 +65,11 @@ impl RunningStep {
         result
     }
 
+    /// Sends a signal to every process of the step. False, with nothing sent, if none has a handler for it.
+    pub fn signal(&self, signal: i32) -> bool {
+        self.tree.signal(signal)
+    }
+
     /// The wall stays as it was. The broker serves what the new rules add.
     pub fn replace_rules(&self, rules: Arc<Rules>) {
         self.enforcer.replace_rules(rules);

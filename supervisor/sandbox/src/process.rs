@@ -117,6 +117,20 @@ impl Tree {
         self.members()?.into_iter().map(|pid| Ok(if_alive(status(pid))?.map_or(0, bytes))).sum()
     }
 
+    /// False, with nothing sent, if no process has a handler for it.
+    pub fn signal(self, signal: i32) -> bool {
+        let members: Vec<i32> = self.members().unwrap_or_default();
+        let is_caught: bool = members.iter().any(|pid| catches(*pid, signal));
+        let handles = members.into_iter().filter_map(|pid| self.handle_of(pid)).filter(|_| is_caught);
+        Vec::from_iter(handles).iter().for_each(|handle| _ = handle.signal(signal));
+        is_caught
+    }
+
+    /// The id is checked once the handle is open, since it may have been reused.
+    fn handle_of(self, pid: i32) -> Option<ProcessHandle> {
+        ProcessHandle::open(pid).ok().filter(|_| self.holds(pid) == Ok(true))
+    }
+
     /// Stops every process until the result is dropped.
     pub fn freeze(self) -> Frozen {
         let mut stopped: Vec<(i32, ProcessHandle)> = Vec::new();
@@ -125,8 +139,7 @@ impl Tree {
             // One that is missed runs on behind the wall, and its watched calls wait.
             for pid in self.members().unwrap_or_default() {
                 if !stopped.iter().any(|(known, _)| *known == pid)
-                    && let Ok(handle) = ProcessHandle::open(pid)
-                    && self.holds(pid) == Ok(true)
+                    && let Some(handle) = self.handle_of(pid)
                     && handle.signal(libc::SIGSTOP).is_ok()
                 {
                     stopped.push((pid, handle));
@@ -148,6 +161,10 @@ impl Drop for Frozen {
             let _ = handle.signal(libc::SIGCONT);
         }
     }
+}
+
+pub fn catches(pid: i32, signal: i32) -> bool {
+    status(pid).is_ok_and(|status| status.sigcgt >> (signal - 1) & 1 == 1)
 }
 
 fn children(pid: i32) -> nix::Result<Vec<i32>> {

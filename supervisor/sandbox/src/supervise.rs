@@ -45,7 +45,6 @@ pub fn until_done(
 ) -> Result<(Ending, Vec<String>), Error> {
     let tree = Tree { reaper: reaper.pid() };
     let mut meter = Meter::new(enforcer.rules().limits, tree);
-    let ticks = meter.needs_ticks() || handler.needs_ticks();
     let mut run = Supervision {
         reaper: Some(reaper),
         enforcer,
@@ -60,7 +59,7 @@ pub fn until_done(
     };
     let mut killed: Vec<String> = Vec::new();
     while run.reaper.is_some() || run.is_witnessing {
-        let reaper_spoke = run.wait(ticks || run.last_moment.is_some())?;
+        let reaper_spoke = run.wait(meter.needs_ticks() || run.handler.needs_ticks() || run.last_moment.is_some())?;
         let interruption = run.handler.wake(&mut run.step);
         if reaper_spoke {
             run.hear_reaper()?;

@@ -9,6 +9,7 @@ use crate::settings::Settings;
 use crate::state::Journal;
 use policy::admission;
 use policy::diff::PlanDiff;
+use policy::network::HttpRules;
 use policy::plan::Document;
 use policy::report::{Check, Event, Mode, Outcome, Report, Start};
 use policy::scope::entries;
@@ -37,6 +38,7 @@ impl Proposal {
         let mut binding = Settings::load(project, head.as_deref())?.binding_checks(project, plan)?;
         let places = places::of_plan(project, plan)?;
         let mut warnings = crate::hiding::warnings(project, plan, &places);
+        warnings.extend(HttpRules::unguarded_ports(&plan.scope));
         if !entries(&plan.scope.network).is_empty() {
             warnings.extend(policy::secret::passed_in_whole(entries(&plan.scope.env)));
         }

@@ -18,6 +18,7 @@ use crate::state::{Journal, RunFolder};
 use crate::terminal::{Console, say};
 use crate::trust::Base;
 use policy::draft::Draft;
+use policy::network::HttpRules;
 use policy::report::{Event, Mode, Report};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -92,7 +93,8 @@ impl<'a> ActiveRun<'a> {
     pub fn wrap(&mut self, command: &[OsString]) -> Result<Report> {
         // Now, since nobody reviews a wrapped command, and it may run for hours.
         let agreement = &self.agreement;
-        let warnings = crate::hiding::warnings(agreement.project(), agreement.plan(), agreement.grants.places());
+        let mut warnings = crate::hiding::warnings(agreement.project(), agreement.plan(), agreement.grants.places());
+        warnings.extend(HttpRules::unguarded_ports(&agreement.plan().scope));
         warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
         self.recorder.for_review.extend(warnings);
         // Naming a program on the command line approves running that file. A link in the workspace could lead anywhere.

@@ -8,6 +8,7 @@ use crate::review::{Approved, Approver, passed_by_approval};
 use crate::settings::Settings;
 use crate::state::Journal;
 use crate::user::quoted;
+use egress::Keyring;
 use policy::diff::PlanDiff;
 use policy::files::target_path;
 use policy::plan::{Action, Document, Plan, Step};
@@ -47,10 +48,11 @@ impl Admitted {
             return Err(Error::usage("there is no command to run", "give a program and its arguments"));
         }
         scope.validate("the command line's scope")?;
-        let secrets: Vec<String> = secrets(&scope).chain(secret_values::read([&scope])?.into_values()).collect();
+        let (secrets, keyring): (Vec<String>, _) =
+            (secrets(&scope).collect(), Keyring::new(secret_values::read([&scope])?));
         // Before quoting, which can split a value beyond recognition.
         let shown = |word: &OsString| {
-            let mut word = word.to_string_lossy().into_owned();
+            let mut word = String::from_utf8_lossy(&keyring.conceal(word.as_encoded_bytes())).into_owned();
             policy::report::redact(&mut word, &secrets);
             quoted(&word)
         };

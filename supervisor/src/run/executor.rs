@@ -173,6 +173,10 @@ impl<'a> Executor<'a> {
         let advice = agreement.git_home.prepare(for_git, &mut environment)?;
         secret_values::add_placeholders(&grants.keyring, &scope, &mut environment);
         grants.trust.iter().for_each(|trust| trust.add_variables(&mut environment));
+        if !grants.keyring.is_empty() {
+            let exposures = secret_values::exposures(&grants.keyring, workdir, &granted.files);
+            exposures.into_iter().for_each(|warning| recorder.record(Event::Warned { warning }));
+        }
         let for_root = ownership::warning(&workdir.root);
         advice.always.into_iter().chain(for_root).for_each(|warning| recorder.record(Event::Warned { warning }));
         let withheld = Withheld::from_step(&grants.locations, &profiles, &environment, (line, folder));

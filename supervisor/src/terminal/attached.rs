@@ -14,7 +14,10 @@ use sandbox::{Ending, Finished, Handler, Rules, Ruling, RunningStep, Spec};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// Less than CI engines and `docker stop` wait before they kill planlock.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 
 /// Decides what the rules alone do not.
 pub trait AttemptHandler {
@@ -69,6 +72,8 @@ struct Attached<'a> {
     program: &'a Path,
     shows_progress: bool,
     started: Instant,
+    /// A signal that was passed on to a wrapped command, and when.
+    passed_on: Option<(Signal, Instant)>,
 }
 
 /// `progress` is shown while the step is quiet. Without it the command owns the terminal, Ctrl-C included.
@@ -88,9 +93,19 @@ pub fn run(
         (spec.stdio, spec.controlling_tty) = ([input?, output?, errors?], Some(copy(pty.step_side())?));
         pty.take();
     }
-    let mut attached =
-        Attached { console, pty, handler, program: spec.program, shows_progress, started: Instant::now() };
-    let finished = sandbox::run(&spec, &mut attached).map_err(explain)?;
+    let mut attached = Attached {
+        console,
+        pty,
+        handler,
+        program: spec.program,
+        shows_progress,
+        started: Instant::now(),
+        passed_on: None,
+    };
+    let mut finished = sandbox::run(&spec, &mut attached).map_err(explain)?;
+    if let (Ending::Exited(_), Some((signal, _))) = (&finished.ending, attached.passed_on) {
+        finished.ending = Ending::Interrupted(signal as i32);
+    }
     attached.pty.as_mut().map(Pty::flush);
     Ok(finished)
 }
@@ -128,7 +143,7 @@ impl Handler for Attached<'_> {
     }
 
     fn needs_ticks(&self) -> bool {
-        self.pty.is_some() && self.shows_progress
+        (self.pty.is_some() && self.shows_progress) || self.passed_on.is_some()
     }
 
     fn wake(&mut self, step: &mut RunningStep) -> Option<Ending> {
@@ -138,7 +153,16 @@ impl Handler for Attached<'_> {
             Some(Signal::SIGTSTP) => self.suspend(step),
             signal => interruption = signal.or(interruption),
         }
-        interruption.map(|signal| Ending::Interrupted(signal as i32))
+        let last_signal: Option<Signal> = match (interruption, self.passed_on) {
+            (Some(signal), None) if !self.shows_progress && step.signal(signal as i32) => {
+                self.passed_on = Some((signal, Instant::now()));
+                None
+            }
+            // `timeout` sends its signal twice, so another one does not cut the time short.
+            (_, Some((signal, since))) => (since.elapsed() > TIME_TO_CLEAN_UP).then_some(signal),
+            (signal, None) => signal,
+        };
+        last_signal.map(|signal| Ending::Interrupted(signal as i32))
     }
 
     fn suspended(&mut self, step: &mut RunningStep) {

@@ -29,7 +29,11 @@ pub fn head(text: &str) {
     let (lines, query) = text.rsplit_once('\n').unwrap_or(("", text));
     let headers = Vec::from_iter(lines.lines().filter_map(|it| it.split_once(": ")).map(|it| (it.0, it.1.as_bytes())));
     let passes = |headers: &[(&str, &[u8])]| {
-        let held = Held { placeholders: &[str::from_utf8(PLACEHOLDER).unwrap()], has_cookie: &|_| false };
+        let held = Held {
+            placeholders: &[str::from_utf8(PLACEHOLDER).unwrap()],
+            has_cookie: &|_| false,
+            was_linked: &|_| false,
+        };
         let request = Request { method: "GET", path: "/", query, headers };
         rules.read(&Origin { name: None, aliases: Vec::new(), address }, &request, held).is_ok()
     };

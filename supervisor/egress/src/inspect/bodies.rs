@@ -10,24 +10,31 @@ use policy::http::push::{Commands, Reader};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use tokio::runtime::Handle;
+
+const LINGER: Duration = Duration::from_secs(5);
 
 pub struct Outgoing {
     /// What was read ahead to be judged.
     start: BytesMut,
-    rest: Incoming,
-    /// For HTTP/1, whose connection sends nothing more until the host has answered.
-    pauses: Option<Arc<Link>>,
+    /// Taken only when this is dropped.
+    rest: Option<Incoming>,
+    link: Arc<Link>,
+    is_http1: bool,
 }
 
 impl Outgoing {
-    pub fn new(body: Incoming, pauses: Option<Arc<Link>>) -> Self {
-        Self { start: BytesMut::new(), rest: body, pauses }
+    pub fn new(body: Incoming, link: Arc<Link>, is_http1: bool) -> Self {
+        Self { start: BytesMut::new(), rest: Some(body), link, is_http1 }
     }
 
     /// Reads as far as a push's commands go. The pack after them is not held.
     pub async fn read_commands(&mut self) -> hyper::Result<Commands> {
         let mut reader = Reader::default();
-        while let Some(frame) = self.rest.frame().await {
+        while let Some(rest) = &mut self.rest
+            && let Some(frame) = rest.frame().await
+        {
             self.start.extend_from_slice(&frame?.into_data().unwrap_or_default());
             match reader.read(&self.start) {
                 Commands::Incomplete => {}
@@ -46,7 +53,8 @@ impl Body for Outgoing {
         if !self.start.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(self.start.split().freeze()))));
         }
-        let mut frame = ready!(Pin::new(&mut self.rest).poll_frame(context)).transpose()?;
+        let Some(rest) = &mut self.rest else { return Poll::Ready(None) };
+        let mut frame = ready!(Pin::new(rest).poll_frame(context)).transpose()?;
         // RFC 9110 forbids these in trailers, and a host that took them would have them unjudged.
         if let Some(trailers) = frame.as_mut().and_then(Frame::trailers_mut) {
             let is_forbidden =
@@ -58,17 +66,27 @@ impl Body for Outgoing {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.start.is_empty() && self.rest.is_end_stream()
+        self.start.is_empty() && self.rest.as_ref().is_none_or(Body::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        let rest: Option<u64> = self.rest.size_hint().exact();
+        let rest: Option<u64> = self.rest.as_ref().and_then(|rest| rest.size_hint().exact());
         rest.map_or_else(SizeHint::new, |rest| SizeHint::with_exact(rest + self.start.len() as u64))
     }
 }
 
 impl Drop for Outgoing {
     fn drop(&mut self) {
-        self.pauses.iter().for_each(|link| link.upload.pause());
+        if self.is_http1 {
+            // The connection has nothing more to send until the host has answered.
+            return self.link.upload.pause();
+        }
+        // The host has answered early. Resetting the stream at once would make curl drop that answer.
+        if let (Some(mut rest), Ok(runtime)) =
+            (self.rest.take().filter(|it| !it.is_end_stream()), Handle::try_current())
+        {
+            let drain = async move { while let Some(Ok(_)) = rest.frame().await {} };
+            self.link.shared.tasks.spawn(&runtime, async { drop(tokio::time::timeout(LINGER, drain).await) });
+        }
     }
 }

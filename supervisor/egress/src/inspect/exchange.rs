@@ -52,10 +52,11 @@ impl Exchanges {
             link.shared.log.note_client(&link.caller.program, &link.origin, true);
         }
         let is_http1: bool = matches!(self.upstream, Upstream::Http1(_));
-        let (rules, mut body) = (link.rules(), Outgoing::new(body, is_http1.then(|| link.clone())));
+        let (rules, mut body) = (link.rules(), Outgoing::new(body, link.clone(), is_http1));
         rewriting::decline_h2c(link, &mut head);
         let Judged { path, is_websocket } = match judge(link, &rules, &head, &mut body).await {
             Ok(judged) => judged,
+            Err(_) if head.method == "HEAD" => return Ok(self.own_reply(StatusCode::FORBIDDEN, String::new())),
             Err(words) => return Ok(self.own_reply(StatusCode::FORBIDDEN, words)),
         };
         rewriting::set_target(link, &mut head, path.as_ref())?;
@@ -70,7 +71,11 @@ impl Exchanges {
             *self.switch() = Some(Switch { near, far: None, swaps });
         }
         let entry = link.shared.log.begin(&link.origin, head.method.as_str(), head.uri.path(), used);
-        let (mut head, body) = self.upstream.send(Request::from_parts(head, body)).await?.into_parts();
+        let answer = self.upstream.send(Request::from_parts(head, body)).await;
+        if let Some(error) = answer.as_ref().err().filter(|error| error.is_parse()) {
+            link.warn(format!("a response from {} was dropped, since planlock cannot read it: {error}", link.origin));
+        }
+        let (mut head, body) = answer?.into_parts();
         entry.answered(head.status.as_u16());
 
         match (head.extensions.remove::<OnUpgrade>(), &mut *self.switch()) {
@@ -82,7 +87,7 @@ impl Exchanges {
         let Some(keyed) = keyed else { return Ok(reply(head, body)) };
         let redacted: Reply = self.redact(keyed, head, body);
         if takes_cookies {
-            link.inspection.cookies.remember(redacted.headers());
+            link.inspection.issued.remember(redacted.headers());
         }
         Ok(redacted)
     }
@@ -102,9 +107,7 @@ impl Exchanges {
             link.warn(words.clone());
             return self.own_reply(StatusCode::BAD_GATEWAY, words + "\n");
         }
-        let on_cut = move || {
-            link.warn(format!("a response from {} was cut off, since it had a secret in compressed bytes", link.origin))
-        };
+        let on_cut = move |why: &str| link.warn(format!("a response from {} was cut off, since {why}", link.origin));
         let body = Redacted::new((&mut head, body), swaps, &accepted, on_cut);
         match range.and_then(|range| range.narrow(&mut head)) {
             Some(mut window) => reply(head, body.map_frame(move |frame| frame.map_data(|piece| window.cut(piece)))),

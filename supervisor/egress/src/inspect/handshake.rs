@@ -3,6 +3,8 @@
 use super::link::Link;
 use super::opening::{Hello, PROTOCOLS};
 use super::streams::Stream;
+use rustls::CertificateError::{NotValidForName, NotValidForNameContext, UnknownIssuer};
+use rustls::Error::InvalidCertificate;
 use rustls::SignatureScheme;
 use rustls::client::ResolvesClientCert;
 use rustls::pki_types::ServerName;
@@ -59,8 +61,11 @@ pub async fn with_step(link: &Link, hello: &Hello, protocol: Option<&[u8]>, near
 pub fn explain(link: &Link, error: &io::Error) -> String {
     let origin = &link.origin;
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(rustls::Error::InvalidCertificate(why)) => format!(
-            "nothing was sent to {origin}, since planlock could not verify its certificate ({why}); if it has an \
+        Some(InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) => {
+            format!("nothing was sent to {origin}, since its certificate is for another name")
+        }
+        Some(InvalidCertificate(UnknownIssuer)) => format!(
+            "nothing was sent to {origin}, since planlock could not verify its certificate; if it has an \
              authority of its own, name that file in planlock's SSL_CERT_FILE"
         ),
         _ => format!("nothing was sent to {origin}, since planlock's TLS handshake with it failed: {error}"),

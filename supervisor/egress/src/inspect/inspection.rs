@@ -1,7 +1,7 @@
 //! All that one run needs to read requests: its authority, the authorities that it trusts, and its secrets.
 
 use super::authority::Authority;
-use super::cookies::Cookies;
+use super::issued::Issued;
 use super::keyring::Keyring;
 use super::keystore;
 use super::verifier::Verifier;
@@ -22,7 +22,7 @@ const MOST_REMEMBERED: usize = 1000;
 
 pub struct Inspection {
     pub(super) keyring: Arc<Keyring>,
-    pub(super) cookies: Cookies,
+    pub(super) issued: Issued,
     authority: Authority,
     roots: Vec<CertificateDer<'static>>,
     client: ClientConfig,
@@ -48,8 +48,8 @@ impl Inspection {
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
-        let (cookies, servers, trusting) = (Cookies::default(), Mutex::default(), is_learning.then(Mutex::default));
-        Ok(Self { keyring, cookies, authority: Authority::new()?, roots, client, provider, servers, trusting })
+        let (issued, servers, trusting) = (Issued::default(), Mutex::default(), is_learning.then(Mutex::default));
+        Ok(Self { keyring, issued, authority: Authority::new()?, roots, client, provider, servers, trusting })
     }
 
     /// The run's own certificate, as PEM.

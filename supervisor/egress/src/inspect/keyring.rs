@@ -1,6 +1,8 @@
 //! The values of a run's secrets, and the placeholders that stand for them.
 
 use super::scrubber::Swaps;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use hyper::HeaderMap;
 use hyper::header::HeaderValue;
 use memchr::memmem;
@@ -48,9 +50,31 @@ impl Keyring {
         self.keys.get(name).map(|key| key.placeholder.as_str())
     }
 
-    /// For what a step is given: a variable, an argument or a file of settings.
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// For what a step is given: a variable, an argument or a file of settings. A word in base64 stays valid.
     pub fn conceal(&self, text: &[u8]) -> Vec<u8> {
-        self.swaps.applied_to(text)
+        if !self.swaps.occur_in(text) {
+            return text.to_vec();
+        }
+        let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
+        let recoded = text.chunk_by(|one, next| is_base64(one) == is_base64(next)).flat_map(|word| {
+            let plain = STANDARD_NO_PAD.decode(word).ok().map(Zeroizing::new).filter(|it| self.swaps.occur_in(it));
+            plain.map_or_else(|| word.to_vec(), |plain| STANDARD_NO_PAD.encode(self.swaps.applied_to(&plain)).into())
+        });
+        self.swaps.applied_to(&Vec::from_iter(recoded))
+    }
+
+    /// The names of the secrets whose values are in this text.
+    pub fn found_in(&self, text: &[u8]) -> Vec<&str> {
+        let is_there = |key: &Key| spellings(&key.value).any(|it| memmem::find(text, it.as_bytes()).is_some());
+        self.keys.iter().filter(|(_, key)| is_there(key)).map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub(super) fn is_in(&self, text: &[u8]) -> bool {
+        self.swaps.occur_in(text)
     }
 
     /// Puts the values of these secrets where their placeholders are, in headers and in Basic authentication.
@@ -89,7 +113,7 @@ impl Keyring {
     }
 }
 
-/// As a host may echo it: in a URL, in JSON, or inside base64 at each of the three offsets.
+/// As a host may echo it: in lower case, as a header's name is read, in a URL, in JSON, or inside base64 at each of the three offsets.
 fn spellings(text: &str) -> impl Iterator<Item = Zeroizing<String>> {
     let in_json: String = text.replace('\\', "\\\\").replace('"', "\\\"");
     let in_base64 = (0..3).filter(|_| text.len() >= SHORTEST_IN_BASE64).map(|skipped: usize| {
@@ -97,5 +121,5 @@ fn spellings(text: &str) -> impl Iterator<Item = Zeroizing<String>> {
         base64_of(&text.as_bytes()[skipped..skipped + whole_groups])
     });
     let escaped = [utf8_percent_encode(text, NOT_IN_URLS).to_string(), in_json.replace('/', "\\/"), in_json];
-    [text.to_owned()].into_iter().chain(escaped).chain(in_base64).map(Zeroizing::new)
+    [text.to_owned(), text.to_ascii_lowercase()].into_iter().chain(escaped).chain(in_base64).map(Zeroizing::new)
 }

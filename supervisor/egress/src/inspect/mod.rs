@@ -5,12 +5,12 @@
 mod authority;
 mod bodies;
 pub mod connection;
-mod cookies;
 mod decoding;
 mod exchange;
 mod framing;
 mod handshake;
 pub mod inspection;
+mod issued;
 mod judging;
 pub mod keyring;
 mod keystore;

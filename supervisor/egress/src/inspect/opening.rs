@@ -50,7 +50,7 @@ impl Opening<'_> {
         if !is_guarded && !self.inspection.is_learning() {
             return Opened::Untouched;
         }
-        let free: Vec<HostName> =
+        let mut free: Vec<HostName> =
             route.names.iter().filter(|it| !rules.guards(&route.origin(Some(it)))).cloned().collect();
         let (must_be_http, mut first) = (is_guarded && free.is_empty(), [0; 5]);
         let greeting: Option<Greeting> = tokio::select! {
@@ -61,6 +61,14 @@ impl Opening<'_> {
                 (read.is_ok_and(|length| length > 0) && first[0] != 0x15 && first != *b"HTTP/").then_some(Greeting::Other)
             }
         };
+        if let Some(name) = greeting.as_ref().and_then(host_of).and_then(|host| self.shared.other_name(route, host)) {
+            if !self.shared.permits_name(route, &name, self.caller) {
+                return Opened::Closed;
+            }
+            free.extend((!rules.guards(&route.origin(Some(&name)))).then(|| name.clone()));
+            route.names.insert(0, name);
+        }
+        let is_guarded: bool = rules.guards(&route.origin(None));
         let opened: Opened = match greeting {
             Some(greeting) if is_guarded => self.guard(&rules, route, greeting, held, must_be_http),
             Some(greeting) => self.learn(route, greeting, held).await,
@@ -150,10 +158,8 @@ impl Opening<'_> {
     /// `None` if the greeting names no host.
     fn asked_for<'a>(&self, route: &'a Route, greeting: &Greeting) -> Option<Verdict<Option<&'a HostName>>> {
         let host: String = match greeting {
-            Greeting::Tls(Some(name)) => name.clone(),
-            Greeting::Http(hosts) => hosts.first()?.clone(),
             Greeting::Tls(None) if route.address_is_listed => route.address.ip().to_string(),
-            _ => return None,
+            _ => host_of(greeting)?.clone(),
         };
         Some(route.judge_host(&route.in_full(&host, &self.shared.resolver.names.naming)))
     }
@@ -162,6 +168,14 @@ impl Opening<'_> {
 impl Hello {
     fn rules_out_http(&self) -> bool {
         !self.protocols.is_empty() && !self.protocols.iter().any(|offered| PROTOCOLS.contains(&offered.as_slice()))
+    }
+}
+
+fn host_of(greeting: &Greeting) -> Option<&String> {
+    match greeting {
+        Greeting::Tls(name) => name.as_ref(),
+        Greeting::Http(hosts) => hosts.first(),
+        _ => None,
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Redacted {
     pause: Option<Pin<Box<Sleep>>>,
     /// Once the body has ended, the frames that are left, the last first.
     last: Option<Vec<Frame<Bytes>>>,
-    on_cut: Box<dyn Fn() + Send + Sync>,
+    on_cut: Box<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Redacted {
@@ -40,7 +40,7 @@ impl Redacted {
         (head, body): (&mut Parts, Incoming),
         swaps: Arc<Swaps>,
         accepted: &[String],
-        on_cut: impl Fn() + Send + Sync + 'static,
+        on_cut: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
         redact_headers(&mut head.headers, &swaps);
         if head.extensions.get::<ReasonPhrase>().is_some_and(|phrase| swaps.occur_in(phrase.as_bytes())) {
@@ -71,11 +71,12 @@ impl Redacted {
             return Ok(self.scrubber.scrub(std::mem::take(&mut self.undecoded)));
         };
         let piece: Bytes = self.undecoded.split_to(self.undecoded.len().min(DECODED_AT_ONCE));
-        let clean: Bytes = self.scrubber.scrub(decoder.decode(&piece)?.into());
+        let decoded = decoder.decode(&piece).inspect_err(|_| (self.on_cut)("it is not compressed as it says"))?;
+        let clean: Bytes = self.scrubber.scrub(decoded.into());
         let Some(raw) = &mut self.raw else { return Ok(clean) };
         raw.extend(piece);
         if self.scrubber.has_swapped() {
-            (self.on_cut)();
+            (self.on_cut)("it had a secret in compressed bytes");
             return Err(io::ErrorKind::InvalidData.into());
         }
         // A secret that is under way ends within a few more bytes.

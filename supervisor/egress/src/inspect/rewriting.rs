@@ -62,11 +62,11 @@ pub fn insert_secrets(link: &Link, rules: &HttpRules, head: &mut Parts) -> Keyed
     for (name, placeholder) in names.iter().filter_map(|name| Some((name, keyring.placeholder(name)?))) {
         let holds = |text: &[u8]| memmem::find(text, placeholder.as_bytes()).is_some();
         let mut values = head.headers.values().map(HeaderValue::as_bytes);
-        let why: &str = match head.uri.query() {
+        let why: &str = match head.uri.path_and_query() {
             _ if !link.is_tls && values.any(|it| holds(it) || basic_account(it).is_some_and(|it| holds(&it))) => {
                 "over TLS only"
             }
-            Some(query) if holds(query.as_bytes()) => "in headers only, and not in a query",
+            Some(target) if holds(target.as_str().as_bytes()) => "in headers only, and not in a URL",
             _ => continue,
         };
         link.warn(format!("{} got the placeholder of {name}: the value is sent {why}", link.origin));

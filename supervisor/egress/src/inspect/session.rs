@@ -23,7 +23,7 @@ const FRAME: u32 = 256 << 10;
 pub async fn http1(link: Arc<Link>, near: Stream, far: Stream) -> hyper::Result<()> {
     let (sender, host) = client::conn::http1::Builder::new()
         .preserve_header_case(true)
-        .max_headers(MAX_HEADERS)
+        .max_headers(4 * MAX_HEADERS)
         .allow_spaces_after_header_name_in_responses(true)
         .allow_obsolete_multiline_headers_in_responses(true)
         .handshake(TokioIo::new(far))

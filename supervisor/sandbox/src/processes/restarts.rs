@@ -40,7 +40,7 @@ pub fn before_signal(call: &Call, tree: Tree, target: i32, signal: i32) {
         1.. => vec![target],
         _ => tree.members().unwrap_or_default().into_iter().filter(|pid| group_of(*pid) == group).collect(),
     };
-    let catches = |pid: &i32| process::status(*pid).is_ok_and(|status| status.sigcgt >> (signal - 1) & 1 == 1);
+    let catches = |pid: &i32| process::catches(*pid, signal);
     receivers.into_iter().filter(catches).for_each(|pid| seize_process(&call.listener.tracer, pid));
 }
 

@@ -75,7 +75,7 @@ impl Datagrams {
             to.deliver(payload, &in_family_of(to.bound()?, source).into());
             return Ok(());
         }
-        let verdict = traffic::send(&self.enforcer.rules().network, &self.egress.resolver.remote(address));
+        let verdict = traffic::send(&self.enforcer.rules().network, &self.egress.resolver.remote(address, String::new));
         if self.enforcer.enforce_or(who, verdict, Datagram::Sent)? == Datagram::Query {
             return self.answer_query(who.caller(), from.clone(), asked, payload);
         }

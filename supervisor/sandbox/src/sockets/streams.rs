@@ -81,7 +81,8 @@ impl Streams {
 
     pub fn judge(&self, call: &Call, asked: SocketAddr) -> nix::Result<Connection> {
         let (address, rules) = (as_dialled(asked), self.enforcer.rules());
-        let (remote, is_loopback) = (self.egress.resolver.remote(address), address.ip().is_loopback());
+        let (remote, is_loopback) =
+            (self.egress.resolver.remote(address, || call.caller().command_line), address.ip().is_loopback());
         let is_own = is_loopback && self.step_listens_at(address)?;
         let verdict = traffic::connect(&rules.network, &remote, is_own, || self.listener_for(address))?;
         self.enforcer.enforce_or(call, verdict, Connection::Relayed(remote.granted_route()))

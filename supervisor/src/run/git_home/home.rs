@@ -131,7 +131,8 @@ impl GitHome {
         };
         advice.always.extend(without(lost(Loss::Unknown)).map(|it| it + ", which could hold secrets"));
         if !network.is_empty() {
-            advice.if_failed.extend(without(lost(Loss::SigningIn)).map(|it| it + ", so a host may have refused it"));
+            let lacks: Option<String> = without(lost(Loss::SigningIn)).filter(|_| scope.secrets.is_none());
+            advice.if_failed.extend(lacks.map(|it| it + ", so a host may have refused it"));
             SshFiles { machine, private_home }.copy()?;
         }
         let grant = |socket: &Path| match (format!("unix:{}", socket.display()), has_plan_file) {

@@ -17,6 +17,7 @@ mod real_tree;
 mod rules;
 mod scratch;
 pub mod secret_values;
+mod sign_in;
 mod trust;
 mod withheld;
 

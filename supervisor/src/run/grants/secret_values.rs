@@ -1,10 +1,13 @@
 //! The values of `scope.secrets`, from planlock's own environment.
 
+use super::sign_in;
 use crate::error::{Error, Result};
 use crate::places::scopes_of;
+use crate::project::Project;
 use egress::Keyring;
+use policy::files::FileRules;
 use policy::plan::Plan;
-use policy::scope::{Scope, Secret};
+use policy::scope::Scope;
 use procfs_core::FromRead;
 use procfs_core::process::Stat;
 use sandbox_profiles::profile::Machine;
@@ -14,11 +17,14 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::Arc;
+use undo::handle::read_plain;
 
 /// Each response is searched for the value, and a shorter one would be found in honest data.
 const SHORTEST: usize = 6;
 const LONGEST: usize = 16 << 10;
+const MOST_OF_A_DOTFILE: usize = 256 << 10;
 
 /// Each variable that these scopes name, with its value.
 pub fn read<'a>(scopes: impl IntoIterator<Item = &'a Scope>) -> Result<BTreeMap<String, String>> {
@@ -65,6 +71,7 @@ pub fn withhold(values: BTreeMap<String, String>, machine: &mut Machine) -> Resu
     for value in machine.environment.values_mut() {
         *value = String::from_utf8_lossy(&keyring.conceal(value.as_bytes())).into_owned();
     }
+    sign_in::copy_netrc(&keyring, machine, &machine.places["home"])?;
     Ok(Arc::new(keyring))
 }
 
@@ -97,23 +104,20 @@ pub fn add_placeholders(keyring: &Keyring, scope: &Scope, variables: &mut BTreeM
     for secret in scope.secrets.iter().flatten() {
         let Some(placeholder) = keyring.placeholder(&secret.env) else { continue };
         variables.insert(secret.env.clone().into(), placeholder.into());
-        offer_to_git(secret, placeholder, variables);
+        sign_in::offer_to_git(secret, placeholder, variables);
     }
 }
 
-/// A step has none of the user's credential helpers. git asks this one only once the host has asked it to sign in.
-fn offer_to_git(secret: &Secret, placeholder: &str, variables: &mut BTreeMap<OsString, OsString>) {
-    let (user, password) = placeholder.split_once(':').unwrap_or(("x-access-token", placeholder));
-    let hosts = secret.pairs().flat_map(|(_, host)| host.spellings()).map(|name| name.replace('[', "\\["));
-    let hosts: String = Vec::from_iter(hosts.map(|name| format!("{name}|{name}:*"))).join("|");
-    let helper = format!(
-        "!f() {{ host= username='{user}'; while IFS== read -r key value; do case $key in host) host=$value;; \
-         username) username=$value;; esac; done; case $host in {hosts}) \
-         printf 'username=%s\\npassword=%s\\n' \"$username\" '{password}';; esac; }}; f"
-    );
-    let count: &mut OsString = variables.entry("GIT_CONFIG_COUNT".into()).or_default();
-    let index: usize = count.to_string_lossy().parse().unwrap_or(0);
-    *count = (index + 1).to_string().into();
-    variables.insert(format!("GIT_CONFIG_KEY_{index}").into(), "credential.helper".into());
-    variables.insert(format!("GIT_CONFIG_VALUE_{index}").into(), helper.into());
+/// A warning for each of the usual files that holds a value, if a step can read it.
+pub fn exposures(keyring: &Keyring, workdir: &Project, files: &FileRules) -> Vec<String> {
+    let names = fs::read_dir(&workdir.root).into_iter().flatten().flatten().map(|entry| entry.path());
+    let dotfiles = names.filter(|path| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b".")));
+    let of_git = workdir.repository.iter().map(|repository| repository.common_dir.join("config"));
+    let warning = |file: PathBuf| {
+        let text: Vec<u8> = read_plain(&file, MOST_OF_A_DOTFILE).ok()?.filter(|_| files.may_read(&file))?;
+        let names: String = Some(keyring.found_in(&text).join(" and ")).filter(|names| !names.is_empty())?;
+        let file: String = files.places.spell(&file);
+        Some(format!("{file} holds the value of {names}, and a step can read it there; take it out, or mask the file"))
+    };
+    dotfiles.chain(of_git).filter_map(warning).collect()
 }
