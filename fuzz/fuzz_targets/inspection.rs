@@ -9,6 +9,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     inspection::path(&text);
     inspection::head(&text);
     inspection::push(bytes, piece);
-    inspection::stream(bytes, piece, piece % 2 == 0);
+    inspection::stream(bytes, piece, piece.is_multiple_of(2));
     inspection::websocket(bytes, piece);
 });
