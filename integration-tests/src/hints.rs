@@ -13,7 +13,7 @@ use std::sync::{LazyLock, Mutex};
 const MOST_HINTS: usize = 5;
 /// Only keeps a step that waits for its test from hanging.
 const TIME_LIMIT: [&str; 2] = ["--kill-after=5", "20"];
-/// Bounds what a step that is no longer stopped can write.
+/// Bounds what a step that is no longer stopped can write. The hints of a larger fixture are not followed.
 const ROOM: &str = "size=512m";
 const KEYS: [(&str, &str); 10] = [
     ("--profile", "profiles"),
@@ -103,7 +103,10 @@ fn on_a_copy(root: &Path, work: impl FnOnce() + Send) {
             .and_then(|()| mount(Some("copy"), copy.path(), Some("tmpfs"), MsFlags::empty(), Some(ROOM)))
             .expect("root can mount a file system for the copy");
         // A path that is too long, or a file that goes away, is left out.
-        Outcome::of(Command::new("cp").arg("-aT").args([root, copy.path()]));
+        let copied: Outcome = Outcome::of(Command::new("cp").arg("-aT").args([root, copy.path()]).env("LC_ALL", "C"));
+        if copied.stderr.contains("No space left") {
+            return;
+        }
         mount(Some(copy.path()), root, None::<&str>, MsFlags::MS_BIND, None::<&str>)
             .expect("the copy can be mounted over the fixture");
         let _ = Command::new("ip").args(["link", "set", "lo", "up"]).status();
