@@ -23,8 +23,9 @@ type Client = BufReader<StreamOwned<ClientConnection, TcpStream>>;
 
 pub fn serve_and_compare(site: &Site) -> Result {
     let folder = site.workspace("https", 0)?;
-    let made = rcgen::generate_simple_self_signed([NAME.to_owned()])?;
-    let (certificate, key) = (made.cert.der().clone(), PrivatePkcs8KeyDer::from(made.signing_key.serialize_der()));
+    let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let certificate = rcgen::CertificateParams::new([NAME.to_owned()])?.self_signed(&pair)?.der().clone();
+    let key = PrivatePkcs8KeyDer::from(pair.serialize_der());
     let pem = policy::http::credentials::base64_of(&certificate);
     std::fs::write(
         folder.join("host.pem"),
