@@ -3,6 +3,7 @@
 use super::site::{Site, grandparent};
 use super::timing::median;
 use crate::shell::Result;
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned};
@@ -67,9 +68,10 @@ pub fn serve_and_compare(site: &Site) -> Result {
     Ok(())
 }
 
+/// Exchanges keys with X25519, as common clients and servers do.
 #[allow(deprecated, reason = "it is the relay's own")]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(CryptoProvider { kx_groups: vec![ring::kx_group::X25519], ..ring::default_provider() })
 }
 
 /// Answers `POST /bytes/N` with that many bytes, if it has the key.

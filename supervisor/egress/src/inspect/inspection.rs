@@ -39,8 +39,7 @@ impl Inspection {
         roots.extend(CertificateDer::pem_slice_iter(more_roots).flatten());
         roots.sort_unstable_by(|a, b| a.as_ref().cmp(b));
         roots.dedup();
-        #[allow(deprecated, reason = "the provider with post-quantum key exchange takes minutes to compile")]
-        let provider = Arc::new(ring::default_provider());
+        let provider: Arc<CryptoProvider> = Arc::new(provider());
         let verifier = Verifier::new(&roots, &provider);
         let client = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
@@ -117,6 +116,13 @@ impl fmt::Debug for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inspection").finish_non_exhaustive()
     }
+}
+
+/// The first group is the one that a ClientHello has a key for. rustls would put P-384 there, which ring is slow at.
+#[allow(deprecated, reason = "the provider with post-quantum key exchange takes minutes to compile")]
+fn provider() -> CryptoProvider {
+    use ring::kx_group::{SECP256R1, SECP384R1, X25519};
+    CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..ring::default_provider() }
 }
 
 fn pem(certificate: &CertificateDer<'_>) -> String {
