@@ -68,6 +68,31 @@ fn a_hint_names_the_real_file_or_a_glob() {
 }
 
 #[test]
+fn a_hint_for_a_protected_folder_names_the_files_in_it() {
+    let (leaves, arrives) = ("delete src/.vscode/tasks.json", "create lib/.vscode/tasks.json");
+    let cases: [(&str, &[&str]); 3] = [
+        ("mv src lib", &[leaves, arrives]),
+        ("mv src/.vscode old", &[leaves]),
+        ("mkdir new; echo > new/tasks.json; mv new .vscode", &["create .vscode/tasks.json"]),
+    ];
+    as_each_user(|user| {
+        let with_editor = || {
+            let fixture = project(user);
+            fixture.write("src/.vscode/tasks.json", "{}\n").commit();
+            fixture
+        };
+        for (script, hints) in cases {
+            passes_after(&with_editor(), &wrapped(&["--write", "."], script), 0, hints);
+        }
+        let fixture = with_editor();
+        fixture.wrap(&["--write", "."], "cp -r src lib").expect(77).says("a create step for each file in it");
+        let steps = [("exec", "cp -r src lib"), ("create", "lib/.vscode/tasks.json")];
+        fixture.save_plan(&fixture.plan(json!({"write": ["."]}), &steps)).approve();
+        fixture.planlock(&["run", "plan.json"]).expect(0);
+    });
+}
+
+#[test]
 fn a_hint_for_git_covers_the_whole_checkout_or_remote() {
     let fixture = project(User::Unprivileged);
     let branch = "git switch -qc other; sed -i s/a/b/ src/a.txt .github/*/*; git commit -qam b; git switch -q main";

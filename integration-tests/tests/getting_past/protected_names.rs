@@ -33,7 +33,7 @@ fn the_hint_for_a_protected_path_works() {
     fixture
         .wrap(&["--write", "./"], "mkdir .idea")
         .stopped_by(rule::PROTECTED)
-        .says("where a plan has a file step for it");
+        .says("a create step for each file in it");
 }
 
 #[test]

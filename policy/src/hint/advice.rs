@@ -44,6 +44,7 @@ pub struct Hint {
 pub enum Obstacle {
     Forbidden,
     Protected,
+    ProtectedFolder,
     Hidden,
     Masked,
     Secret,
@@ -74,6 +75,7 @@ impl fmt::Display for Obstacle {
         f.write_str(match self {
             Self::Forbidden => "no plan can allow it",
             Self::Protected => "a protected file changes only where a plan has a file step for it",
+            Self::ProtectedFolder => "to make a protected folder, a plan needs a create step for each file in it",
             Self::Hidden => "no grant opens a hidden path",
             Self::Masked => "a masked file cannot be changed",
             Self::Secret => "it looks like a secret, which should stay out of scope",

@@ -88,6 +88,9 @@ pub(super) fn for_write(denial: &Denial, path: &Path, facts: &Facts<'_>) -> Hint
     let can_be_step = is_inside && is_plain(&file) && glob.is_none() && (!is_folder || action == Action::Delete);
 
     if denial.rule.is_protection() || (facts.is_protected)(&file) {
+        if is_inside && is_folder && action == Action::Create && !in_git {
+            return Hint::barred(Obstacle::ProtectedFolder);
+        }
         let hint = if can_be_step && !is_link { step() } else { Hint::default() };
         return Hint { obstacle: Some(Obstacle::Protected), ..hint };
     }

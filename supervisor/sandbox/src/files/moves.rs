@@ -58,8 +58,8 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
 
 fn permit_move(files: &mut Files, call: &Call, source: &Resolved, target: &Resolved) -> nix::Result<()> {
     let (permits, is_folder) = (&mut files.permits, source.is_folder());
-    let left = permits.write(call, Change { removes: true, ..permits.change(Rename, source) })?;
-    let arrived = permits.write(call, Change { is_folder, ..permits.change(Rename, target) })?;
+    let left = permits.write_moved(call, Change { removes: true, ..permits.change(Rename, source) }, &source.path)?;
+    let arrived = permits.write_moved(call, Change { is_folder, ..permits.change(Rename, target) }, &source.path)?;
     // Nothing can lie beneath a plain file.
     for end in [source, target].into_iter().filter(|_| !source.is(libc::S_IFREG)) {
         let rules = files.enforcer.rules();
@@ -75,8 +75,9 @@ fn permit_move(files: &mut Files, call: &Call, source: &Resolved, target: &Resol
         let entry = entry.map_err(|error| error.into_io_error().map_or(Errno::ELOOP, errno))?;
         let is_folder = entry.file_type().is_dir();
         let arrival = target.path.join(entry.path().strip_prefix(&source.path).map_err(|_| Errno::EINVAL)?);
-        permits.write(call, Change { removes: true, ..permits.change_at(Rename, entry.path(), true, is_folder) })?;
-        permits.write(call, permits.change_at(Rename, &arrival, false, is_folder))?;
+        let leaving = Change { removes: true, ..permits.change_at(Rename, entry.path(), true, is_folder) };
+        permits.write_moved(call, leaving, entry.path())?;
+        permits.write_moved(call, permits.change_at(Rename, &arrival, false, is_folder), entry.path())?;
     }
     Ok(())
 }

@@ -12,11 +12,12 @@ use nix::errno::Errno;
 use policy::attempt::Operation;
 use policy::files::{Change, FileRules, StepNames, Writable, by_products, calls, temporary};
 use policy::process::{private_to, read_foreign, write_proc};
-use policy::verdict::Verdict;
+use policy::verdict::{Denial, Rule, Verdict};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use undo::handle::{Handle, errno};
 use undo::{TemporaryNames, UndoLog, remove_tree};
+use walkdir::WalkDir;
 
 pub struct Permits {
     enforcer: Arc<Enforcer>,
@@ -107,6 +108,25 @@ impl Permits {
             _ => self.save(path)?,
         }
         Ok(writable)
+    }
+
+    /// One end of a move of what is now at `source`. A protected folder comes and goes with the files that a plan names,
+    /// so those are judged first, and the stop names one of them.
+    pub(super) fn write_moved(&mut self, call: &Call, change: Change<'_>, source: &Path) -> nix::Result<Writable> {
+        let rules = self.enforcer.rules();
+        let is_protected = |verdict| matches!(verdict, Verdict::Stop(Denial { rule: Rule::Protected(_), .. }));
+        if change.is_folder
+            && is_protected(self.judge(&rules.files, change))
+            && !rules.files.by_name.is_in_git_folder(&rules.files.places.workspace, change.path)
+        {
+            let entries = WalkDir::new(source).follow_root_links(false).min_depth(1).into_iter().flatten();
+            for entry in entries.filter(|entry| entry.file_type().is_file()) {
+                let path: PathBuf = change.path.join(entry.path().strip_prefix(source).map_err(|_| Errno::EINVAL)?);
+                let file: Change<'_> = self.change_at(change.operation, &path, change.removes, false);
+                self.write(call, Change { removes: change.removes, ..file })?;
+            }
+        }
+        self.write(call, change)
     }
 
     /// For a file that the broker replaces with a copy of itself. False, and no attempt, if the step may not.
