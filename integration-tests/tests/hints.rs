@@ -82,8 +82,14 @@ fn a_hint_for_a_protected_folder_names_the_files_in_it() {
             fixture
         };
         for (script, hints) in cases {
+            with_editor().bare(script).expect(0);
             passes_after(&with_editor(), &wrapped(&["--write", "."], script), 0, hints);
         }
+        with_editor().bare("cp -r src lib && ln -s CHANGES.rst .envrc").expect(0);
+        with_editor()
+            .wrap(&["--write", "."], "ln -s CHANGES.rst .envrc")
+            .expect(77)
+            .says("where a plan has a file step for it");
         let fixture = with_editor();
         fixture.wrap(&["--write", "."], "cp -r src lib").expect(77).says("a create step for each file in it");
         let steps = [("exec", "cp -r src lib"), ("create", "lib/.vscode/tasks.json")];

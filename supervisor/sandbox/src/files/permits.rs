@@ -91,6 +91,15 @@ impl Permits {
     /// Judges a change and, unless it is in scratch space, saves what it would overwrite.
     pub fn write(&mut self, call: &Call, change: Change<'_>) -> nix::Result<Writable> {
         let verdict = self.judge(&self.enforcer.rules().files, change);
+        self.enforce_and_save(call, change, verdict)
+    }
+
+    fn enforce_and_save(
+        &mut self,
+        call: &Call,
+        change: Change<'_>,
+        verdict: Verdict<Writable>,
+    ) -> nix::Result<Writable> {
         if let Some(note) = calls::refused_anyway(&verdict)
             && let Some(errno) = refused_anyway::error_for(change)
         {
@@ -114,18 +123,20 @@ impl Permits {
     /// so those are judged first, and the stop names one of them.
     pub(super) fn write_moved(&mut self, call: &Call, change: Change<'_>, source: &Path) -> nix::Result<Writable> {
         let rules = self.enforcer.rules();
-        let is_protected = |verdict| matches!(verdict, Verdict::Stop(Denial { rule: Rule::Protected(_), .. }));
-        if change.is_folder
-            && is_protected(self.judge(&rules.files, change))
-            && !rules.files.by_name.is_in_git_folder(&rules.files.places.workspace, change.path)
-        {
-            let entries = WalkDir::new(source).follow_root_links(false).min_depth(1).into_iter().flatten();
-            for entry in entries.filter(|entry| entry.file_type().is_file()) {
-                let path: PathBuf = change.path.join(entry.path().strip_prefix(source).map_err(|_| Errno::EINVAL)?);
-                let file: Change<'_> = self.change_at(change.operation, &path, change.removes, false);
-                self.write(call, Change { removes: change.removes, ..file })?;
-            }
+        let verdict: Verdict<Writable> = self.judge(&rules.files, change);
+        let is_protected_folder: bool = change.is_folder
+            && matches!(verdict, Verdict::Stop(Denial { rule: Rule::Protected(_), .. }))
+            && !rules.files.by_name.is_in_git_folder(&rules.files.places.workspace, change.path);
+        if !is_protected_folder {
+            return self.enforce_and_save(call, change, verdict);
         }
+        let entries = WalkDir::new(source).follow_root_links(false).min_depth(1).into_iter().flatten();
+        for entry in entries.filter(|entry| entry.file_type().is_file()) {
+            let path: PathBuf = change.path.join(entry.path().strip_prefix(source).map_err(|_| Errno::EINVAL)?);
+            let file: Change<'_> = self.change_at(change.operation, &path, change.removes, false);
+            self.write(call, Change { removes: change.removes, ..file })?;
+        }
+        // A person may have granted those files meanwhile.
         self.write(call, change)
     }
 
