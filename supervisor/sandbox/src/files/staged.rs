@@ -12,8 +12,21 @@ use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 use undo::Writers;
 use undo::handle::{Handle, errno, pinned_path};
+
+/// How long filling and judging a file may take and still end in the second that it began in.
+const HEADROOM_MS: u32 = 250;
+/// The clock of file times is up to a tick behind.
+const TICK_MS: u32 = 20;
+
+/// git records a file's ctime, in seconds, before it closes it. Installing the file moves that, and a rebase would take
+/// a later second for a local change.
+pub fn wait_for_headroom() {
+    let into_window: u32 = (UNIX_EPOCH.elapsed().unwrap_or_default().subsec_millis() + HEADROOM_MS) % 1000;
+    std::thread::sleep(Duration::from_millis((HEADROOM_MS + TICK_MS).saturating_sub(into_window).into()));
+}
 
 /// A file's bytes, as they were at one moment.
 pub struct Snapshot {

@@ -4,7 +4,7 @@
 //! first call after it is closed. What it renames there is copied.
 
 use super::resolve::Resolved;
-use super::staged::{Snapshot, Staged};
+use super::staged::{Snapshot, Staged, wait_for_headroom};
 use super::state::Files;
 use crate::call::Call;
 use crate::ending::Ending;
@@ -61,6 +61,9 @@ pub fn stage(
     let could_pass = || files.vetter.iter().any(|vetter| vetter.may_take_a_file(&files.enforcer.rules(), &place.path));
     if !(writes && is_plain && files.staged.len() < MOST_OPEN && (rewriting::is_deferred(&stop) || could_pass())) {
         return Ok(None);
+    }
+    if !rewriting::is_deferred(&stop) {
+        wait_for_headroom();
     }
     let folder = Handle::exact(place.path.parent().ok_or(Errno::EINVAL)?)?;
     let (staged, writer) = match &place.found {
