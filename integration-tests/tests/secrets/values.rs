@@ -151,7 +151,7 @@ fn a_step_without_the_secret_has_no_placeholder_and_no_other_key() {
         let fixture = host.client(User::Current);
         let scope = json!({"network": ["api.test:8443"], "secrets": [{"env": "KEY", "hosts": ["api.test"]}]});
         let saved =
-            filled(r#"echo ${KEY-unset}; curl -sS -H "Authorization: Bearer $(cat $TMPDIR/key)" {host}/whoami"#);
+            filled(r#"echo ${KEY-unset}; curl -fsS -H "Authorization: Bearer $(cat $TMPDIR/key)" {host}/whoami"#);
         let mut plan = fixture
             .plan(scope, &[("exec", &filled("echo $KEY > $TMPDIR/key; {curl} {host}/whoami")), ("exec", &saved)]);
         plan["plan"][1]["scope"] = json!({"secrets": []});
