@@ -37,7 +37,7 @@ impl Authority {
     }
 }
 
-/// rcgen's default is P-384, for which ring has no assembly: a handshake would take 5 ms longer.
+/// rcgen's default is P-384, which ring is much slower at.
 fn new_key() -> io::Result<KeyPair> {
     KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(io::Error::other)
 }
