@@ -121,6 +121,34 @@ print(failed)";
     python(program, "0");
 }
 
+/// Their handlers are set unwatched, so each source must be seen. A handler may come after its timer.
+#[test]
+fn a_real_time_signal_fails_no_file_call() {
+    let timer = "
+made, every = ctypes.c_void_p(), (ctypes.c_long * 4)(0, 300000, 0, 300000)
+assert libc.timer_create(time.CLOCK_MONOTONIC, (ctypes.c_int * 16)(0, 0, signal.SIGRTMIN), ctypes.byref(made)) == 0
+handle(); libc.timer_settime(made, 0, every, None); failed = failures(); libc.timer_delete(made)";
+    let sender = "
+handle(); failed = while_running(f'os.kill({os.getpid()}, signal.SIGRTMIN)')";
+    let descriptor = "
+import fcntl
+handle(); reader, writer = os.pipe()
+for command, value in (fcntl.F_SETSIG, signal.SIGRTMIN), (fcntl.F_SETOWN, os.getpid()), (fcntl.F_SETFL, os.O_ASYNC):
+    fcntl.fcntl(reader, command, value)
+failed = while_running('os.write(1, bytes(1))', stdout=writer); signal.signal(signal.SIGRTMIN, signal.SIG_IGN)";
+    let helpers = "
+got = []
+def handle(): signal.signal(signal.SIGRTMIN, lambda *_: got.append(1))
+def while_running(line, **more):
+    script = f'import os, signal, time\\nfor _ in range(2000): {line}; time.sleep(0.0001)'
+    other, failed = subprocess.Popen([sys.executable, '-c', script], **more), 0
+    while other.poll() is None: failed += failures(10)
+    return failed";
+    for source in [timer, sender, descriptor] {
+        python(&format!("{helpers}{source}\nprint(failed, len(got) > 0)"), "0 True");
+    }
+}
+
 #[test]
 fn background_jobs_lose_no_appended_line() {
     if has_programs(&["busybox"]) {

@@ -51,7 +51,7 @@ pub const TABLE: &[Group] = &[
         Decision::Allow,
         "waits, sleeps or keeps time",
         "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd
-         eventfd2 signalfd signalfd4 timerfd_create timerfd_settime timerfd_gettime timer_create timer_settime
+         eventfd2 signalfd signalfd4 timerfd_create timerfd_settime timerfd_gettime timer_settime
          timer_gettime timer_getoverrun timer_delete nanosleep clock_nanosleep clock_gettime clock_getres
          gettimeofday time times alarm getitimer setitimer pause futex futex_waitv futex_wake futex_wait
          futex_requeue wait4 waitid io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents",
@@ -123,7 +123,11 @@ pub const TABLE: &[Group] = &[
         "a few arguments inject input, aim signals, hide the caller or answer for the witness",
         "ioctl fcntl prctl seccomp",
     ),
-    group(Decision::Witness, "a handler could interrupt calls that wait for the witness", "rt_sigaction"),
+    group(
+        Decision::Witness,
+        "a signal's handler could interrupt calls that wait for the witness",
+        "rt_sigaction timer_create",
+    ),
     group(
         Decision::Witness,
         "System V objects are shared by every process of a user",

@@ -26,9 +26,14 @@ pub const NAMESPACE_FLAGS: u32 = (libc::CLONE_NEWNS
     | libc::CLONE_NEWNET) as u32;
 pub const WRITING_FLAGS: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 pub const F_SETOWN_EX: u32 = 15;
+pub const F_SETSIG: u32 = 10;
+/// These choose which process a descriptor signals, and with what.
+pub const SIGNAL_FCNTLS: [u32; 3] = [libc::F_SETOWN as u32, F_SETOWN_EX, F_SETSIG];
 
-/// Setting a handler for these is not watched: they end or stop a program, or come from its own instruction or call.
-pub const UNWATCHED_SIGNALS: [i32; 16] = {
+/// The kernel's. The C library keeps the first two for itself.
+const FIRST_REAL_TIME_SIGNAL: i32 = 32;
+/// These end or stop a program, or come from its own instruction or call.
+const UNWATCHED_SIGNALS: [i32; 16] = {
     use libc::*;
     [
         SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV,
@@ -71,6 +76,8 @@ enum Action {
     Always(SeccompAction),
     /// Goes to the witness if all the conditions of any one case hold, and is allowed otherwise.
     NotifyIf(Vec<Vec<SeccompCondition>>),
+    /// The other way round.
+    AllowIf(Vec<Vec<SeccompCondition>>),
 }
 
 /// What a program that planlock starts for itself may do, besides reading and computing.
@@ -81,6 +88,12 @@ pub struct Tool {
     pub forks: bool,
     /// Only where Landlock keeps signals behind the wall.
     pub signals: bool,
+}
+
+/// Whether setting a handler for this signal is watched. `posix_spawn` resets all 33 real-time signals for each
+/// program, so the calls that send one or ask for one are watched instead.
+pub fn watches_handler(signal: i32) -> bool {
+    signal < FIRST_REAL_TIME_SIGNAL && !UNWATCHED_SIGNALS.contains(&signal)
 }
 
 pub fn program(watch: Watch) -> Program {
@@ -111,7 +124,9 @@ pub fn tool_program(tool: Tool) -> Program {
         "open" => opens(1),
         "openat" => opens(2),
         "openat2" => Action::Always(ABSENT),
-        "execve" | "execveat" | "umask" | "rt_sigaction" | "socketpair" | "recvfrom" => Action::Always(ALLOW),
+        "execve" | "execveat" | "umask" | "rt_sigaction" | "timer_create" | "socketpair" | "recvfrom" => {
+            Action::Always(ALLOW)
+        }
         "creat" | "mkdir" | "mkdirat" | "unlink" | "unlinkat" | "rmdir" | "rename" | "renameat" | "renameat2"
         | "link" | "linkat" | "symlink" | "symlinkat"
             if tool.writes =>
@@ -152,22 +167,20 @@ fn compile(special: impl Fn(&str) -> Action, absent: fn(&str) -> SeccompAction, 
 }
 
 fn watched(name: &str, watch: Watch) -> Action {
-    let any_bit = |argument: u8, bits: u32| -> Vec<Vec<SeccompCondition>> {
-        let each = (0..32).map(|bit| 1 << bit).filter(|bit| bits & bit != 0);
-        each.map(|bit| vec![masked(argument, bit, bit)]).collect()
-    };
+    let none_of = |argument: u8, bits: u32| Action::AllowIf(vec![vec![masked(argument, bits, 0)]]);
+    let has = |argument: u8, bit: u32| masked(argument, bit, bit);
     let equals = |argument: u8, value: u32| int(argument, SeccompCmpOp::Eq, value);
     let differs = |argument: u8, value: u32| int(argument, SeccompCmpOp::Ne, value);
     let not_null = |argument: u8| SeccompCondition::new(argument, Qword, SeccompCmpOp::Ne, 0).expect(FIXED);
     Action::NotifyIf(match name {
-        "open" if !watch.reads => any_bit(1, WRITING_FLAGS),
-        "openat" if !watch.reads => any_bit(2, WRITING_FLAGS),
+        "open" if !watch.reads => return none_of(1, WRITING_FLAGS),
+        "openat" if !watch.reads => return none_of(2, WRITING_FLAGS),
         "fork" | "vfork" if !watch.forks => return Action::Always(ALLOW),
         "clone" => {
-            let new_process = watch.forks.then(|| vec![masked(0, libc::CLONE_THREAD as u32, 0)]);
-            any_bit(0, NAMESPACE_FLAGS).into_iter().chain(new_process).collect()
+            let thread: u32 = if watch.forks { libc::CLONE_THREAD as u32 } else { 0 };
+            return Action::AllowIf(vec![vec![masked(0, NAMESPACE_FLAGS | thread, thread)]]);
         }
-        "sendto" => [vec![vec![not_null(4)]], any_bit(3, libc::MSG_FASTOPEN as u32)].concat(),
+        "sendto" => vec![vec![not_null(4)], vec![has(3, libc::MSG_FASTOPEN as u32)]],
         "recvfrom" => vec![vec![not_null(4)]],
         "ioctl" => {
             let listed = TERMINAL_IOCTLS.iter().chain(&OWNER_IOCTLS).chain(&ATTRIBUTE_IOCTLS);
@@ -175,11 +188,12 @@ fn watched(name: &str, watch: Watch) -> Action {
             btrfs.extend(CLONE_IOCTLS.map(|request| differs(1, request)));
             listed.map(|request| vec![equals(1, *request)]).chain([btrfs]).collect()
         }
-        "fcntl" => vec![vec![equals(1, libc::F_SETOWN as u32)], vec![equals(1, F_SETOWN_EX)]],
+        "fcntl" => SIGNAL_FCNTLS.map(|command| vec![equals(1, command)]).into(),
         "prctl" => vec![vec![equals(0, libc::PR_SET_DUMPABLE as u32)]],
-        "seccomp" => any_bit(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32),
+        "seccomp" => vec![vec![has(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32)]],
         "rt_sigaction" => {
-            vec![UNWATCHED_SIGNALS.iter().map(|signal| differs(0, *signal as u32)).chain([not_null(1)]).collect()]
+            let others = UNWATCHED_SIGNALS.iter().map(|signal| differs(0, *signal as u32));
+            vec![others.chain([int(0, SeccompCmpOp::Lt, FIRST_REAL_TIME_SIGNAL as u32), not_null(1)]).collect()]
         }
         "prlimit64" => vec![vec![differs(0, 0), not_null(2)]],
         "sched_setaffinity" | "sched_setscheduler" | "sched_setparam" | "sched_setattr" | "migrate_pages"
@@ -197,12 +211,18 @@ fn masked(argument: u8, mask: u32, value: u32) -> SeccompCondition {
     int(argument, SeccompCmpOp::MaskedEq(mask.into()), value)
 }
 
-/// One call's rules, as a whole program by seccompiler.
-fn rules(number: u32, cases: &[Vec<SeccompCondition>]) -> Result<Program, seccompiler::BackendError> {
+/// One call's rules, by seccompiler. The search has checked the architecture and loaded the number already.
+fn rules(
+    number: u32,
+    cases: &[Vec<SeccompCondition>],
+    [then, otherwise]: [SeccompAction; 2],
+) -> Result<Program, seccompiler::BackendError> {
     let rules = cases.iter().cloned().map(SeccompRule::new).collect::<Result<_, _>>()?;
     let filter =
-        SeccompFilter::new([(number.into(), rules)].into(), ALLOW, NOTIFY, std::env::consts::ARCH.try_into()?)?;
-    let compiled = BpfProgram::try_from(filter)?.into_iter();
+        SeccompFilter::new([(number.into(), rules)].into(), otherwise, then, std::env::consts::ARCH.try_into()?)?;
+    let compiled = BpfProgram::try_from(filter)?
+        .into_iter()
+        .skip_while(|code| code.code != (BPF_JMP | BPF_JEQ) as u16 || code.k != number);
     Ok(compiled.map(|seccompiler::sock_filter { code, jt, jf, k }| libc::sock_filter { code, jt, jf, k }).collect())
 }
 
@@ -210,7 +230,8 @@ fn rules(number: u32, cases: &[Vec<SeccompCondition>]) -> Result<Program, seccom
 fn search(ranges: &[(u32, Action)]) -> Program {
     let (below, above) = match ranges {
         [(_, Action::Always(action))] => return vec![statement(BPF_RET, action.clone().into())],
-        [(number, Action::NotifyIf(cases))] => return rules(*number, cases).expect(FIXED),
+        [(number, Action::NotifyIf(cases))] => return rules(*number, cases, [NOTIFY, ALLOW]).expect(FIXED),
+        [(number, Action::AllowIf(cases))] => return rules(*number, cases, [ALLOW, NOTIFY]).expect(FIXED),
         _ => ranges.split_at(ranges.len() / 2),
     };
     let (pivot, lower) = (above[0].0, search(below));

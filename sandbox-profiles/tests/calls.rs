@@ -2,7 +2,9 @@
 
 use libc::{SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as NOTIFY};
 use sandbox_profiles::calls::{Decision, TABLE, group_of, name_of};
-use sandbox_profiles::filter::{NAMESPACE_FLAGS, NATIVE_ARCH, Program, Tool, Watch, X32_BIT, program, tool_program};
+use sandbox_profiles::filter::{
+    F_SETSIG, NAMESPACE_FLAGS, NATIVE_ARCH, Program, Tool, Watch, X32_BIT, program, tool_program,
+};
 use std::collections::BTreeSet;
 use syscalls::{Sysno, aarch64, x86_64};
 
@@ -92,6 +94,8 @@ fn by_argument() -> Vec<(&'static str, [u64; 6], [u64; 6])> {
         ("prctl", at(0, libc::PR_SET_DUMPABLE), at(0, libc::PR_SET_NAME)),
         ("seccomp", at(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32), at(0, 1)),
         ("rt_sigaction", [libc::SIGCHLD as u64, 1, 0, 0, 0, 0], [libc::SIGINT as u64, 1, 0, 0, 0, 0]),
+        ("rt_sigaction", [libc::SIGUSR1 as u64, 1, 0, 0, 0, 0], [libc::SIGRTMIN() as u64, 1, 0, 0, 0, 0]),
+        ("fcntl", at(1, F_SETSIG as i32), at(1, libc::F_SETFD)),
         ("prlimit64", [1, 0, 1, 0, 0, 0], at(2, 1)),
     ];
     for flag in [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC] {

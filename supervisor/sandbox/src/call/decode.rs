@@ -15,7 +15,8 @@ use policy::network::traffic::SocketClass;
 use policy::privilege::Request;
 use sandbox_profiles::calls::{self, Decision};
 use sandbox_profiles::filter::{
-    ATTRIBUTE_IOCTLS, F_SETOWN_EX, NAMESPACE_FLAGS, NATIVE_ARCH, OWNER_IOCTLS, TERMINAL_IOCTLS, WRITING_FLAGS, X32_BIT,
+    ATTRIBUTE_IOCTLS, F_SETOWN_EX, F_SETSIG, NAMESPACE_FLAGS, NATIVE_ARCH, OWNER_IOCTLS, TERMINAL_IOCTLS,
+    WRITING_FLAGS, X32_BIT,
 };
 
 const XATTR_SIZE_MAX: u64 = 64 << 10;
@@ -245,6 +246,7 @@ impl Arguments<'_> {
             "fcntl" if second as u32 == F_SETOWN_EX => {
                 ProcessCall::AimSigio { target: self.call.int_at(self.raw[2].wrapping_add(4))? }
             }
+            "fcntl" if second as u32 == F_SETSIG => ProcessCall::ChooseSignal { number: third },
             "fcntl" => ProcessCall::Signal { target: third, number: libc::SIGIO },
             "ioctl" if OWNER_IOCTLS.contains(&(second as u32)) => {
                 ProcessCall::AimSigio { target: self.call.int_at(self.raw[2])? }
@@ -268,6 +270,7 @@ impl Arguments<'_> {
             "fork" | "vfork" => ProcessCall::Fork,
             "unshare" if first as u32 & (NAMESPACE_FLAGS | CLONE_NEWTIME) == 0 => ProcessCall::Unshare,
             "rt_sigaction" => ProcessCall::HandleSignal { action_at: self.raw[1] },
+            "timer_create" => ProcessCall::MakeTimer { event_at: self.raw[1] },
             _ => return Ok(None),
         })))
     }

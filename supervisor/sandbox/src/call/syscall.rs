@@ -189,6 +189,14 @@ pub enum ProcessCall {
     HandleSignal {
         action_at: u64,
     },
+    /// Makes a timer, whose `sigevent` is at this address.
+    MakeTimer {
+        event_at: u64,
+    },
+    /// `F_SETSIG`.
+    ChooseSignal {
+        number: i32,
+    },
 }
 
 pub enum PrivilegeCall {

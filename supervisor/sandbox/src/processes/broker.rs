@@ -71,6 +71,13 @@ impl ProcessBroker {
             ProcessCall::HandleSignal { action_at } => {
                 restarts::before_handler(call, action_at).and(Ok(Reply::Continue(Safe::OwnStateOnly)))
             }
+            ProcessCall::MakeTimer { event_at } => {
+                restarts::before_timer(call, event_at).and(Ok(Reply::Continue(Safe::OwnStateOnly)))
+            }
+            ProcessCall::ChooseSignal { number } => {
+                restarts::expect_signal(call, number);
+                Ok(Reply::Continue(Safe::OwnStateOnly))
+            }
         }
     }
 

@@ -6,8 +6,9 @@ use crate::reply::{CallResult, Reply, Safe};
 use crate::sys::Tracer;
 use nix::errno::Errno;
 use nix::unistd::{Pid, getpgid};
-use sandbox_profiles::filter::UNWATCHED_SIGNALS;
+use sandbox_profiles::filter::watches_handler;
 use std::collections::HashSet;
+use std::mem::offset_of;
 use std::time::Duration;
 
 /// How often the witness looks, a millisecond apart, whether the reaper has let go of a thread.
@@ -28,10 +29,26 @@ pub fn before_handler(call: &Call, action_at: u64) -> nix::Result<()> {
     Ok(())
 }
 
+/// For `timer_create`. With no event, the signal is SIGALRM.
+pub fn before_timer(call: &Call, event_at: u64) -> nix::Result<()> {
+    if event_at != 0 {
+        expect_signal(call, call.int_at(event_at.wrapping_add(offset_of!(libc::sigevent, sigev_signo) as u64))?);
+    }
+    Ok(())
+}
+
+/// The caller has asked the kernel for this signal, and may set its handler later.
+pub fn expect_signal(call: &Call, signal: i32) {
+    if has_unseen_handlers(signal) {
+        seize_process(&call.listener.tracer, call.thread());
+    }
+}
+
 /// Nearly every program handles SIGINT or SIGTERM and never gets one, so it is traced only when one is sent.
 /// `target` is as for `kill`, and belongs to the step.
 pub fn before_signal(call: &Call, tree: Tree, target: i32, signal: i32) {
-    if !Tracer::IS_SUPPORTED || !UNWATCHED_SIGNALS.contains(&signal) || target == call.thread() {
+    let ends_itself: bool = target == call.thread() && signal < libc::SIGRTMIN();
+    if !has_unseen_handlers(signal) || ends_itself {
         return;
     }
     let group_of = |pid: i32| getpgid(Some(Pid::from_raw(pid))).ok();
@@ -65,6 +82,11 @@ pub fn trace_me(call: &Call, tree: Tree) -> CallResult {
         true => call.listener.tracer.release(call.thread()).and(Ok(Reply::Interrupted)),
         false => Ok(Reply::Continue(Safe::OwnStateOnly)),
     }
+}
+
+/// Whether a process may have a handler for this signal, and not be traced for that.
+fn has_unseen_handlers(signal: i32) -> bool {
+    Tracer::IS_SUPPORTED && signal != 0 && !watches_handler(signal)
 }
 
 fn is_seized(tree: Tree, thread: i32) -> bool {
