@@ -11,6 +11,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
+use undo::handle::Handle;
 use undo::remove_tree;
 use undo::stored::Versioned;
 
@@ -56,6 +57,7 @@ pub fn fill(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {
     let matching = |globs: &[String]| {
         globs.iter().flat_map(|glob| existing(&Pattern::parse(glob, from, from))).collect::<Vec<_>>()
     };
+    remove_dead_links(seed, from, to)?;
     let mut ready = PathBuf::new();
     let mut place_for = |shared: &Path| -> io::Result<PathBuf> {
         let own = to.join(shared.strip_prefix(from).map_err(io::Error::other)?);
@@ -82,6 +84,19 @@ pub fn fill(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {
         if modified(&own) < modified(&shared) {
             remove_tree(&own)?;
             fs::copy(&shared, &own)?;
+        }
+    }
+    Ok(())
+}
+
+/// The user has cleaned the shared cache, and a tool cannot download to a name that such a link holds.
+fn remove_dead_links(seed: &Seed, from: &Path, to: &Path) -> io::Result<()> {
+    for own in seed.link.iter().flat_map(|glob| existing(&Pattern::parse(glob, to, to))) {
+        let shared: PathBuf = from.join(own.strip_prefix(to).map_err(io::Error::other)?);
+        let is_dead: bool = !shared.exists() && fs::read_link(&own).is_ok_and(|target| target == shared);
+        // A step may have left a link on the way to it.
+        if is_dead && Handle::exact(&own).is_ok() {
+            fs::remove_file(&own)?;
         }
     }
     Ok(())
