@@ -35,6 +35,18 @@ impl Answers {
         accepted: &[i32],
         sources: impl FnOnce(&[u8]) -> Option<Vec<PathBuf>>,
     ) -> Result<(i32, Vec<u8>)> {
+        let ask =
+            |git: Git| git.finish(accepted).map(|answer| (answer.status.code().unwrap_or_default(), answer.stdout));
+        self.asked_by(git, ask, sources)
+    }
+
+    /// The same where `ask` adds to what this command says.
+    pub(super) fn asked_by(
+        &self,
+        git: Git,
+        ask: impl FnOnce(Git) -> Result<(i32, Vec<u8>)>,
+        sources: impl FnOnce(&[u8]) -> Option<Vec<PathBuf>>,
+    ) -> Result<(i32, Vec<u8>)> {
         let (question, program): (String, PathBuf) = (hex::encode(git.digest()), git.command.get_program().into());
         let file = self.0.as_ref().map(|folder| folder.join(format!("{question:.16}.json")));
         let kept = file.as_ref().and_then(|file| serde_json::from_slice::<Kept>(&std::fs::read(file).ok()?).ok());
@@ -44,8 +56,7 @@ impl Answers {
         if let Some(Kept { code, output, .. }) = kept.filter(holds) {
             return Ok((code, output.into_bytes()));
         }
-        let (asked_at, answer) = (SystemTime::now(), git.finish(accepted)?);
-        let (code, output): (i32, Vec<u8>) = (answer.status.code().unwrap_or_default(), answer.stdout);
+        let (asked_at, (code, output)) = (SystemTime::now(), ask(git)?);
         let keep = |file: PathBuf| {
             let sources: Sources = Sources::new(sources(&output)?.into_iter().chain([program]), asked_at)?;
             let output: String = String::from_utf8(output.clone()).ok()?;

@@ -41,12 +41,18 @@ pub fn ignored(repository: &Repository, paths: &[PathBuf]) -> Result<HashSet<Pat
 
 /// The files that decide whether git ignores `paths`. `None` for so many paths that git is quicker.
 fn sources(repository: &Repository, paths: &[PathBuf]) -> Option<Vec<PathBuf>> {
-    let Repository { root, git_dir, common_dir, .. } = (paths.len() <= MOST_REMEMBERED).then_some(repository)?;
+    let root: &Path = (paths.len() <= MOST_REMEMBERED).then_some(&repository.root)?;
     let on_the_way = paths.iter().flat_map(|path| path.ancestors()).filter(|above| above.starts_with(root));
     let on_the_way: BTreeSet<PathBuf> = on_the_way.map(|above| above.components().collect()).collect();
-    let mut files: Vec<PathBuf> = settings::sources(repository, &settings::in_force(repository).ok()?)?;
-    files.extend([git_dir.join("index"), common_dir.join(EXCLUDE)]);
+    let mut files: Vec<PathBuf> = common_sources(repository)?;
     files.extend(on_the_way.into_iter().flat_map(|above| [above.join(".gitignore"), above]));
+    Some(files)
+}
+
+/// Those that count for every path.
+pub(super) fn common_sources(repository: &Repository) -> Option<Vec<PathBuf>> {
+    let mut files: Vec<PathBuf> = settings::sources(repository, &settings::in_force(repository).ok()?)?;
+    files.extend([repository.git_dir.join("index"), repository.common_dir.join(EXCLUDE)]);
     Some(files)
 }
 

@@ -20,6 +20,7 @@ pub mod settings;
 pub mod stored;
 mod topic;
 pub mod uncommitted;
+pub mod untracked;
 pub mod verified;
 
 pub use answers::Answers;

@@ -2,7 +2,8 @@
 
 use crate::cache::Listings;
 use crate::error::Result;
-use crate::git::{Repository, paths_in};
+use crate::git::Repository;
+use crate::git::untracked::Untracked;
 use crate::project::Project;
 use policy::pathset::PathSet;
 use policy::pattern::Pattern;
@@ -111,7 +112,7 @@ impl Members {
     pub fn around(workdir: &Project) -> Result<Self> {
         let Some(top) = folders_above(workdir).pop() else { return Ok(Self::default()) };
         let mut closed: BTreeSet<PathBuf> = match repository_of(workdir) {
-            Some(repository) => private_files(repository)?,
+            Some(repository) => private_files(repository, &workdir.root)?,
             None => secrets_in(top, workdir),
         };
         closed.retain(|path| !path.starts_with(&workdir.root));
@@ -126,17 +127,12 @@ impl Members {
 }
 
 /// A step can read every tracked file in the history anyway. The others are one person's own.
-fn private_files(repository: &Repository) -> Result<BTreeSet<PathBuf>> {
-    let untracked =
-        |more: &[&str]| repository.git(["ls-files", "-z", "--others", "--exclude-standard"])?.args(more).output(&[0]);
-    let (root, ignored, new) = (&repository.root, untracked(&["--ignored", "--directory"])?, untracked(&[])?);
+fn private_files(repository: &Repository, workspace: &Path) -> Result<BTreeSet<PathBuf>> {
+    let (root, Untracked { ignored, new }) = (&repository.root, Untracked::outside(repository, workspace)?);
     let built: PathSet =
         BUILT.split_whitespace().map(|name| Pattern::parse(&format!("**/{name}/"), root, root)).collect();
-    // git also names a folder that it does not ignore, if it ignores all that is in it.
-    let holders: BTreeSet<&Path> = paths_in(&ignored).flat_map(|path| path.ancestors().skip(1)).collect();
-    let ignored = paths_in(&ignored).filter(|path| !holders.contains(path));
-    let private = ignored.filter(|path| is_secret(path) || !built.contains(&root.join(path)));
-    Ok(private.chain(paths_in(&new).filter(|path| is_secret(path))).map(|path| root.join(path)).collect())
+    let private = ignored.into_iter().filter(|path| is_secret(path) || !built.contains(&root.join(path)));
+    Ok(private.chain(new.into_iter().filter(|path| is_secret(path))).map(|path| root.join(path)).collect())
 }
 
 fn secrets_in(top: &Path, workdir: &Project) -> BTreeSet<PathBuf> {
