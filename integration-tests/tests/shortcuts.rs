@@ -4,7 +4,7 @@
 extern crate integration_tests;
 
 use integration_tests::harness::main;
-use integration_tests::{Fixture, User, as_each_user, has_programs, planlock, rule};
+use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, rule};
 use std::time::Duration;
 
 /// An answer is kept only once the files that it came from have been still for a moment.
@@ -129,6 +129,75 @@ fn a_project_or_a_namesake_that_has_come_since_is_found() {
         fixture.write("libs/one/CMakeLists.txt", "").write("libs/one/.env", "");
         build().expect(0).says("is hidden in one place");
         assert!(fixture.exists("libs/one/build/x"));
+    });
+}
+
+#[test]
+fn a_private_file_that_has_come_to_another_member_is_closed_at_the_next_start() {
+    if !has_programs(&["strace"]) {
+        return;
+    }
+    let changes = [
+        ("echo decoy > empty/deep/.env", "empty/deep/.env"),
+        ("echo decoy > util/new.local", "util/new.local"),
+        ("echo notes >> util/.gitignore", "util/notes"),
+        ("echo notes > .git/info/exclude", "util/notes"),
+        ("git rm -q --cached util/old.local", "util/old.local"),
+    ];
+    as_each_user(|user| {
+        for (change, private) in changes {
+            let mut fixture = Fixture::new(user);
+            fixture.write("app/package.json", "{}").write("util/old.local", "decoy").commit();
+            fixture.write("util/.gitignore", "*.local\n").write("util/notes", "decoy");
+            fixture.bare("mkdir -p empty/deep .git/info").expect(0);
+            fixture.workspace.push("app");
+            settle();
+            let read = "cat ../util/notes ../util/old.local";
+            let traced = format!("strace -f -e trace=execve {} wrap --profile node -- {read}", planlock().display());
+            let lists = || fixture.bare(&traced).expect(0).stderr.contains("\"ls-files\"");
+            assert!(lists());
+            fixture.bare("touch own.js").expect(0);
+            assert!(!lists(), "{change}");
+            fixture.bare(&format!("cd ..; {change}; cat {private}")).prints("decoy");
+            let after = fixture.wrap(&["--profile", "node"], &format!("cat ../{private}"));
+            after.stopped("read", private, rule::READ_SCOPE);
+        }
+    });
+}
+
+#[test]
+fn a_link_that_is_moved_to_a_known_folders_name_hides_no_attempt() {
+    as_each_user(|user| {
+        let fixture = Fixture::new(user);
+        for put in ["mv -T link known", "ln -P link known"] {
+            let read = "dd status=none iflag=nofollow if=known/secret";
+            let script = |to: &str| {
+                let begin = "cd $(mktemp -d); mkdir known other; echo own | tee known/secret > other/secret";
+                format!("{begin}; ln -s {to} link; {read} >&2; rm -r known; {put}; {read}")
+            };
+            fixture.bare(&script("{outside}")).prints("decoy-secret");
+            fixture.wrap(&[], &script("other")).expect(0).prints("own");
+            fixture.wrap(&[], &script("{outside}")).stopped("read", "secret", rule::READ_SCOPE);
+        }
+    });
+}
+
+#[test]
+fn a_run_leaves_no_spare_behind_however_soon_it_ends() {
+    as_each_user(|user| {
+        let mut fixture = Fixture::new(user);
+        let tmp = tempfile::tempdir().unwrap();
+        std::fs::set_permissions(&tmp, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+        fixture.set("TMPDIR", tmp.path()).write("tracked", "").commit();
+        for _ in 0..10 {
+            fixture
+                .wrap(&[], "ls $TMPDIR/..; echo $TMPDIR")
+                .expect(0)
+                .says("planlock-spares-")
+                .says(tmp.path().to_str().unwrap());
+            fixture.wrap(&["--mask", "tracked"], "true").expect(2);
+        }
+        assert_eq!(std::fs::read_dir(&tmp).unwrap().count(), 0);
     });
 }
 
@@ -265,6 +334,12 @@ fn bare_and_sandboxed_cargo_builds_share_their_work() {
         fixture.wrap(&[&with_hosts[..], &may_download].concat(), "mkdir -p $CARGO_HOME/registry/cache/new").expect(0);
         fixture.bare("rm -r {home}/.cache/planlock").expect(0);
     }
+    let may_download = ["--profile", "rust", "--net", &server];
+    let compiles = |outcome: &Outcome| outcome.expect(0).stderr.contains("Compiling");
+    for is_first in [true, false] {
+        assert_eq!(compiles(&fixture.wrap(&may_download, "cargo build --offline")), is_first);
+        assert!(!compiles(&fixture.bare("cargo build")) && !compiles(&wrap("cargo build")));
+    }
     wrap("cargo install --offline --debug --path . && app").expect(0);
 
     let poison = "cd $CARGO_HOME/registry/src/*/itoa-1.0.1 && echo >> src/lib.rs";
@@ -276,6 +351,22 @@ fn bare_and_sandboxed_cargo_builds_share_their_work() {
         .expect(0);
     wrap("cargo build --offline").expect(0).says("Compiling itoa");
     assert!(!fixture.exists("../home/cargo/registry/src"));
+}
+
+#[test]
+fn cargo_keeps_a_projects_own_flags_and_shares_a_build_that_has_no_dependency() {
+    if !has_programs(&["cargo"]) {
+        return;
+    }
+    let fixture = Fixture::new(User::Current).with_real_toolchains();
+    fixture.write(".gitignore", "target/\n").write("src/main.rs", "fn main() { print!(\"{}\", cfg!(own)) }");
+    fixture.write(".cargo/config.toml", "build.rustflags = '--cfg own -A unexpected_cfgs'");
+    for (dependency, is_shared) in [("", true), ("itoa = '=1.0.1'", false)] {
+        fixture.write("Cargo.toml", format!("[package]\nname = 'app'\nedition = '2021'\n[dependencies]\n{dependency}"));
+        fixture.bare("git init -q; cargo run").expect(0).prints("true");
+        let outcome = fixture.wrap(&["--profile", "rust", "--reads", "block"], "cargo run --offline");
+        assert_eq!(outcome.expect(0).prints("true").stderr.contains("Compiling"), !is_shared);
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::case::{CaseProbe, fold};
 use crate::pattern::{Pattern, names};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +15,7 @@ pub struct PathSet {
     children: BTreeMap<Box<OsStr>, Arc<PathSet>>,
     /// The patterns whose base ends here.
     patterns: Vec<Pattern>,
-    /// For a set that denies: the same patterns with their case folded.
+    /// For a set that denies: those of its patterns that folding their case changes, folded.
     folded: Option<(Arc<PathSet>, CaseProbe)>,
 }
 
@@ -30,7 +31,9 @@ impl PathSet {
     }
 
     pub fn insert(&mut self, pattern: Pattern) {
-        if let Some((folded, _)) = &mut self.folded {
+        if let Some((folded, _)) = &mut self.folded
+            && (pattern.is_glob() || *fold(&pattern.base).as_os_str() != *pattern.base.as_os_str())
+        {
             Arc::make_mut(folded).insert(pattern.folded());
         }
         let node: &mut Self = parts(&pattern.base).fold(self, Self::child);
@@ -48,8 +51,9 @@ impl PathSet {
     }
 
     pub fn contains(&self, path: &Path) -> bool {
-        self.any_above(path, |pattern, depth| !pattern.is_glob() || pattern.matches_below(&names(path)[depth..]))
-            || self.by_other_spelling(path, Self::contains)
+        self.in_any_spelling(path, |set, path| {
+            set.any_above(path, |pattern, depth| !pattern.is_glob() || pattern.matches_below(&names(path)[depth..]))
+        })
     }
 
     /// Whether everything beneath `folder` is in the set.
@@ -59,9 +63,10 @@ impl PathSet {
 
     /// Whether anything beneath `folder` could be in the set.
     pub fn reaches_into(&self, folder: &Path) -> bool {
-        self.has_base_below(folder)
-            || self.any_above(folder, |pattern, depth| pattern.continues_below(&names(folder)[depth..]))
-            || self.by_other_spelling(folder, Self::reaches_into)
+        self.in_any_spelling(folder, |set, folder| {
+            set.has_children_at(folder)
+                || set.any_above(folder, |pattern, depth| pattern.continues_below(&names(folder)[depth..]))
+        })
     }
 
     pub fn covers(&self, other: &Pattern) -> bool {
@@ -70,8 +75,7 @@ impl PathSet {
 
     /// Whether an entry's fixed part lies strictly beneath `folder`.
     pub fn has_base_below(&self, folder: &Path) -> bool {
-        self.node(folder).is_some_and(|node| !node.children.is_empty())
-            || self.by_other_spelling(folder, Self::has_base_below)
+        self.in_any_spelling(folder, Self::has_children_at)
     }
 
     /// Whether a glob of files could match somewhere beneath `folder`.
@@ -104,14 +108,18 @@ impl PathSet {
         self.children.values().for_each(|child| child.add_patterns_to(all));
     }
 
-    fn by_other_spelling(&self, path: &Path, test: fn(&Self, &Path) -> bool) -> bool {
-        self.folded
-            .as_ref()
-            .is_some_and(|(folded, case)| !folded.is_empty() && test(folded, &fold(path)) && case.ignores_case(path))
+    fn in_any_spelling(&self, path: &Path, test: fn(&Self, &Path) -> bool) -> bool {
+        let by_other_spelling = |(folded, case): &(Arc<Self>, CaseProbe)| {
+            let other: Cow<'_, Path> = fold(path);
+            (test(folded, &other) || (other.as_os_str() != path.as_os_str() && test(self, &other)))
+                && case.ignores_case(path)
+        };
+        !self.is_empty() && (test(self, path) || self.folded.as_ref().is_some_and(by_other_spelling))
     }
 
-    fn node(&self, path: &Path) -> Option<&PathSet> {
-        parts(path).try_fold(self, |node, name| node.children.get(name).map(Arc::as_ref))
+    fn has_children_at(&self, folder: &Path) -> bool {
+        let node = parts(folder).try_fold(self, |node, name| node.children.get(name).map(Arc::as_ref));
+        node.is_some_and(|node| !node.children.is_empty())
     }
 
     /// Tries each pattern whose base is `path` or above it, with the depth of that base.

@@ -66,6 +66,7 @@ impl Pattern {
             None => (folder.to_owned(), text),
         };
         let mut rest = Vec::new();
+        base.reserve(text.len() + 1);
         for part in text.split('/').filter(|part| !part.is_empty() && *part != ".") {
             match part {
                 "**" if matches!(rest.last(), Some(Segment::AnyDepth)) => {}
@@ -83,10 +84,11 @@ impl Pattern {
 
     /// The entry that names exactly this path.
     pub fn escape(path: &str) -> String {
-        path.chars()
-            .flat_map(|c| SPECIAL.contains(&c).then_some('\\').into_iter().chain([c]))
-            .collect::<String>()
-            .replace('}', "\\}")
+        let mut entry = String::with_capacity(path.len());
+        for c in path.chars() {
+            entry.extend((SPECIAL.contains(&c) || c == '}').then_some('\\').into_iter().chain([c]));
+        }
+        entry
     }
 
     /// The same entry, covering what lies beneath each match.

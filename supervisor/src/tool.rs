@@ -26,9 +26,14 @@ const DEVICES: [&str; 2] = ["/dev/null", "/dev/urandom"];
 
 /// The absolute folders on `PATH`, less those in the workspace: `npm run` and an active virtual environment put some there.
 pub fn search_path(workspace: &Path) -> Vec<PathBuf> {
+    folders_on_path(workspace, |_| true)
+}
+
+fn folders_on_path(workspace: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
-    let resolved =
-        std::env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| (real(&folder), folder));
+    let resolved = std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute() && is_wanted(folder))
+        .map(|folder| (real(&folder), folder));
     let is_outside = |(real, spelt): &(PathBuf, PathBuf)| {
         is_system(real, workspace) || !(real.starts_with(workspace) || spelt.starts_with(workspace))
     };
@@ -44,7 +49,7 @@ fn is_system(path: &Path, workspace: &Path) -> bool {
 /// The system's copy comes first, since a grant in the home folder may have reached the others. A script or a version
 /// manager's shim is passed over: it would choose the program by files in the workspace.
 pub fn find(name: &str, workspace: &Path) -> io::Result<PathBuf> {
-    let mut folders = search_path(workspace);
+    let mut folders = folders_on_path(workspace, |folder| folder.join(name).exists());
     folders.sort_by_key(|folder| !is_system(folder, workspace));
     let is_program = |file: &PathBuf| {
         let (target, mut start) = (real(file), [0; 4]);

@@ -23,17 +23,24 @@ pub struct Document {
     digest: Arc<OnceLock<String>>,
 }
 
+fn require_small(bytes: usize) -> Result<(), InputError> {
+    let too_large = || InputError::new("the plan", "is over 16 MiB", "split it into smaller plans");
+    (bytes <= MAX_BYTES).then_some(()).ok_or_else(too_large)
+}
+
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self, InputError> {
-        if bytes.len() > MAX_BYTES {
-            return Err(InputError::new("the plan", "is over 16 MiB", "split it into smaller plans"));
-        }
+        require_small(bytes.len())?;
         let text = crate::text::decode(bytes)
             .ok_or_else(|| InputError::new("the plan", "is not UTF-8 text", "save it as UTF-8"))?;
+        Self::from_text(text.into_owned())
+    }
+
+    fn from_text(text: String) -> Result<Self, InputError> {
         let plan: Plan = read(&text, PhantomData)?;
         read(&text, Shape::Object)?;
         validate::plan(&plan)?;
-        Ok(Self { plan, text: text.into_owned(), digest: Arc::default() })
+        Ok(Self { plan, text, digest: Arc::default() })
     }
 
     pub fn from_plan(plan: &Plan) -> Result<Self, InputError> {
@@ -41,7 +48,8 @@ impl Document {
     }
 
     pub fn from_json(json: &Value) -> Result<Self, InputError> {
-        Self::parse(format!("{json:#}\n").as_bytes())
+        let text: String = format!("{json:#}\n");
+        require_small(text.len()).and_then(|()| Self::from_text(text))
     }
 
     pub fn text(&self) -> &str {

@@ -8,8 +8,9 @@ use policy::host::NamePattern;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+/// Each name with its file in `profiles/`, as `build.rs` has made it.
 macro_rules! stock {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../profiles/", $name, ".toml")))),*] };
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!(env!("OUT_DIR"), "/", $name, ".json")))),*] };
 }
 
 const STOCK: &[(&str, &str)] = stock!(
@@ -18,9 +19,10 @@ const STOCK: &[(&str, &str)] = stock!(
 );
 /// A user's own profile takes the place of any other stock one, so that a new stock profile breaks nobody's.
 const RESERVED: [&str; 10] = ["base", "git-read", "git", "rust", "c", "python", "node", "go", "java", "agents"];
+const TESTED: &str = "the tests read every stock profile";
 static MANAGERS: LazyLock<Vec<Profile>> = LazyLock::new(|| {
-    let text: &str = include_str!("../../profiles/managers.toml");
-    let by_name: BTreeMap<String, Profile> = toml::from_str(text).expect("the tests parse this file");
+    let text: &str = include_str!(concat!(env!("OUT_DIR"), "/managers.json"));
+    let by_name: BTreeMap<String, Profile> = serde_json::from_str(text).expect(TESTED);
     by_name.into_iter().map(|(name, manager)| Profile { name, ..manager }).collect()
 });
 
@@ -38,11 +40,6 @@ impl Catalog {
     /// Every version manager that planlock knows.
     pub fn managers() -> Vec<Profile> {
         MANAGERS.clone()
-    }
-
-    /// Reads what every run needs, for a thread that has time to spare.
-    pub fn read_ahead() {
-        LazyLock::force(&MANAGERS);
     }
 
     /// The same profiles, with this machine's version managers in `base`.
@@ -105,7 +102,7 @@ impl Catalog {
 
     pub fn get(&self, name: &str) -> Result<Profile, InputError> {
         if let Some((_, text)) = STOCK.iter().find(|(known, _)| *known == name && !self.own.contains_key(name)) {
-            let mut profile: Profile = parse_toml(text.as_bytes()).map_err(|error| error.in_file(name))?;
+            let mut profile: Profile = serde_json::from_str(text).expect(TESTED);
             self.managers.iter().filter(|_| name == "base").for_each(|manager| profile.include((*manager).clone()));
             self.agent.iter().filter(|_| name == "agents").for_each(|agent| profile.include(agent.clone()));
             return Ok(Profile { name: name.to_owned(), ..profile });

@@ -123,17 +123,15 @@ impl Machine {
         text.strip_prefix("~/").map_or_else(|| text.to_owned(), |rest| self.home.join(rest).display().to_string())
     }
 
-    fn expand(&self, entry: &str, quote: fn(&str) -> String) -> Vec<String> {
+    fn expand<'a>(&self, entry: &'a str, quote: fn(&str) -> String) -> Vec<Cow<'a, str>> {
         let Some((before, (name, after))) =
             entry.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
         else {
-            return vec![entry.to_owned()];
+            return vec![entry.into()];
         };
-        let tails = self.expand(after, quote);
-        self.values(name)
-            .iter()
-            .flat_map(|value| tails.iter().map(move |tail| format!("{before}{}{tail}", quote(value))))
-            .collect()
+        let (values, tails) = (self.values(name), self.expand(after, quote));
+        let joined = |value: &String, tail: &Cow<'_, str>| [before, &quote(value), tail].concat().into();
+        values.iter().flat_map(|value| tails.iter().map(move |tail| joined(value, tail))).collect()
     }
 
     fn values(&self, name: &str) -> Vec<String> {

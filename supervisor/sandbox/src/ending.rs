@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -43,9 +44,20 @@ impl fmt::Display for Limit {
     }
 }
 
+/// A step's helpers, which are about to exit. Dropping this waits for them.
+pub struct Remains {
+    pub(crate) _reaper: Reaper,
+    pub(crate) witness: Option<JoinHandle<()>>,
+}
+
+impl Drop for Remains {
+    fn drop(&mut self) {
+        let _ = self.witness.take().map(JoinHandle::join);
+    }
+}
+
 pub struct Finished {
-    /// Its processes are dead. Dropping it reaps it.
-    pub reaper: Reaper,
+    pub remains: Remains,
     pub ending: Ending,
     pub notes: Vec<Note>,
     pub hosts: Vec<HostUse>,

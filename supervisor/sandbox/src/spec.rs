@@ -2,6 +2,7 @@
 
 use crate::fast_path::FastPaths;
 use crate::rules::Rules;
+use crate::spares::EarlySpares;
 use crate::vetter::Vetter;
 use caps::{CapSet, Capability, CapsHashSet};
 use policy::files::FileRules;
@@ -38,6 +39,7 @@ pub struct Spec<'a> {
     pub vetter: Option<Arc<dyn Vetter>>,
     /// Granted folders that planlock made ahead, and that are still empty. The step's own `mkdir` must not fail on them.
     pub made_ahead: Vec<PathBuf>,
+    pub spares: &'a EarlySpares,
     pub temporary_names: Arc<Mutex<TemporaryNames>>,
     /// Stay held until the last process is dead, even if the supervisor is killed.
     pub locks: &'a [BorrowedFd<'a>],

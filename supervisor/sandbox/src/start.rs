@@ -1,6 +1,6 @@
 //! The entry point: raises the wall, starts the reaper and the witness, and waits for the step's end.
 
-use crate::ending::{Error, Finished};
+use crate::ending::{Error, Finished, Remains};
 use crate::enforcer::Enforcer;
 use crate::handler::Handler;
 use crate::process::Tree;
@@ -29,11 +29,11 @@ pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error
     let (listener, witness) = witness::spawn(spec, (&enforcer, &egress), tree, coverage).map_err(Error::Spawn)?;
     let (ending, killed) = supervise::until_done(&reaper, (&enforcer, &egress), requests, listener, handler)?;
     // A panic has ended the run already.
-    let witness::Summary { traffic, programs } = witness.join().unwrap_or_default();
+    let witness::Summary { traffic, programs } = witness.summary.try_recv().unwrap_or_default();
     let egress::Traffic { hosts, entries_used, requests, warnings } = traffic;
     let notes = enforcer.notes().take_list(spec.step);
     Ok(Finished {
-        reaper,
+        remains: Remains { _reaper: reaper, witness: Some(witness.thread) },
         ending,
         notes,
         hosts,

@@ -12,6 +12,9 @@ use undo::stored::write_atomically;
 
 const HEADING: &[u8] = b"planlock listings 1\n";
 const MOST_KEPT_BYTES: usize = 16 << 20;
+/// Opening a folder and writing this file take as long as reading so many entries. A build changes a folder or two.
+const FOLDER_COST: usize = 50;
+const SAVING_COST: usize = 150;
 
 /// By folder, its stamp and what it held.
 type Known = HashMap<OsString, (Vec<u8>, Listing)>;
@@ -22,19 +25,22 @@ pub struct Listings {
     most: usize,
     kept: Known,
     used: Known,
-    has_news: bool,
+    /// What it would cost to read again all that was not kept, in entries.
+    news: usize,
 }
 
 impl Listings {
     /// A damaged file counts as none.
     pub fn open(file: PathBuf, most: usize) -> Self {
         let kept: Option<Known> = std::fs::read(&file).ok().and_then(|bytes| parse(&bytes));
-        Self { file, most, kept: kept.unwrap_or_default(), used: Known::new(), has_news: false }
+        // The first listings are always kept.
+        let news: usize = if kept.is_some() { 0 } else { SAVING_COST - 1 };
+        Self { file, most, kept: kept.unwrap_or_default(), used: Known::new(), news }
     }
 
     /// Keeps those that were used. Only speed is lost if it cannot.
     pub fn save(self) {
-        if self.has_news {
+        if self.news >= SAVING_COST {
             let fields = self.used.iter().flat_map(|(folder, (stamp, listing))| [folder.as_bytes(), stamp, &listing.0]);
             let mut bytes: Vec<u8> = HEADING.to_vec();
             for field in fields {
@@ -54,7 +60,7 @@ impl Lister for Listings {
         let is_known: bool = known.is_some();
         let listing: Listing = known.or_else(|| Listing::read(folder, self.most).ok())?;
         if is_known || (stamp.was_settled(now) && folder_keeps_time(folder)) {
-            self.has_news |= !is_known;
+            self.news += if is_known { 0 } else { FOLDER_COST + listing.entries().count() };
             self.used.insert(name.to_owned(), (stamp.bytes(), listing.clone()));
         }
         Some(listing)

@@ -114,7 +114,8 @@ pub fn reported<T: Into<Sitting>>(
 ) -> Result<i32> {
     let mut project = running.base.applied_to(project);
     let destinations = Destinations::new(&running.report, &mut project)?;
-    let Sitting { report, others } = github::without_commands(|| go(&project, options(running.unattended)))?.into();
+    let options = Options { is_last: true, ..options(running.unattended) };
+    let Sitting { report, others } = github::without_commands(|| go(&project, options))?.into();
     others.iter().chain([&report]).for_each(tell);
     if report.mode == Mode::Preview {
         let patch = project.store.find_run(&format!("{}@{}", report.run_id, report.attempt))?.patch_file();

@@ -65,18 +65,18 @@ impl<'a> ActiveRun<'a> {
             )?,
             _ => (project.clone(), None),
         };
-        let found_ahead = ahead::start(&workdir, &document.plan);
         let private: Private = match &options.job_folder {
             Some(root) => Private::of_job(root),
             None => Private::new(options.helper.as_deref())?,
         };
+        let found_ahead = ahead::start(&workdir, &document.plan, &private, executor.descriptors.clone());
         let mut locations = Locations::new(workdir, project, private)?;
         let keyring = secret_values::withhold(values, &mut locations.machine)?;
         folder.note_private_folder(&locations.private.root)?;
         folder.keep_trust(&Base::of(project).trust_in_force())?;
         let mut grants = Grants::new(locations, keyring, &settings, options.helper.as_deref(), plan_file.as_ref());
         grants.start_from(base_commit);
-        grants.found_ahead = found_ahead;
+        (grants.found_ahead, grants.locations.system_paths) = (found_ahead.standing, found_ahead.system_paths);
         let mut recorder = Recorder::new(folder, journal, mode == Mode::Preview)?;
         let mut agreement = Agreement::new(mode, settings, document, (plan_file, session), grants)?;
         if let Some(lines) = about_checkout {

@@ -3,6 +3,16 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::fd::RawFd;
+use std::sync::LazyLock;
+
+/// All of them, listed by the first thread that asks.
+pub type Open = LazyLock<Vec<RawFd>>;
+
+pub fn open() -> Vec<RawFd> {
+    let names = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let numbers = names.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok());
+    numbers.filter(|fd| *fd > 2 && sandbox::sys::survives_exec(*fd)).collect()
+}
 
 #[derive(Default)]
 pub struct Inherited {
@@ -12,18 +22,10 @@ pub struct Inherited {
 }
 
 impl Inherited {
-    pub fn for_command(arguments: &[OsString]) -> Self {
-        let names = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-        let numbers = names.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok());
-        let inherited = numbers.filter(|fd| *fd > 2 && sandbox::sys::survives_exec(*fd));
-        let (passed, dropped) =
-            inherited.partition(|fd| is_pipe(*fd) && arguments.iter().any(|word| names_it(word, *fd)));
+    pub fn for_command(open: &[RawFd], arguments: &[OsString]) -> Self {
+        let is_passed = |fd: &RawFd| arguments.iter().any(|word| names_it(word, *fd)) && is_pipe(*fd);
+        let (passed, dropped) = open.iter().copied().partition(is_passed);
         Self { passed, dropped }
-    }
-
-    /// For an audit, which drops none.
-    pub fn all() -> Vec<RawFd> {
-        Self::for_command(&[]).dropped
     }
 
     /// Editors and CI runners leak descriptors that nobody uses. A person's own redirection has one digit, or is named.

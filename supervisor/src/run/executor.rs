@@ -1,7 +1,7 @@
 //! Runs a plan's steps and criteria in order.
 
 use super::agreement::Agreement;
-use super::descriptors::Inherited;
+use super::descriptors::{self, Inherited};
 use super::end::Failure;
 use super::grants::{Withheld, passed_in, secret_values};
 use super::handler::{OnAttempt, StepHandler, Tasks};
@@ -16,14 +16,14 @@ use policy::attempt::Caller;
 use policy::plan::{Action, Plan, Step};
 use policy::report::{CommandEvidence, Event, Output, Report, Status};
 use policy::scope::{Reads, Scope};
-use sandbox::sys::Reaper;
-use sandbox::{Ending, FastPath, FastPaths, Spec};
+use sandbox::{Ending, FastPath, FastPaths, Remains, Spec};
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tracing::span::EnteredSpan;
 
 const SHELL: &str = "/bin/sh";
@@ -90,25 +90,38 @@ pub struct Executor<'a> {
     pub script: Option<Script>,
     pub on_attempt: OnAttempt,
     pub progress: Progress,
+    pub descriptors: Arc<descriptors::Open>,
     console: &'a Console,
     abi: u8,
     fast_paths: FastPaths,
     locks: Vec<File>,
-    /// The last step's, whose processes are dead. Reaping it later lets it exit while the run goes on.
-    reaper: Option<Reaper>,
+    /// The last step's. They exit while the run goes on.
+    remains: Option<Remains>,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(console: &'a Console, abi: u8, locks: Vec<File>) -> Result<Self> {
         let (on_attempt, progress, fast_paths) = (OnAttempt::AskOrStop, Progress::default(), fast_paths()?);
-        Ok(Self { command: None, script: None, on_attempt, progress, console, abi, fast_paths, locks, reaper: None })
+        let descriptors: Arc<descriptors::Open> = descriptors::Open::new(descriptors::open).into();
+        Ok(Self {
+            command: None,
+            script: None,
+            on_attempt,
+            progress,
+            descriptors,
+            console,
+            abi,
+            fast_paths,
+            locks,
+            remains: None,
+        })
     }
 
     /// One that can run steps while this one's is paused.
     pub fn beside(&self) -> io::Result<Self> {
         let locks: Vec<File> = self.locks.iter().map(File::try_clone).collect::<io::Result<_>>()?;
-        let (on_attempt, progress) = (OnAttempt::AskOrStop, Progress::default());
-        Ok(Self { command: None, script: None, on_attempt, progress, locks, reaper: None, ..*self })
+        let (on_attempt, progress, descriptors) = (OnAttempt::AskOrStop, Progress::default(), self.descriptors.clone());
+        Ok(Self { command: None, script: None, on_attempt, progress, descriptors, locks, remains: None, ..*self })
     }
 
     /// Runs an agent, which is the first step of each run that `tasks` puts in place meanwhile.
@@ -269,7 +282,8 @@ impl<'a> Executor<'a> {
         let locks = self.locks.iter().map(|lock| lock.try_clone().at("hold", &recorder.folder.path));
         let locks: Vec<File> = locks.collect::<Result<_>>()?;
         self.progress.reads_unwatched |= rules.files.reads != Reads::Stop;
-        let inherited = Inherited::for_command(if self.command.is_some() { &arguments } else { &[] });
+        let inherited =
+            Inherited::for_command(&self.descriptors, if self.command.is_some() { &arguments } else { &[] });
         tracing::info!(program = %program.display(), "started");
         let spec = Spec {
             step,
@@ -288,6 +302,7 @@ impl<'a> Executor<'a> {
             undo: recorder.shared_undo(),
             vetter: Some(agreement.vetter.clone()),
             made_ahead: agreement.made_folders.unused(),
+            spares: &grants.locations.private.spares.clone(),
             temporary_names: recorder.shared_temporary_names(),
             locks: &locks.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         };
@@ -305,7 +320,7 @@ impl<'a> Executor<'a> {
             handler.recorder.record(Event::Printed(Output { step: step.to_owned(), tail }));
         }
         tracing::info!(ending = ?finished.ending, "ended");
-        self.reaper = Some(finished.reaper);
+        self.remains = Some(finished.remains);
         self.progress.sandboxed_commands += 1;
         if matches!(finished.ending, Ending::Exited(1..)) {
             advice.if_failed.into_iter().for_each(|warning| handler.recorder.record(Event::Warned { warning }));

@@ -15,6 +15,8 @@ pub struct Options {
     /// Refuse each attempt and let the step go on. The run still fails when the step ends. This is for
     /// testing the sandbox itself: the planlock program has no switch for it.
     pub keep_going: bool,
+    /// The process exits after this run.
+    pub(crate) is_last: bool,
     /// The private folder of the CI job that this run is.
     pub(crate) job_folder: Option<PathBuf>,
 }

@@ -109,7 +109,11 @@ impl<'a> Runner<'a> {
         let mut run =
             ActiveRun::new(project, admitted, folder.clone(), journal, options, &console, abi).inspect_err(forget)?;
         run.record([started].into_iter().chain(project.located(None)).chain(checks));
-        go(&mut run)
+        let outcome: Result<T> = go(&mut run);
+        if options.is_last {
+            run.agreement.grants.leave_to_exit();
+        }
+        outcome
     }
 }
 

@@ -7,7 +7,7 @@ use crate::bench::{floor_in, median};
 use crate::shell::Result;
 use std::path::PathBuf;
 
-const HEADINGS: [&str; 3] = ["floor with paths", "planlock", "planlock against that floor"];
+const HEADINGS: [&str; 3] = ["floor", "planlock", "planlock against the floor"];
 
 /// The sides take turns to go first.
 pub fn measure(site: &Site, projects: &[Project], rounds: usize) -> Result {

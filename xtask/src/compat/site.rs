@@ -98,7 +98,7 @@ impl Site {
         }
         let (side, before): (&str, Vec<&str>) = match under {
             Under::Nothing => ("bare", Vec::new()),
-            Under::Floor(program) => ("floor", vec![program, "--paths", "all", "/"]),
+            Under::Floor(program) => ("floor", vec![program, "all", "/"]),
             Under::Planlock => {
                 ("planlock", [&[&planlock, "wrap", "--unattended"], &*project.flags(), &["--"]].concat())
             }

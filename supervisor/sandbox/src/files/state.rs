@@ -10,6 +10,7 @@ use super::umask::Umasks;
 use crate::enforcer::Enforcer;
 use crate::fast_path::{FastPath, FastPaths};
 use crate::process::Tree;
+use crate::spares::Spares;
 use crate::spec::Spec;
 use crate::vetter::Vetter;
 use crate::wall::Coverage;
@@ -66,6 +67,11 @@ impl Files {
         self.cache.clear();
         self.made_ahead.clear();
         self.permits.begin_run();
+    }
+
+    /// For when the step has ended. Nothing looks into the private folder, so these may go at any time.
+    pub fn take_private_spares(&mut self) -> Spares {
+        self.coverage.spares.split_off(self.enforcer.rules().private_folder())
     }
 
     pub fn has_staged(&self) -> bool {

@@ -102,27 +102,6 @@ pub fn thread_time() -> std::time::Duration {
     std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// Starts a short job that may be left undone. Some kernels queue a new thread behind its parent to keep a virtual
-/// machine's other cores asleep, so it is told to leave this one.
-pub fn on_another_core(name: &str, job: impl FnOnce() + Send + 'static) {
-    use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu};
-    let Ok(mut others) = sched_getaffinity(nix::unistd::Pid::from_raw(0)) else { return };
-    let _ = sched_getcpu().and_then(|own| others.unset(own));
-    // The thread outlives this call: for one that has ended, the C library would move the caller instead.
-    let (_placing, placed) = std::sync::mpsc::channel::<()>();
-    let work = move || {
-        job();
-        let _ = placed.recv();
-    };
-    if others != CpuSet::new()
-        && let Ok(thread) = std::thread::Builder::new().name(name.to_owned()).spawn(work)
-    {
-        let set: *const libc::cpu_set_t = (&raw const others).cast();
-        // SAFETY: `CpuSet` is a transparent `cpu_set_t`, and a thread's id is valid until it is joined or detached.
-        unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t() as _, size_of::<CpuSet>(), set) };
-    }
-}
-
 /// Fails the call that a thread of this process sleeps in with `EINTR`.
 pub fn interrupt(thread: &std::thread::JoinHandle<()>) {
     extern "C" fn nothing(_: i32) {}

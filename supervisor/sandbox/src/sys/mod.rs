@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod confine;
+mod cores;
 mod interrupted;
 mod launch;
 mod listener;
@@ -14,6 +15,7 @@ mod step;
 mod tracer;
 
 pub use confine::{Confinement, confine};
+pub use cores::on_another_core;
 pub use launch::Stage;
 pub(crate) use launch::{Launch, Wall};
 pub(crate) use listener::{Listener, Notification};

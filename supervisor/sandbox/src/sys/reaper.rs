@@ -36,6 +36,10 @@ pub(super) fn run(launch: &Launch<'_>, prepared: &Prepared) -> ! {
         let children = must(libc::signalfd(-1, &child_signal, libc::SFD_CLOEXEC));
         let mut listener_pipe = [0; 2];
         must(libc::pipe2(listener_pipe.as_mut_ptr(), libc::O_CLOEXEC));
+        // The supervisor moves this process to another core, and the step must not inherit that.
+        if libc::read(prepared.control, [0u8].as_mut_ptr().cast(), 1) != 1 {
+            libc::_exit(127);
+        }
 
         // Sharing the descriptor table lets the reaper pass on the listener: the step's own sendmsg would wait on it.
         // Sharing memory until `exec` spares a copy of it. The step writes only to its stack, and to `errno`.

@@ -1,5 +1,6 @@
 //! The supervisor's side of the reaper: starts it, and hears from it.
 
+use super::cores::move_to_another_core;
 use super::launch::{EXITED, LISTENING, Launch, Prepared, SUSPENDED, Stage};
 use super::listener::Listener;
 use super::reaper;
@@ -43,12 +44,12 @@ impl Reaper {
         }
         let pid = Errno::result(pid);
         before.thread_set_mask()?;
-        Ok(Self {
-            pid: Pid::from_raw(pid?),
-            control,
-            tracer: Tracer(orders.into()),
-            may_outlive: launch.wall.is_none(),
-        })
+        let (tracer, may_outlive) = (Tracer(orders.into()), launch.wall.is_none());
+        let reaper = Self { pid: Pid::from_raw(pid?), control, tracer, may_outlive };
+        move_to_another_core(reaper.pid)?;
+        // If it has failed already, it has said why.
+        let _ = socket::send(reaper.control.as_raw_fd(), &[0], MsgFlags::MSG_NOSIGNAL);
+        Ok(reaper)
     }
 
     pub(crate) fn pid(&self) -> i32 {

@@ -1,7 +1,7 @@
 //! A step's rules as Landlock grants.
 
 use super::coverage::Coverage;
-use super::spares::{Count, Spares};
+use crate::spares::{BESIDE_HOLES, Count, FOR_MISSING_SCRATCH, FOR_TMP, FOR_TMP_UNWATCHED};
 use crate::spec::Spec;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
@@ -31,13 +31,6 @@ const WALLED_IN_ETC: &str =
 
 /// `V9FS_MAGIC` and `FUSE_SUPER_MAGIC`: WSL's and Docker Desktop's shares.
 const UNSTABLE_INODES: [u32; 2] = [0x0102_1997, 0x6573_5546];
-
-/// Each spare costs a step some 40 µs. Files are used again, so their count limits only how many run at once.
-const FOR_TMP: Count = Count { folders: 2, files: 4 };
-/// With `reads: block`, a name in `/tmp` that gets no spare cannot be read.
-const FOR_TMP_UNWATCHED: Count = Count { folders: 16, files: 16 };
-const BESIDE_HOLES: Count = Count { folders: 0, files: 32 };
-const FOR_MISSING_SCRATCH: Count = Count { folders: 3, files: 0 };
 
 struct Builder {
     rules: Rules,
@@ -163,7 +156,7 @@ impl Builder {
         if spec.wider_wall.is_some() {
             return Ok(());
         }
-        let (mut spares, private) = (Spares::default(), spec.rules.private_folder());
+        let (mut spares, private) = (spec.spares.take(), spec.rules.private_folder());
         let count: Count = if self.coverage.watches_reads { FOR_TMP } else { FOR_TMP_UNWATCHED };
         for folder in files.temporary_folders.iter().filter(|folder| !self.coverage.granted.writes(folder)) {
             let _ = spares.provide(folder, &[private, folder], count);

@@ -1,7 +1,7 @@
 //! A record of what a step's Landlock grants cover.
 
 use super::granted::Granted;
-use super::spares::Spares;
+use crate::spares::Spares;
 use std::sync::Arc;
 use undo::handle::Handle;
 

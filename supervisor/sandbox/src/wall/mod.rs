@@ -4,7 +4,6 @@ mod build;
 mod coverage;
 mod entries;
 mod granted;
-mod spares;
 
 pub use build::{build, existing};
 pub use coverage::Coverage;

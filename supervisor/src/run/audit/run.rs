@@ -10,7 +10,7 @@ use crate::paths::real;
 use crate::places;
 use crate::project::Project;
 use crate::run::admission::{new_run_id, without_secrets};
-use crate::run::descriptors::Inherited;
+use crate::run::descriptors;
 use crate::run::grants::{Grants, Locations, Private, texts_of};
 use crate::run::job::{self, JobStep, Place, Stepped};
 use crate::sealed;
@@ -123,7 +123,7 @@ impl Audit<'_> {
             program: &program,
             arguments: command,
             folder: cwd,
-            passed: &Inherited::all(),
+            passed: &descriptors::open(),
             rules: rules.clone(),
             before_change: &|path| judge.originals.keep(path),
         };

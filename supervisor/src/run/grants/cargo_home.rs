@@ -1,5 +1,6 @@
 //! cargo builds a dependency again if its source has another path. So a run that has nothing to add to the user's cargo
-//! folder builds from it where it is, read-only, and shares its `target/` with a bare build.
+//! folder builds from it where it is, read-only, and shares its `target/` with a bare build. Any other run's
+//! output gets names of its own there, so that neither build replaces the other's.
 
 use super::crate_servers::CrateServers;
 use crate::state::names_in;
@@ -14,8 +15,17 @@ const MOST_LOCK_BYTES: usize = 16 << 20;
 /// Anything else in planlock's cargo folder is some tool's own data, which the user's may lack.
 const USUAL: [&str; 3] = ["registry", "config.toml", "bin"];
 
-/// The user's folder, if this plan can do all there that it could in `own`, which is planlock's.
-pub fn shared(machine: &Machine, own: &Path, (plan, is_attended): (&Plan, bool), places: &Places) -> Option<PathBuf> {
+/// Sets `${cargo_home}`, and `${cargo_label}` if the output must be kept apart. `own` is planlock's folder. `whole` is
+/// the plan and whether a person attends, unless steps are expected to gain hosts.
+pub fn choose(machine: &mut Machine, own: PathBuf, whole: Option<(&Plan, bool)>, places: &Places) {
+    let shared: Option<PathBuf> = whole.and_then(|whole| shared(machine, &own, whole, places));
+    let label: Option<PathBuf> = (shared.is_none() && is_built_from(machine)).then(|| "planlock".into());
+    machine.lists.insert("cargo_label", Vec::from_iter(label));
+    machine.places.insert("cargo_home", shared.unwrap_or(own));
+}
+
+/// The user's folder, if this plan can do all there that it could in `own`.
+fn shared(machine: &Machine, own: &Path, (plan, is_attended): (&Plan, bool), places: &Places) -> Option<PathBuf> {
     let home: PathBuf = machine.paths("${CARGO_HOME:-~/.cargo}").pop().filter(|it| !machine.steps_may_write(it))?;
     // Its settings must be served without their secrets.
     let is_watched: bool = plan.scope.reads != Some(Reads::Block);
@@ -23,10 +33,8 @@ pub fn shared(machine: &Machine, own: &Path, (plan, is_attended): (&Plan, bool),
     if !is_watched || !names_in(own).unwrap_or_default().iter().all(is_usual) {
         return None;
     }
-    let manifests = machine.lists.get("markers")?.iter().filter(|file| file.ends_with("Cargo.toml"));
-    let locks: Vec<PathBuf> = manifests.map(|it| it.with_file_name("Cargo.lock")).filter(|it| it.exists()).collect();
-    let read = |lock: &PathBuf| read_plain(lock, MOST_LOCK_BYTES).ok().flatten().unwrap_or_default();
-    let texts: Vec<String> = locks.iter().map(|lock| String::from_utf8_lossy(&read(lock)).into_owned()).collect();
+    let locks: Vec<PathBuf> = locks(machine).collect();
+    let texts: Vec<String> = locks.iter().map(|lock| text_of(lock)).collect();
     let may_change = |lock: &PathBuf| {
         plan.file_steps().any(|step| step.target.ends_with("Cargo.lock"))
             || entries(&plan.scope.write).iter().any(|entry| places.pattern(entry).with_contents().matches(lock))
@@ -49,6 +57,31 @@ pub fn shared(machine: &Machine, own: &Path, (plan, is_attended): (&Plan, bool),
             && (!may_change(lock) || registry.is_unpacked())
     };
     (!locks.is_empty() && !registry.names.is_empty() && locks.iter().zip(&texts).all(is_ready)).then_some(home)
+}
+
+/// Whether a build compiles anything from cargo's folder. One that does not is the same with either folder.
+fn is_built_from(machine: &Machine) -> bool {
+    match Vec::from_iter(locks(machine)).as_slice() {
+        [] => manifests(machine).any(|manifest| names_dependency(&text_of(manifest))),
+        locks => locks.iter().any(|lock| text_of(lock).contains("\nsource = ")),
+    }
+}
+
+/// `cargo new` leaves an empty table of them at the end.
+fn names_dependency(manifest: &str) -> bool {
+    manifest.split_once("dependencies").is_some_and(|(_, rest)| rest.contains('='))
+}
+
+fn manifests(machine: &Machine) -> impl Iterator<Item = &PathBuf> {
+    machine.lists.get("markers").into_iter().flatten().filter(|file| file.ends_with("Cargo.toml"))
+}
+
+fn locks(machine: &Machine) -> impl Iterator<Item = PathBuf> {
+    manifests(machine).map(|it| it.with_file_name("Cargo.lock")).filter(|it| it.exists())
+}
+
+fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&read_plain(file, MOST_LOCK_BYTES).ok().flatten().unwrap_or_default()).into_owned()
 }
 
 fn was_built_since(lock: &Path) -> bool {

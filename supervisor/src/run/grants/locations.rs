@@ -3,10 +3,10 @@
 use super::monorepo::{Members, markers};
 use super::private::Private;
 use super::real_tree::RealTree;
+use super::system_paths::SystemPaths;
 use crate::cache::Listings;
 use crate::error::Result;
 use crate::git::Repository;
-use crate::paths::way_to;
 use crate::project::Project;
 use crate::state::Store;
 use policy::pattern::Pattern;
@@ -25,6 +25,7 @@ pub struct Locations {
     pub borrowed: Vec<PathBuf>,
     pub private: Private,
     pub machine: Machine,
+    pub system_paths: Arc<SystemPaths>,
 }
 
 impl Locations {
@@ -56,6 +57,7 @@ impl Locations {
             workdir,
             private,
             machine,
+            system_paths: Arc::default(),
         })
     }
 
@@ -105,10 +107,11 @@ impl Locations {
                 // Anyone can leave a link in a parent folder such as /tmp. The others were real paths when the run began.
                 if !["${above", "${below", "${member", "${installed}"].iter().any(|start| entry.starts_with(start))
                     && pattern.base.as_os_str() != self.workdir.root.as_os_str()
-                    && let Some((end, links)) = way_to(&pattern.base).split_last()
+                    && let mut links = self.system_paths.way_to(&pattern.base)
+                    && let Some(end) = links.pop()
                     && !links.iter().any(|link| self.machine.steps_may_write(link))
                 {
-                    pattern.base.clone_from(end);
+                    pattern.base = end;
                 }
                 pattern
             })

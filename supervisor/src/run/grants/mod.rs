@@ -21,6 +21,7 @@ mod scratch;
 pub mod secret_values;
 mod seeds;
 mod sign_in;
+mod system_paths;
 mod trust;
 mod withheld;
 
@@ -30,4 +31,5 @@ pub use passed_in::secrets;
 pub use private::Private;
 pub use protection::{Protected, Standing, by_name};
 pub use rules::{Grants, Included};
+pub use system_paths::SystemPaths;
 pub use withheld::{Withheld, texts_of};

@@ -11,7 +11,8 @@ use std::path::Path;
 const SHORTEST_MATCHED_SECRET: usize = 16;
 
 pub fn selected(scope: &Scope, wanted: Selection) -> impl Iterator<Item = (OsString, OsString)> {
-    std::env::vars_os().filter(move |(name, _)| select(entries(&scope.env), &name.to_string_lossy()) == wanted)
+    let all = scope.env.iter().flat_map(|_| std::env::vars_os());
+    all.filter(move |(name, _)| select(entries(&scope.env), &name.to_string_lossy()) == wanted)
 }
 
 /// The values that must never be recorded. The name of a file is none, and a stop may have to show it.

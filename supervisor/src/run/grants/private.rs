@@ -9,12 +9,14 @@ use crate::project::Project;
 use crate::state::make_folders;
 use crate::terminal::say;
 use egress::Keyring;
+use sandbox::EarlySpares;
 use sandbox_profiles::profile::{ConfigFile, ConfigFormat, Machine, Profile};
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 use undo::handle::{errno, if_reachable};
 use undo::remove_tree;
@@ -25,6 +27,7 @@ const LONGEST_PARENT: usize = 44;
 /// Holds `home`, `tmp` and a link to planlock. It is near the top of the tree, since socket paths must be short.
 pub struct Private {
     pub root: PathBuf,
+    pub spares: Arc<EarlySpares>,
     /// It is a CI job's, whose steps share it.
     is_kept: bool,
 }
@@ -42,7 +45,7 @@ impl Private {
             .permissions(PermissionsExt::from_mode(0o700))
             .tempdir_in(&parent)
             .at("make a folder in", &parent)?;
-        let private = Self { root: real(&made.keep()), is_kept: false };
+        let private = Self { root: real(&made.keep()), spares: Arc::default(), is_kept: false };
         [private.home(), private.tmp()].iter().try_for_each(fs::create_dir).at("fill", &private.root)?;
         helper.map_or(Ok(()), |program| symlink(program, private.root.join("planlock"))).at("fill", &private.root)?;
         Ok(private)
@@ -55,7 +58,7 @@ impl Private {
     }
 
     pub fn of_job(root: &Path) -> Self {
-        Self { root: root.to_owned(), is_kept: true }
+        Self { root: root.to_owned(), spares: Arc::default(), is_kept: true }
     }
 
     /// Puts planlock's copy of some settings in place, unless an earlier step of the job has written its own there.
@@ -83,6 +86,8 @@ impl Private {
 
 impl Drop for Private {
     fn drop(&mut self) {
+        // Or another thread might yet make them.
+        drop(self.spares.take());
         if !self.is_kept {
             let _ = remove_tree(&self.root).at("remove", &self.root).inspect_err(|error| say(&error.problem));
         }

@@ -141,6 +141,16 @@ impl Grants {
         }
     }
 
+    /// Freeing these piece by piece is a twentieth of a short run.
+    pub fn leave_to_exit(&mut self) {
+        let sets = self
+            .latest
+            .get_mut()
+            .as_ref()
+            .map(|(_, rules)| [&rules.files.readable, &rules.files.hidden].map(PathSet::clone));
+        std::mem::forget((sets, std::mem::take(&mut self.protected), std::mem::take(&mut self.profiles)));
+    }
+
     pub fn environment(&self) -> Environment<'_> {
         Environment { locations: &self.locations }
     }
@@ -205,10 +215,10 @@ impl Grants {
     /// Fills the private home and the cache. No step may be running. `whole` is the plan and whether a person attends,
     /// unless steps are expected to gain hosts.
     pub fn populate_private_folders(&mut self, whole: Option<(&Plan, bool)>) -> Result<()> {
-        let own: PathBuf = self.locations.cache().join("cargo");
-        let whole = whole.filter(|_| self.profiles.iter().any(|profile| profile.name == "rust"));
-        let shared = whole.and_then(|plan| cargo_home::shared(&self.locations.machine, &own, plan, &self.places));
-        self.locations.machine.places.insert("cargo_home", shared.unwrap_or(own));
+        if self.profiles.iter().any(|profile| profile.name == "rust") {
+            let own: PathBuf = self.locations.cache().join("cargo");
+            cargo_home::choose(&mut self.locations.machine, own, whole, &self.places);
+        }
         let Locations { workdir, private, machine, .. } = &self.locations;
         let cache: &Path = self.locations.cache();
         if self.profiles.len() > 1 {

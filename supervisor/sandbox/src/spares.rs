@@ -4,6 +4,7 @@
 //! only the wall can let it execute one. So a new program in a folder that has no rule is copied into a spare.
 
 use crate::sys;
+use egress::lock;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::unistd::linkat;
@@ -13,8 +14,16 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use tempfile::TempDir;
 use undo::handle::{Handle, errno, open_own, real_path};
+
+/// Each spare costs a step some 40 µs. Files are used again, so their count limits only how many run at once.
+pub const FOR_TMP: Count = Count { folders: 2, files: 4 };
+/// With `reads: block`, a name in `/tmp` that gets no spare cannot be read.
+pub const FOR_TMP_UNWATCHED: Count = Count { folders: 16, files: 16 };
+pub const BESIDE_HOLES: Count = Count { folders: 0, files: 32 };
+pub const FOR_MISSING_SCRATCH: Count = Count { folders: 3, files: 0 };
 
 /// Spares on one mount. `rename` cannot leave a mount, or a btrfs subvolume.
 #[derive(Debug)]
@@ -43,9 +52,26 @@ pub struct Count {
 #[derive(Debug, Default)]
 pub struct Spares(Vec<Pool>);
 
+/// Those for `/tmp`, which another thread can make before the first step's wall is built.
+#[derive(Debug, Default)]
+pub struct EarlySpares(Mutex<Option<Spares>>);
+
+impl EarlySpares {
+    /// Does nothing once they have been taken. The wall makes any that are missing.
+    pub fn make_in(&self, private: &Path) {
+        if let unmade @ None = &mut *lock(&self.0) {
+            let _ = unmade.insert(Spares::default()).provide("/tmp".as_ref(), &[private], FOR_TMP);
+        }
+    }
+
+    pub fn take(&self) -> Spares {
+        lock(&self.0).replace(Spares::default()).unwrap_or_default()
+    }
+}
+
 impl Spares {
     /// Makes spares that can be moved to `folder`, and keeps them in the first of `homes` from which they can.
-    pub(super) fn provide(&mut self, folder: &Path, homes: &[&Path], count: Count) -> io::Result<()> {
+    pub(crate) fn provide(&mut self, folder: &Path, homes: &[&Path], count: Count) -> io::Result<()> {
         let Some(mount) = mount_of(folder) else { return Ok(()) };
         if self.pool(mount).is_none() {
             let mut usable = homes.iter().filter(|home| mount_of(home) == Some(mount));
@@ -68,12 +94,17 @@ impl Spares {
         Ok(())
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = &Handle> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Handle> {
         self.0.iter().flat_map(|pool| pool.folders.iter().chain(pool.files.iter().map(|spare| &spare.file)))
     }
 
     pub fn homes(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().map(|pool| pool.home.path())
+    }
+
+    /// Takes out those whose home is in `folder`.
+    pub fn split_off(&mut self, folder: &Path) -> Self {
+        Self(self.0.extract_if(.., |pool| pool.home.path().starts_with(folder)).collect())
     }
 
     pub fn is_spare(&self, found: &Handle) -> bool {
