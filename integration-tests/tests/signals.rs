@@ -194,8 +194,10 @@ entries = [(1, 7), (4, 7), (0x20, 5)]
 os.setxattr('d', 'system.posix_acl_default', struct.pack('<I', 2) + b''.join(struct.pack('<HHi', *it, -1) for it in entries))
 os.umask(0o077); open('d/f', 'w').close(); open('f', 'w').close()
 print(*(oct(os.stat(path).st_mode & 0o777) for path in ('d/f', 'f')))
-own = os.pidfd_open(os.getpid()); print(*(error(libc.syscall(424, own, 0, None, flags)) for flags in (0, 3, 64)))";
-    python(program, "ENOTEMPTY EINVAL\n0o664 0o600\nok EINVAL EINVAL");
+own = os.pidfd_open(os.getpid()); print(*(error(libc.syscall(424, own, 0, None, flags)) for flags in (0, 3, 64)))
+print(*(error(libc.kill(os.getpid(), number)) for number in (-1, 65, 200)), error(libc.syscall(TIMER_CREATE, 1, 8, 8)))";
+    let program = program.replace("TIMER_CREATE", &nix::libc::SYS_timer_create.to_string());
+    python(&program, "ENOTEMPTY EINVAL\n0o664 0o600\nok EINVAL EINVAL\nEINVAL EINVAL EINVAL EFAULT");
 }
 
 fn in_bash(fixture: &Fixture, line: &str) -> Outcome {

@@ -86,7 +86,7 @@ pub fn trace_me(call: &Call, tree: Tree) -> CallResult {
 
 /// Whether a process may have a handler for this signal, and not be traced for that.
 fn has_unseen_handlers(signal: i32) -> bool {
-    Tracer::IS_SUPPORTED && signal != 0 && !watches_handler(signal)
+    Tracer::IS_SUPPORTED && (1..=libc::SIGRTMAX()).contains(&signal) && !watches_handler(signal)
 }
 
 fn is_seized(tree: Tree, thread: i32) -> bool {
