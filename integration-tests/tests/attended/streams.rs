@@ -27,6 +27,16 @@ fn ctrl_c_kills_the_whole_tree_even_if_the_step_traps_it() {
 }
 
 #[test]
+fn ctrl_c_reaches_an_audited_command_once() {
+    at_a_terminal(|screen, fixture| {
+        let script = "n=0; trap 'n=$((n + 1))' INT; echo ready-$((1+1)); while [ $n = 0 ]; do sleep 0.1; done
+            sleep 0.3; echo got-$n; exit 7";
+        fixture.write("script.sh", script);
+        screen.enter("planlock audit -- sh script.sh").shows("ready-2").press("C-c").shows("got-1").exits(7);
+    });
+}
+
+#[test]
 fn ctrl_c_pressed_again_and_again_ends_a_step_that_took_the_key() {
     at_a_terminal(|screen, _| {
         screen.run(json!({}), &[("exec", "stty -isig; echo ready-$((1+1)); sleep 600")]).shows("ready-2");

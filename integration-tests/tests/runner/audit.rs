@@ -116,3 +116,15 @@ fn a_signal_reaches_the_command_and_a_server_outlives_the_audit() {
     fixture.write("go", "");
     wait_until("the server has written", || fixture.exists("late"));
 }
+
+#[test]
+fn a_package_from_the_users_own_cache_gets_a_warning_and_no_grant() {
+    as_each_user(|user| {
+        let fixture = Fixture::new(user);
+        fixture.write("package.json", "{}").write("../home/.npm/_cacache/entry", "cached");
+        let warm = audit(&fixture, &["--profile", "node"], "cat ~/.npm/_cacache/entry");
+        warm.expect(0).says("packages came from your own cache (node)");
+        assert_eq!(targets(&warm), [""; 0]);
+        assert!(!audit(&fixture, &["--profile", "node"], "true").expect(0).stderr.contains("own cache"));
+    });
+}
