@@ -29,7 +29,7 @@ pub fn run(spec: &Spec<'_>, handler: &mut dyn Handler) -> Result<Finished, Error
     let (listener, witness) = witness::spawn(spec, (&enforcer, &egress), tree, coverage).map_err(Error::Spawn)?;
     let (ending, killed) = supervise::until_done(&reaper, (&enforcer, &egress), requests, listener, handler)?;
     // A panic has ended the run already.
-    let witness::Summary { traffic, programs } = witness.summary.try_recv().unwrap_or_default();
+    let witness::Summary { traffic, programs } = witness.summary.recv().unwrap_or_default();
     let egress::Traffic { hosts, entries_used, requests, warnings } = traffic;
     let notes = enforcer.notes().take_list(spec.step);
     Ok(Finished {

@@ -5,11 +5,12 @@ use super::refusals::Refusals;
 use crate::error::Result;
 use crate::state::{Journal, RunFolder};
 use egress::Traffic;
+use egress::lock;
 use policy::attempt::Note;
 use policy::report::Event;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use undo::{TemporaryNames, UndoLog};
 
 pub struct Recorder {
@@ -64,7 +65,7 @@ impl Recorder {
     }
 
     pub fn undo(&self) -> MutexGuard<'_, UndoLog> {
-        self.undo.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.undo)
     }
 
     /// For the broker, which saves old states from the witness thread.
@@ -73,7 +74,7 @@ impl Recorder {
     }
 
     pub fn temporary_names(&self) -> MutexGuard<'_, TemporaryNames> {
-        self.temporary_names.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.temporary_names)
     }
 
     pub fn shared_temporary_names(&self) -> Arc<Mutex<TemporaryNames>> {

@@ -1,5 +1,6 @@
 //! Keeps the end of what a test prints, for the report.
 
+use egress::lock;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::fstat;
 use policy::job::log::LogFilter;
@@ -8,7 +9,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::num::NonZeroU16;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 const MOST_BYTES: usize = 16 << 10;
@@ -21,7 +22,7 @@ pub struct Tail(Arc<Mutex<Vec<u8>>>);
 
 impl Tail {
     pub fn push(&self, bytes: &[u8]) {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         kept.extend_from_slice(bytes);
         if kept.len() > 2 * MOST_BYTES {
             let cut: usize = kept.len() - MOST_BYTES;
@@ -31,7 +32,7 @@ impl Tail {
 
     /// The last rows, as a terminal would have left them. `redact` sees the text before a row can cut a secret in two.
     pub fn text(&self, redact: impl Fn(&mut String)) -> String {
-        let mut text: String = String::from_utf8_lossy(&self.0.lock().unwrap_or_else(PoisonError::into_inner)).into();
+        let mut text: String = String::from_utf8_lossy(&lock(&self.0)).into();
         redact(&mut text);
         let mut terminal = vt100::Parser::new(ROWS, COLUMNS, 0);
         terminal.process(text.replace('\n', "\r\n").as_bytes());

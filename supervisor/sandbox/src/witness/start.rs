@@ -23,7 +23,7 @@ pub struct Summary {
 }
 
 pub struct Witness {
-    /// Sent before it says that it is done, unless it panics.
+    /// None comes if it panics, or if the step never started.
     pub summary: Receiver<Summary>,
     /// It then removes the step's spares.
     pub thread: JoinHandle<()>,

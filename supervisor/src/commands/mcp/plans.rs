@@ -6,6 +6,7 @@ use crate::plan_file::PlanFile;
 use crate::project::Project;
 use crate::review::{Proposal, presentation};
 use crate::user::quoted;
+use egress::lock;
 use policy::plan::{Answer, Document};
 use policy::render;
 use policy::report::Outcome;
@@ -13,7 +14,7 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 pub struct Plans {
     pub project: Project,
@@ -62,7 +63,7 @@ impl Plans {
         // While this is held no step runs, so none can put a link in the way.
         let _lock = self.project.store.lock()?;
         let file = self.locate(path)?;
-        let mut proposed = self.proposed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut proposed = lock(&self.proposed);
         self.require_room(path, &file, &proposed)?;
         // So that a plan with an unknown profile, or for another commit, is not saved.
         Proposal::new(

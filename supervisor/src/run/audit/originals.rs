@@ -1,12 +1,13 @@
 //! What the files that an audited command changed held before, for the rules that judge a change by its content.
 
 use crate::run::content::MOST_READ;
+use egress::lock;
 use policy::files::vetting::Content;
 use policy::pathset::PathSet;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use undo::handle::read_plain;
 
 const MOST_BYTES: usize = 256 << 20;
@@ -25,7 +26,7 @@ impl Originals {
     }
 
     pub fn keep(&self, path: &Path) {
-        let (files, size) = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let (files, size) = &mut *lock(&self.kept);
         let is_wanted: bool = self.folders.iter().any(|it| path.starts_with(it)) && !self.passed_over.contains(path);
         if is_wanted
             && *size < MOST_BYTES
@@ -39,7 +40,7 @@ impl Originals {
     }
 
     pub fn of(&self, path: &Path) -> Option<Content> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner).0.get(path).cloned()
+        lock(&self.kept).0.get(path).cloned()
     }
 
     pub fn is_unchanged(&self, path: &Path) -> bool {

@@ -1,10 +1,11 @@
 //! During a preview, the ways in which a step could still get to the real tree.
 
 use crate::relocation::{Relocation, python_source};
+use egress::lock;
 use sandbox::ReadObserver;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use undo::handle::Handle;
 
 #[derive(Debug)]
@@ -21,7 +22,7 @@ impl RealTree {
 
     /// The files in it that steps have read or executed.
     pub fn take_read(&self) -> BTreeSet<PathBuf> {
-        std::mem::take(&mut *self.read.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut *lock(&self.read))
     }
 
     fn relocated(&self, file: &Path) -> Option<Vec<u8>> {
@@ -34,7 +35,7 @@ impl RealTree {
 impl ReadObserver for RealTree {
     fn note(&self, path: &Path) {
         if path.starts_with(&self.root) && path.is_file() {
-            self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+            lock(&self.read).insert(path.to_owned());
         }
     }
 

@@ -141,14 +141,12 @@ impl Grants {
         }
     }
 
-    /// Freeing these piece by piece is a twentieth of a short run.
+    /// For when the process is about to exit. Freeing these piece by piece is a twentieth of a short run.
     pub fn leave_to_exit(&mut self) {
-        let sets = self
-            .latest
-            .get_mut()
-            .as_ref()
-            .map(|(_, rules)| [&rules.files.readable, &rules.files.hidden].map(PathSet::clone));
-        std::mem::forget((sets, std::mem::take(&mut self.protected), std::mem::take(&mut self.profiles)));
+        let files: Option<&FileRules> = self.latest.get_mut().as_ref().map(|(_, rules)| &rules.files);
+        // A copy of a set keeps all its parts alive.
+        std::mem::forget(files.map(|files| [files.readable.clone(), files.hidden.clone()]));
+        std::mem::forget((std::mem::take(&mut self.protected), std::mem::take(&mut self.profiles)));
     }
 
     pub fn environment(&self) -> Environment<'_> {

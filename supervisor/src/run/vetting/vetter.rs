@@ -8,6 +8,7 @@ use crate::paths::real;
 use crate::plan_file::PlanFile;
 use crate::project::Project;
 use crate::run::baseline::Baseline;
+use egress::lock;
 use policy::attempt::Caller;
 use policy::config::FILE_NAME;
 use policy::files::for_git;
@@ -134,7 +135,7 @@ impl GitVetter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 
