@@ -1,7 +1,7 @@
 //! The names in a work tree that git does not track.
 
 use super::{Git, Repository, ignore, paths_in};
-use crate::error::Result;
+use crate::error::{Context, Result};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
@@ -20,7 +20,14 @@ impl Untracked {
     /// What it says of the folder `skipped` may be out of date.
     pub fn outside(repository: &Repository, skipped: &Path) -> Result<Self> {
         let list = || repository.git(["ls-files", "-z", "--others", "--exclude-standard"]);
-        let ask = |ignored: Git| Ok((0, [ignored.output(&[0])?, vec![0], list()?.output(&[0])?].concat()));
+        // Each walks the whole tree, so they do that side by side.
+        let ask = |ignored: Git| {
+            std::thread::scope(|scope| {
+                let new = std::thread::Builder::new().spawn_scoped(scope, || list()?.output(&[0]));
+                let (new, ignored) = (new.at("list", &repository.root)?, ignored.output(&[0])?);
+                Ok((0, [ignored, vec![0], new.join().expect("asking git does not panic")?].concat()))
+            })
+        };
         let sources = |output: &[u8]| Self::parse(output).sources(repository, skipped);
         let (_, output) = repository.answers.asked_by(list()?.args(["--ignored", "--directory"]), ask, sources)?;
         Ok(Self::parse(&output))
