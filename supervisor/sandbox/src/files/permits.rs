@@ -59,7 +59,7 @@ impl Permits {
     pub(super) fn read(&self, call: &Call, operation: Operation, path: &Path) -> nix::Result<()> {
         let rules = self.enforcer.rules();
         let verdict = match private_to(path) {
-            Some(pid) if if_alive(self.tree.holds(pid))? == Some(false) => {
+            Some(pid) if pid != call.thread() && if_alive(self.tree.holds(pid))? == Some(false) => {
                 read_foreign(operation, path, call.program().as_ref())
             }
             _ => match self.names.judge_read(&rules.files, operation, path) {
