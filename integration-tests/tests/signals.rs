@@ -179,9 +179,11 @@ print(libc.ptrace(0x4206, sleeping, 0, 0)); os.kill(sleeping, signal.SIGKILL); o
 fn many_writers_wait_on_fifos_and_a_dead_one_does_not_count() {
     let program = "set -e
         for n in $(seq 60); do mkfifo f$n; echo $n > f$n & done; cat f* | wc -l; wait
-        mkfifo dead; (echo x > dead) & sleep 0.2; kill -9 $!; wait || true
-        (echo live > dead) & cat dead; wait; rm f* dead";
-    same_as_bare("sh", program, "60\nlive");
+        mkfifo dead; kill_writer() { (echo x > dead) & sleep 0.2; kill -9 $!; wait || true; }
+        for pause in 0 0.1 0.1 0.1; do
+            kill_writer; (sleep $pause; exec timeout 20 sh -c 'echo live > dead') & cat dead; wait
+        done; rm f* dead";
+    same_as_bare("sh", program, "60\nlive\nlive\nlive\nlive");
 }
 
 #[test]

@@ -61,6 +61,10 @@ impl Fifos {
         Ok(Reply::Later)
     }
 
+    pub fn has_waiters(&self) -> bool {
+        lock(&self.0).0.iter().any(|waiter| !waiter.thread.is_finished())
+    }
+
     /// Call before a FIFO is opened: the end that a dead caller asked for must not count as open.
     pub fn drop_dead_callers(&self, fifo: &Handle) {
         let queue = lock(&self.0);

@@ -16,6 +16,9 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag) -> CallResult {
         return files.locator.fails(call, Operation::Read, &place.path, Errno::ENOENT);
     };
     announce_terminal(files, found, flags);
+    if place.is(libc::S_IFIFO) {
+        files.fifos.drop_dead_callers(found);
+    }
     if place.is_anonymous() || place.is(libc::S_IFLNK) || files.coverage.opens(found, false) {
         return Ok(Reply::Continue(Safe::WallChecksRead));
     }

@@ -74,8 +74,9 @@ impl Files {
         self.coverage.spares.split_off(self.enforcer.rules().private_folder())
     }
 
-    pub fn has_staged(&self) -> bool {
-        !self.staged.is_empty()
+    /// A staged file is judged at the first call after it is closed, and no read may meet a dead caller's end of a FIFO.
+    pub fn must_see_reads(&self) -> bool {
+        !self.staged.is_empty() || self.fifos.has_waiters()
     }
 
     /// Whether the wall itself lets the step make, change or remove this name.

@@ -27,8 +27,8 @@ pub struct Receivers {
     brokers: Mutex<Brokers>,
     /// Each thread takes a copy.
     reads: PlainReads,
-    /// A staged file is judged at the first call after it is closed, so no read may pass the broker meanwhile.
-    has_staged: AtomicBool,
+    /// For now, no read may pass the broker.
+    must_see_reads: AtomicBool,
     fast_paths: FastPaths,
     /// Of those that receive calls.
     count: AtomicUsize,
@@ -47,9 +47,9 @@ struct Tally {
 
 impl Receivers {
     pub fn new(listener: Listener, enforcer: Arc<Enforcer>, brokers: Brokers, fast_paths: FastPaths) -> Arc<Self> {
-        let (reads, (has_staged, count, threads)) = (PlainReads::beside(&brokers.files), Default::default());
+        let (reads, (must_see_reads, count, threads)) = (PlainReads::beside(&brokers.files), Default::default());
         let (listener, brokers, span) = (listener.into(), brokers.into(), Span::current());
-        Arc::new(Self { listener, enforcer, brokers, reads, has_staged, fast_paths, count, threads, span })
+        Arc::new(Self { listener, enforcer, brokers, reads, must_see_reads, fast_paths, count, threads, span })
     }
 
     /// Serves calls until the step's last process has gone.
@@ -147,7 +147,7 @@ impl Receivers {
             is_delivered
         };
         tally.calls += 1;
-        if !self.has_staged.load(Ordering::Acquire)
+        if !self.must_see_reads.load(Ordering::Acquire)
             && let Some(outcome) = reads.settle(call)
         {
             deliver(&self.reply_for(call, outcome));
@@ -156,7 +156,7 @@ impl Receivers {
         let (turn, mut brokers) = self.lock();
         let since = Instant::now();
         let reply: Reply = self.reply_for(call, brokers.serve(call));
-        self.has_staged.store(brokers.files.has_staged(), Ordering::Release);
+        self.must_see_reads.store(brokers.files.must_see_reads(), Ordering::Release);
         tally.locked_calls += 1;
         if matches!(reply, Reply::Value(_) | Reply::Descriptor { .. }) {
             // No other call may see the witness's own copy of a descriptor, or repeat this one.
