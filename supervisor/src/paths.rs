@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 /// Follows every link in the part of an absolute path that exists.
 pub fn real(path: &Path) -> PathBuf {
     if has_no_link(path) {
-        return tidied(path);
+        return path.components().collect();
     }
     let resolved =
         path.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)));
@@ -16,7 +16,7 @@ pub fn real(path: &Path) -> PathBuf {
 pub fn way_to(path: &Path) -> Vec<PathBuf> {
     const MAX_LINKS: usize = 40;
     if has_no_link(path) {
-        return vec![tidied(path)];
+        return vec![path.components().collect()];
     }
     let (mut way, mut at, mut left) = (Vec::new(), PathBuf::new(), path.to_owned());
     while let Some(name) = left.iter().next().map(PathBuf::from) {
@@ -36,17 +36,7 @@ pub fn way_to(path: &Path) -> Vec<PathBuf> {
 /// One call settles this common case.
 fn has_no_link(path: &Path) -> bool {
     let pinned = undo::handle::without_links(nix::fcntl::AT_FDCWD, path, nix::fcntl::OFlag::empty());
-    matches!(pinned, Ok(_) | Err(nix::errno::Errno::ENOENT)) && !parts(path).any(|part| part == b"..")
-}
-
-/// With no `.` and no spare slash.
-fn tidied(path: &Path) -> PathBuf {
-    let is_tidy: bool = path.is_absolute() && !parts(path).skip(1).any(|part| matches!(part, b"" | b"."));
-    if is_tidy { path.to_owned() } else { path.components().collect() }
-}
-
-fn parts(path: &Path) -> impl Iterator<Item = &[u8]> {
-    path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/')
+    matches!(pinned, Ok(_) | Err(nix::errno::Errno::ENOENT)) && !path.iter().any(|part| part == "..")
 }
 
 /// For a message: the first ten, from `root`.

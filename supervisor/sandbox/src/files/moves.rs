@@ -46,9 +46,7 @@ pub fn rename(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: u32) -> 
     target.found.iter().filter(|_| !swaps).for_each(|replaced| files.coverage.spares.take_back(replaced));
     sys::rename((from_folder.as_fd(), from_name), (to_folder.as_fd(), to_name), flags)?;
     files.coverage.granted.follow(&source.path, &target.path, swaps);
-    if swaps || !source.is(libc::S_IFREG) {
-        files.cache.clear();
-    }
+    files.cache.clear();
     if !swaps {
         files.forget(&source.path, source.is_folder())
     }
@@ -129,8 +127,6 @@ pub fn link(files: &mut Files, from: &Name<'_>, to: &Name<'_>, flags: i32) -> Ca
         files.enforcer.enforce(call, verdict)?;
     }
     let (folder, last) = target.entry.as_ref().ok_or(Errno::EEXIST)?;
-    if !source.is(libc::S_IFREG) {
-        files.cache.clear();
-    }
+    files.cache.clear();
     linkat(AT_FDCWD, &found.pinned_path(), folder, last.as_os_str(), AtFlags::AT_SYMLINK_FOLLOW).and(SUCCESS)
 }
