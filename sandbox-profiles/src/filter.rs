@@ -33,7 +33,7 @@ pub const SIGNAL_FCNTLS: [u32; 3] = [libc::F_SETOWN as u32, F_SETOWN_EX, F_SETSI
 /// The kernel's. The C library keeps the first two for itself.
 const FIRST_REAL_TIME_SIGNAL: i32 = 32;
 /// These end or stop a program, or come from its own instruction or call.
-const UNWATCHED_SIGNALS: [i32; 16] = {
+pub const UNWATCHED_SIGNALS: [i32; 16] = {
     use libc::*;
     [
         SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV,

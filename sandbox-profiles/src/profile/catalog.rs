@@ -42,6 +42,11 @@ impl Catalog {
         MANAGERS.clone()
     }
 
+    /// Reads what every run needs, for a thread that has time to spare.
+    pub fn read_ahead() {
+        LazyLock::force(&MANAGERS);
+    }
+
     /// The same profiles, with this machine's version managers in `base`.
     pub fn on(&self, machine: &Machine) -> Self {
         let is_used = |manager: &&Profile| {

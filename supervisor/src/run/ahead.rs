@@ -7,6 +7,7 @@ use crate::project::Project;
 use policy::plan::Plan;
 use policy::scope::{Reads, entries};
 use sandbox_profiles::filter::{self, Watch};
+use sandbox_profiles::profile::Catalog;
 use std::sync::{Arc, LazyLock};
 
 pub struct Found {
@@ -28,6 +29,7 @@ pub fn start(workdir: &Project, plan: &Plan, private: &Private, open: Arc<descri
     let (spares, private) = (private.spares.clone(), private.root.clone());
     // In the order in which the main thread needs them.
     sandbox::sys::on_another_core("ahead", move || {
+        Catalog::read_ahead();
         standing.inspect(|standing| drop(standing.whole()));
         system_paths.follow();
         LazyLock::force(&open);
