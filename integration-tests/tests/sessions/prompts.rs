@@ -34,14 +34,16 @@ fn one_edit_takes_one_prompt_under_its_real_name() {
 
 #[test]
 fn each_answer_lasts_as_long_as_it_says() {
-    // After the first, the edits that ask again.
-    for (key, asking) in [("o", &["c", "d"][..]), ("f", &["d"]), ("d", &[])] {
+    // A prompt that has been answered still shows for a moment, so each comes from a program of its own.
+    const EDITS: &str = "echo 1 > docs/c; echo 2 | tee -a docs/c; rm docs/d; planlock done; echo 3 >> docs/c; true";
+    const APPEND: &str = "(tee -a docs/c)";
+    const DELETE: &str = "(rm docs/d)";
+    for (key, asking) in [("o", &[APPEND, DELETE][..]), ("f", &[DELETE]), ("d", &[])] {
         at_a_terminal(|screen, fixture| {
-            let text =
-                format!("{TASK}; echo 1 > docs/c; echo 2 >> docs/c; rm docs/d; planlock done; echo 3 >> docs/c; true");
-            approve(start(screen.enter("echo > docs/d"), "", &text), "one").shows("docs/c\n").choose(key);
-            for (name, command) in asking.iter().map(|name| (name, if *name == "c" { "write" } else { "delete" })) {
-                wait_for_next(screen, fixture, &format!("{command} {{workspace}}/docs/{name}\n"));
+            start(screen.enter("echo > docs/d"), "", &format!("{TASK}; {EDITS}"));
+            approve(screen, "one").shows("docs/c\n").choose(key);
+            for command in asking {
+                screen.shows(command).choose("o");
             }
             screen.exits(0);
             let report = report(fixture, "one");
@@ -52,13 +54,6 @@ fn each_answer_lasts_as_long_as_it_says() {
             );
         });
     }
-}
-
-/// A prompt that has been answered still shows for a moment.
-fn wait_for_next(screen: &integration_tests::Screen, fixture: &integration_tests::Fixture, words: &str) {
-    let is_fresh = |text: String| text.contains(&fixture.fill(words)) && text.trim_end().ends_with("Your choice:");
-    integration_tests::wait_until("it asks again", || is_fresh(screen.text()));
-    screen.enter("o");
 }
 
 #[test]
