@@ -38,7 +38,8 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// `PLANLOCK_BIN`, or a fresh build in this profile, `release` or `dev`. A release is linked statically.
+/// `PLANLOCK_BIN`, or a fresh build in this profile, `release` or `dev`. A release is linked statically, for
+/// huge pages.
 pub fn planlock(profile: &str) -> Result<PathBuf> {
     if let Some(given) = std::env::var_os("PLANLOCK_BIN") {
         return Ok(std::path::absolute(given)?);
@@ -46,7 +47,10 @@ pub fn planlock(profile: &str) -> Result<PathBuf> {
     // A debug build shares the workspace's dependencies. A release gets only the features that it needs.
     let line: &str = match profile {
         "dev" => "build --locked --workspace --bin planlock",
-        _ => "rustc --locked --release --package supervisor --bin planlock -- -C target-feature=+crt-static",
+        _ => {
+            "rustc --locked --release --package supervisor --bin planlock -- -C target-feature=+crt-static \
+             -C link-arg=-Wl,-z,max-page-size=0x200000"
+        }
     };
     run(&mut cargo(&Vec::from_iter(line.split(' '))))?;
     Ok(built(if profile == "dev" { "debug" } else { profile }).join("planlock"))

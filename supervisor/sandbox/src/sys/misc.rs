@@ -36,6 +36,18 @@ pub fn use_built_in_name_services() {
     }
 }
 
+/// Start-up runs a little code from everywhere in the program, so most of its page faults are for that. The program must
+/// be linked with 2 MB pages. A kernel or a file system that has no such pages is only slower.
+pub fn map_program_in_huge_pages() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    let (start, end): (*const u8, *const u8) = (&raw const __executable_start, &raw const etext);
+    // SAFETY: this advice changes no content, and the linker's two symbols are never read.
+    unsafe { libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_HUGEPAGE) };
+}
+
 pub fn seccomp_can_notify() -> nix::Result<()> {
     let action = libc::SECCOMP_RET_USER_NOTIF;
     // SAFETY: the call reads one `u32`.
