@@ -1,9 +1,8 @@
 //! A scope, its profiles and this machine, made into one step's rules and environment.
 
 pub mod auto;
-mod cargo_home;
+mod cargo;
 mod certificates;
-mod crate_servers;
 mod environment;
 mod folders;
 mod hidden;

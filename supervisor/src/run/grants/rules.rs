@@ -1,6 +1,6 @@
 //! The rules that a scope and its profiles give.
 
-use super::cargo_home;
+use super::cargo;
 use super::certificates;
 use super::environment::Environment;
 use super::hidden;
@@ -215,7 +215,7 @@ impl Grants {
     pub fn populate_private_folders(&mut self, whole: Option<(&Plan, bool)>) -> Result<()> {
         if self.profiles.iter().any(|profile| profile.name == "rust") {
             let own: PathBuf = self.locations.cache().join("cargo");
-            cargo_home::choose(&mut self.locations.machine, own, whole, &self.places);
+            cargo::choose_home(&mut self.locations.machine, own, whole, &self.places);
         }
         let Locations { workdir, private, machine, .. } = &self.locations;
         let cache: &Path = self.locations.cache();

@@ -1,37 +1,37 @@
 //! The servers that cargo could download crates from, by what its settings and its registry name.
 
+use super::files::{Lock, settings_around, settings_text};
 use crate::state::names_in;
 use policy::host::{Destination, HostName};
 use policy::scope::{Scope, entries};
 use sandbox_profiles::profile::Machine;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use undo::handle::read_plain;
-
-const MOST_SETTINGS_BYTES: usize = 1 << 20;
 
 /// Each by its name or its address, with no port.
 pub struct CrateServers(Vec<String>);
 
 impl CrateServers {
-    /// `homes` are cargo's folders, and `locks` the texts of the lock files.
-    pub fn new(machine: &Machine, homes: [&Path; 2], locks: &[String]) -> Self {
-        let above = machine.workspace.ancestors().map(|folder| folder.join(".cargo"));
-        let settings =
-            above.chain(homes.map(Path::to_owned)).flat_map(|it| ["config.toml", "config"].map(|name| it.join(name)));
-        let (mut files, mut hosts): (Vec<PathBuf>, Vec<String>) = (settings.collect(), Vec::new());
+    /// `homes` are cargo's folders.
+    pub fn new(machine: &Machine, homes: [&Path; 2], locks: &[Lock]) -> Self {
+        let (mut files, mut hosts): (Vec<PathBuf>, Vec<String>) = (settings_around(machine, &homes), Vec::new());
         for index in homes.map(|home| home.join("registry/index")) {
             for name in names_in(&index).unwrap_or_default() {
                 files.push(index.join(&name).join("config.json"));
                 hosts.extend(name.rsplit_once('-').map(|(host, _hash)| host.to_owned()));
             }
         }
-        let read =
-            |file: &PathBuf| String::from_utf8(read_plain(&file.canonicalize().ok()?, MOST_SETTINGS_BYTES).ok()??).ok();
-        let texts: Vec<String> = files.iter().filter_map(read).collect();
+        let texts: Vec<String> = files.iter().filter_map(|file| settings_text(file)).collect();
         let variables =
             machine.environment.iter().filter(|(name, _)| name.starts_with("CARGO_")).map(|(_, value)| value);
-        hosts.extend(texts.iter().chain(locks).chain(variables).flat_map(|text| hosts_in(text)).map(str::to_owned));
+        hosts.extend(
+            texts
+                .iter()
+                .chain(locks.iter().map(|lock| &lock.text))
+                .chain(variables)
+                .flat_map(|text| hosts_in(text))
+                .map(str::to_owned),
+        );
         hosts.sort_unstable();
         hosts.dedup();
         Self(hosts)
