@@ -17,6 +17,9 @@ pub fn is_generator(path: &str) -> bool {
 
 /// Why the rule with these `marks` cannot vouch for a version of a file, if it cannot.
 pub fn why(marks: &[&str], path: &str, text: &str) -> Option<&'static str> {
+    if marks.is_empty() || text.is_empty() {
+        return None;
+    }
     let is_marked = || marks.iter().any(|mark| text.contains(mark));
     let has_key = |key: &str| text.lines().any(|line| line.trim_start_matches([' ', '-']).starts_with(key));
     if is_generator(path) {

@@ -56,7 +56,8 @@ pub fn common_folder(folder: &Path) -> &Path {
 
 /// For undo: a reference with no file of its own has the value in `packed-refs`.
 pub fn companion(path: &Path) -> Option<PathBuf> {
-    let is_named = |name: &&Path| ["refs", "HEAD", "index", PACKED_REFS].iter().any(|known| name.ends_with(known));
+    let is_known = |name: &OsStr| ["refs", "HEAD", "index", PACKED_REFS].iter().any(|known| name == *known);
+    let is_named = |path: &&Path| path.file_name().is_some_and(is_known);
     let mut folders = path.ancestors().filter(is_named).filter_map(Path::parent);
     let folder: &Path = folders.find(|folder| is_git_folder(folder, Path::exists))?;
     match Part::of(path.strip_prefix(folder).ok()?) {

@@ -142,8 +142,8 @@ impl UndoLog {
 
     /// Whether this name lies in a new folder of the run's, and the run did not make it. Format 1 cannot tell.
     pub fn is_foreign(&self, path: &Path) -> bool {
-        let is_beneath = self.before.record_for(path).is_some_and(|root| root.path != path && root.version > 1);
-        self.is_shared && is_beneath && !self.trail.made.contains(path)
+        let is_beneath = || self.before.record_for(path).is_some_and(|root| root.path != path && root.version > 1);
+        self.is_shared && !self.trail.made.contains(path) && is_beneath()
     }
 
     /// Goes on after a pause. What stands at each of the `edited` names becomes the state that undo returns to.

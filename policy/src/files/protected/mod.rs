@@ -51,7 +51,7 @@ pub fn is_protected_name(name: &OsStr) -> bool {
 
 fn in_any_folder(name: &OsStr) -> Option<&'static str> {
     let name = name.to_string_lossy();
-    let by_ending = || IN_ANY_FOLDER.get(&format!("*{}", &name[name.rfind('.')?..]));
+    let by_ending = || IN_ANY_FOLDER.get(&["*", &name[name.rfind('.')?..]].concat());
     IN_ANY_FOLDER.get(&*name).or_else(by_ending).copied()
 }
 
