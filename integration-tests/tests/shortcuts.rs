@@ -4,7 +4,7 @@
 extern crate integration_tests;
 
 use integration_tests::harness::main;
-use integration_tests::{Fixture, Outcome, User, as_each_user, has_programs, planlock, rule};
+use integration_tests::{Fixture, User, as_each_user, has_programs, planlock, rule};
 use std::time::Duration;
 
 /// An answer is kept only once the files that it came from have been still for a moment.

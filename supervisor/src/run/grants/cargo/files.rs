@@ -31,9 +31,10 @@ impl Lock {
         packages.map(|(package, _)| Vec::from_iter(package.split('"').skip(1).step_by(2).take(2)).join("-"))
     }
 
-    /// The commit of each package that comes from git.
+    /// The commit of each source in git. cargo also reads those of patches that no package uses.
     pub fn commits(&self) -> impl Iterator<Item = &str> {
-        self.sources().filter_map(|(_, source)| source.strip_prefix("git+")?.rsplit('#').next())
+        let sources = self.text.lines().filter_map(|line| line.strip_prefix("source = \"git+"));
+        sources.filter_map(|source| source.trim_end_matches('"').rsplit('#').next())
     }
 
     pub fn was_built_since(&self) -> bool {

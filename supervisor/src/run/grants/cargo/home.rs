@@ -81,14 +81,13 @@ fn shared(
 
 /// cargo's finished checkouts of this commit, and the clones that they came from. Its other repositories may be private.
 fn checkout_of(home: &Path, commit: &str) -> Option<Vec<PathBuf>> {
-    let (git, short): (PathBuf, &str) = (home.join("git"), commit.get(..SHORT_ID)?);
+    let short: &str = commit.get(..SHORT_ID).filter(|id| id.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+    let git: PathBuf = home.join("git");
     let folders = |name: &String| [git.join("checkouts").join(name).join(short), git.join("db").join(name)];
     // A step could find a short id by trying names, so the whole one must match.
     let is_at_commit = |checkout: &Path| {
-        let mut branches = names_in(&checkout.join(".git/refs/heads")).unwrap_or_default().into_iter();
-        branches.any(|name| {
-            fs::read_to_string(checkout.join(".git/refs/heads").join(name)).is_ok_and(|it| it.trim() == commit)
-        })
+        let mut branches = fs::read_dir(checkout.join(".git/refs/heads")).into_iter().flatten().flatten();
+        branches.any(|branch| fs::read_to_string(branch.path()).is_ok_and(|id| id.trim() == commit))
     };
     let is_ready = |[checkout, clone]: &[PathBuf; 2]| {
         checkout.join(".cargo-ok").exists() && clone.exists() && is_at_commit(checkout)
@@ -139,5 +138,29 @@ impl Registry {
         let count =
             |kind: &str, server: &String| names_in(&self.folder.join(kind).join(server)).unwrap_or_default().len();
         self.names.iter().all(|server| count("src", server) >= count("cache", server))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_in_place_of_a_commit_opens_nothing() {
+        for (commit, is_found) in [("abcdef0123", true), ("../../x123", false)] {
+            let home = tempfile::tempdir().unwrap();
+            let checkout = home.path().join("git/checkouts/dep").join(&commit[..SHORT_ID]);
+            for folder in [
+                home.path().join("git/db/dep"),
+                home.path().join("git/checkouts/dep"),
+                checkout.join(".git/refs/heads"),
+            ] {
+                fs::create_dir_all(folder).unwrap();
+            }
+            [".cargo-ok", ".git/refs/heads/main"]
+                .iter()
+                .for_each(|file| fs::write(checkout.join(file), commit).unwrap());
+            assert_eq!(checkout_of(home.path(), commit).is_some(), is_found, "{commit}");
+        }
     }
 }
