@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 /// The calls from which one estimate is made.
 const WINDOW: u32 = 256;
-/// The share of its time that a thread works. Above the first, calls begin to queue.
-const BUSY: f64 = 0.7;
-const IDLE: f64 = 0.25;
+/// The share of its time that a thread works. One that never waits for a call may still get little more than half, as
+/// it shares its core with the callers.
+const BUSY: f64 = 0.5;
+const IDLE: f64 = 0.2;
 /// A thread starts or ends only after this many windows in a row have called for that.
 const PATIENCE: i32 = 4;
 
@@ -76,8 +77,8 @@ mod tests {
 
     #[test]
     fn only_a_busy_thread_with_several_callers_gets_help() {
-        assert_eq!(advice(6, 0.9), Some(Advice::Grow));
-        assert_eq!(advice(6, 0.5), None);
+        assert_eq!(advice(6, 0.6), Some(Advice::Grow));
+        assert_eq!(advice(6, 0.4), None);
         assert_eq!(advice(6, 0.1), Some(Advice::Retire));
         assert_eq!(advice(1, 0.9), Some(Advice::Retire));
     }
