@@ -9,7 +9,7 @@ const WINDOW: u32 = 256;
 /// it shares its core with the callers.
 const BUSY: f64 = 0.5;
 const IDLE: f64 = 0.2;
-/// A thread starts or ends only after this many windows in a row have called for that.
+/// While callers take turns, a thread starts or ends only after this many windows in a row have called for that.
 const PATIENCE: i32 = 4;
 
 #[derive(Debug, PartialEq)]
@@ -46,11 +46,12 @@ impl Load {
     }
 
     fn end_window(&mut self, share: f64) -> Advice {
-        // One caller waits for each reply, so it keeps only one thread busy.
+        // One caller waits for each reply, so it keeps only one thread busy. A second slows each of its calls.
         let takes_turns: bool = self.switches > WINDOW / 8;
         (self.calls, self.switches) = (0, 0);
         self.streak = match share {
-            _ if !takes_turns || share < IDLE => self.streak.min(0) - 1,
+            _ if !takes_turns => -PATIENCE,
+            _ if share < IDLE => self.streak.min(0) - 1,
             _ if share > BUSY => self.streak.max(0) + 1,
             _ => 0,
         };
@@ -80,6 +81,12 @@ mod tests {
         assert_eq!(advice(6, 0.6), Some(Advice::Grow));
         assert_eq!(advice(6, 0.4), None);
         assert_eq!(advice(6, 0.1), Some(Advice::Retire));
-        assert_eq!(advice(1, 0.9), Some(Advice::Retire));
+    }
+
+    #[test]
+    fn one_caller_retires_a_thread_at_once() {
+        let mut load = Load::default();
+        (0..WINDOW).for_each(|_| _ = load.note(7));
+        assert_eq!(load.end_window(0.9), Advice::Retire);
     }
 }
