@@ -109,6 +109,20 @@ fn a_build_from_planlocks_folder_keeps_the_users_flags_and_the_users_output() {
 }
 
 #[test]
+fn a_link_in_place_of_the_workspaces_settings_shows_nothing_of_another_file() {
+    if !has_programs(&["cargo"]) {
+        return;
+    }
+    let fixture = project("itoa = '=1.0.1'");
+    fixture.write(fixture.outside.join("settings"), "target.'cfg(decoy)'.rustflags = '-g'");
+    for (put, count) in [("cp", "1"), ("ln -sf", "0")] {
+        fixture.bare(&format!("mkdir -p .cargo; {put} {{outside}}/settings .cargo/config.toml")).expect(0);
+        fixture.bare("grep -c 'decoy)' .cargo/config.toml").prints("1");
+        fixture.wrap(RUST, "grep -c 'decoy)' $CARGO_HOME/config.toml").prints(count);
+    }
+}
+
+#[test]
 fn a_crate_that_the_user_has_fetched_since_is_found() {
     if !has_programs(&["cargo"]) {
         return;

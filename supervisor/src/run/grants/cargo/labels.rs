@@ -2,6 +2,7 @@
 //! `RUSTFLAGS`, `target.*.rustflags` and `build.rustflags`. So the flag goes to the last, and to each that the user has filled.
 
 use super::files::{settings_around, settings_text};
+use crate::paths::real;
 use sandbox_profiles::profile::Machine;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,10 @@ pub fn of(machine: &Machine, is_needed: bool) -> [(&'static str, Vec<PathBuf>); 
 fn target_tables(machine: &Machine) -> String {
     let homes: Vec<PathBuf> = machine.paths("${CARGO_HOME:-~/.cargo}");
     let files: Vec<PathBuf> = settings_around(machine, &Vec::from_iter(homes.iter().map(Path::new)));
-    let texts = files.iter().filter_map(|file| settings_text(file)).filter(|text| text.contains("rustflags"));
+    // A step reads the result, and may have left a link to a file that it cannot read.
+    let stays_inside = |file: &&PathBuf| !machine.steps_may_write(file) || machine.steps_may_write(&real(file));
+    let texts = files.iter().filter(stays_inside).filter_map(|file| settings_text(file));
+    let texts = texts.filter(|text| text.contains("rustflags"));
     let mut conditions: BTreeSet<String> = BTreeSet::new();
     for settings in texts.filter_map(|text| text.parse::<toml::Table>().ok()) {
         let targets = settings.get("target").and_then(toml::Value::as_table).into_iter().flatten();
