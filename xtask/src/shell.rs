@@ -38,8 +38,8 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// `PLANLOCK_BIN`, or a fresh build in this profile, `release` or `dev`. A release is linked statically, for
-/// huge pages.
+/// `PLANLOCK_BIN`, or a fresh build in this profile, `release` or `dev`. A release is linked statically, and
+/// aligned for huge pages.
 pub fn planlock(profile: &str) -> Result<PathBuf> {
     if let Some(given) = std::env::var_os("PLANLOCK_BIN") {
         return Ok(std::path::absolute(given)?);

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
+pub(super) const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
 #[derive(Clone, Copy)]
 pub struct ProcLink {

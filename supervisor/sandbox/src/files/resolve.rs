@@ -1,5 +1,6 @@
 //! A path as the calling process means it, resolved to the real place.
 
+use super::proc_links::PIN;
 use super::spelling::Name;
 use crate::process::{Tree, if_alive};
 use nix::errno::Errno;
@@ -13,7 +14,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use undo::handle::{Handle, real_path, without_links};
 
-const PIN: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 /// The kernel's `MAXSYMLINKS`.
 const MAX_LINKS: usize = 40;
 

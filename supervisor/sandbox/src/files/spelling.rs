@@ -1,7 +1,7 @@
 //! A path as it was written. Its spelling never settles a change alone: either the wall checks the call again, or the
 //! broker acts on that very spelling under `RESOLVE_NO_SYMLINKS`.
 
-use super::proc_links::ProcLink;
+use super::proc_links::{PIN, ProcLink};
 use crate::call::{Call, PathArg, ReadOnlyOpen};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2};
@@ -55,7 +55,7 @@ impl<'a> Name<'a> {
     /// Pins the folder that the path starts in.
     pub(super) fn start(&self) -> nix::Result<OwnedFd> {
         match self.at.path.is_absolute() {
-            true => open("/", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()),
+            true => open("/", PIN, Mode::empty()),
             false => link_to(self.call, self.at.folder).open().map_err(bad_descriptor),
         }
     }
@@ -104,7 +104,7 @@ impl Spelling<'_> {
     /// The real path of something that exists, by the kernel's own walk. Under `RESOLVE_NO_MAGICLINKS` a way through
     /// `/proc/self` ends in `/proc` or fails, so it is never taken for the caller's.
     pub fn through_links(&self, follow: bool, real: &mut PathBuf) -> nix::Result<()> {
-        let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC | following(follow));
+        let how = OpenHow::new().flags(PIN | following(follow));
         let pinned: OwnedFd = openat2(AT_FDCWD, self.absolute, how.resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS))?;
         ProcLink { thread: None, fd: pinned.as_raw_fd() }.read(real)
     }

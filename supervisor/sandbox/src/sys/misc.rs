@@ -36,7 +36,7 @@ pub fn use_built_in_name_services() {
     }
 }
 
-/// Start-up runs a little code from everywhere in the program, so most of its page faults are for that. The program must
+/// Start-up runs a little code from everywhere in the program, which takes a hundred page faults. The program must
 /// be linked with 2 MB pages. A kernel or a file system that has no such pages is only slower.
 pub fn map_program_in_huge_pages() {
     unsafe extern "C" {
