@@ -1,6 +1,7 @@
 //! What a file is besides its content.
 
 use crate::handle::Handle;
+use nix::sys::stat::FileStat;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io;
@@ -42,8 +43,12 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(found: &Handle) -> Self {
-        let (stat, identity) = (&found.stat, found.identity());
-        match found.kind() {
+        Self::of_stat(&found.stat)
+    }
+
+    pub fn of_stat(stat: &FileStat) -> Self {
+        let identity: (u64, u64) = (stat.st_dev, stat.st_ino);
+        match stat.st_mode & libc::S_IFMT {
             libc::S_IFREG | libc::S_IFLNK => {
                 Self { identity, mode: stat.st_mode, size: stat.st_size, modified: (stat.st_mtime, stat.st_mtime_nsec) }
             }

@@ -8,8 +8,11 @@ use crate::inode::Stamp;
 use crate::state::{State, path_text};
 use crate::stored::Versioned;
 use crate::version::Version;
+use nix::fcntl::AtFlags;
+use nix::sys::stat::fstatat;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
@@ -161,8 +164,9 @@ impl Left {
 
     /// Stores what the final state cannot tell: content for merging, and names that others had changed by then.
     pub fn store(&self, folder: &Path) -> io::Result<()> {
-        let settled = self.names.iter().filter_map(|(path, name)| Some((path, name.seen.as_ref()?)));
-        let stored: Vec<Stored> = settled
+        let stored: Vec<Stored> = self
+            .held_or_touched()
+            .into_iter()
             .filter(|(path, seen)| seen.content.is_some() || self.if_changed(path).is_some())
             .map(|(path, seen)| Stored {
                 path: path.clone(),
@@ -172,6 +176,22 @@ impl Left {
             .collect();
         let file = folder.join(FILE_NAME);
         if stored.is_empty() { crate::put::remove_tree(&file) } else { Versioned::new(stored).write(&file) }
+    }
+
+    /// The settled names, but for those that have no content held and the same stamp as ever. Each folder is pinned once.
+    fn held_or_touched(&self) -> Vec<(&PathBuf, &Seen)> {
+        let mut by_folder: HashMap<&OsStr, Vec<(&PathBuf, &Seen)>> = HashMap::new();
+        for (path, seen) in self.names.iter().filter_map(|(path, name)| Some((path, name.seen.as_ref()?))) {
+            by_folder.entry(path.parent().unwrap_or(path).as_os_str()).or_default().push((path, seen));
+        }
+        for (folder, names) in &mut by_folder {
+            let Ok(folder) = Handle::exact(folder.as_ref()) else { continue };
+            let stat = |path: &Path| fstatat(&folder.fd, path.file_name()?, AtFlags::AT_SYMLINK_NOFOLLOW).ok();
+            let is_same =
+                |path: &Path, seen: &Seen| stat(path).is_some_and(|now| Some(Stamp::of_stat(&now)) == seen.stamp);
+            names.retain(|(path, seen)| seen.content.is_some() || !is_same(path, seen));
+        }
+        by_folder.into_values().flatten().collect()
     }
 }
 

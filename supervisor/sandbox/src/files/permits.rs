@@ -115,6 +115,8 @@ impl Permits {
         tracing::debug!(operation = %change.operation, target = %path.display(), ?writable, "allowed");
         match writable {
             Writable::Scratch => self.note_scratch(path),
+            // It replaces no file, so it need not wait for those that were just closed.
+            _ if change.is_folder && change.operation == Operation::Create => self.save_now(path)?,
             _ => self.save(path)?,
         }
         Ok(writable)
@@ -192,6 +194,10 @@ impl Permits {
 
     pub(super) fn save(&mut self, path: &Path) -> nix::Result<()> {
         self.closes.catch_up();
+        self.save_now(path)
+    }
+
+    fn save_now(&mut self, path: &Path) -> nix::Result<()> {
         let rules = self.enforcer.rules();
         let saved = self.undo().save_durably(path, &|other| rules.files.may_read(other));
         if let Err(error) = saved {
