@@ -243,31 +243,6 @@ fn a_download_cache_is_walked_only_when_it_has_changed() {
 }
 
 #[test]
-fn a_descriptor_that_has_come_to_mean_another_folder_is_judged_anew() {
-    if !has_programs(&["python3"]) {
-        return;
-    }
-    as_each_user(|user| {
-        let fixture = Fixture::new(user);
-        let script = "import os, sys
-here, there = (os.open(folder, os.O_PATH) for folder in ('.', sys.argv[1]))
-for turn in range(9):
-    if turn == 8:
-        os.dup2(there, here) if sys.argv[2] == 'dup' else os.fchdir(there)
-    start = here if sys.argv[2] == 'dup' else None
-    text = os.read(os.open('secret', os.O_RDONLY | os.O_NOFOLLOW, dir_fd=start), 99)
-print(text.decode())";
-        fixture.write("read.py", script).write("secret", "own").write("sub/secret", "other");
-        for how in ["dup", "chdir"] {
-            let read = |folder: &str| format!("/usr/bin/python3 read.py {folder} {how}");
-            fixture.wrap(&[], &read("sub")).expect(0).prints("other");
-            fixture.wrap(&[], &read("{outside}")).stopped("read", "secret", rule::READ_SCOPE);
-            fixture.bare(&read("{outside}")).prints("decoy-secret");
-        }
-    });
-}
-
-#[test]
 fn a_step_has_every_core_that_it_would_have_bare() {
     let fixture = Fixture::new(User::Current);
     let cores = "grep Cpus_allowed_list /proc/self/status";

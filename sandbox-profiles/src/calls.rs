@@ -29,8 +29,8 @@ pub const TABLE: &[Group] = &[
     group(
         Decision::Allow,
         "uses a descriptor that the step already holds",
-        "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range dup dup2
-         dup3 pipe pipe2 sendfile splice tee vmsplice copy_file_range flock fsync fdatasync sync syncfs
+        "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range
+         pipe pipe2 sendfile splice tee vmsplice copy_file_range flock fsync fdatasync sync syncfs
          sync_file_range ftruncate fallocate fadvise64 readahead getdents getdents64 cachestat accept accept4 shutdown",
     ),
     group(
@@ -64,7 +64,7 @@ pub const TABLE: &[Group] = &[
          getpid getppid gettid getpgid getpgrp getsid getuid geteuid getgid getegid getresuid getresgid getgroups
          capget getrlimit setrlimit getrusage getpriority ioprio_get sched_yield sched_getparam sched_getscheduler
          sched_getaffinity sched_getattr sched_get_priority_max sched_get_priority_min sched_rr_get_interval getcpu
-         getrandom uname sysinfo personality uretprobe uprobe chdir fchdir",
+         getrandom uname sysinfo personality uretprobe uprobe",
     ),
     group(
         Decision::Allow,
@@ -90,6 +90,7 @@ pub const TABLE: &[Group] = &[
          lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat file_setattr",
     ),
     group(Decision::Witness, "the broker creates files with the caller's mask", "umask"),
+    group(Decision::Witness, "the witness remembers where relative paths start", "chdir fchdir dup dup2 dup3"),
     group(
         Decision::Witness,
         "makes or addresses a socket",
@@ -120,7 +121,7 @@ pub const TABLE: &[Group] = &[
     ),
     group(
         Decision::Witness,
-        "a few arguments inject input, aim signals, hide the caller or answer for the witness",
+        "a few arguments inject input, aim signals, copy a descriptor, hide the caller or answer for the witness",
         "ioctl fcntl prctl seccomp",
     ),
     group(

@@ -8,6 +8,7 @@ use crate::calls::{Decision, TABLE, number_of};
 use libc::{BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
 use seccompiler::SeccompCmpArgLen::{Dword, Qword};
 use seccompiler::{BpfProgram, SeccompAction, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 /// What `seccomp_data.arch` holds for a call through the native entry point.
@@ -29,6 +30,12 @@ pub const F_SETOWN_EX: u32 = 15;
 pub const F_SETSIG: u32 = 10;
 /// These choose which process a descriptor signals, and with what.
 pub const SIGNAL_FCNTLS: [u32; 3] = [libc::F_SETOWN as u32, F_SETOWN_EX, F_SETSIG];
+pub const COPYING_FCNTLS: [u32; 2] = [libc::F_DUPFD as u32, libc::F_DUPFD_CLOEXEC as u32];
+/// Whether a step's `chdir` is watched, and with its reads each copy of a descriptor to one of [`LOW_DESCRIPTORS`].
+/// Elsewhere the tracer could not keep a signal from failing those calls.
+pub const WATCHES_STARTS: bool = cfg!(target_arch = "x86_64");
+/// A shell makes several copies for each redirection, nearly all below or above these.
+pub const LOW_DESCRIPTORS: Range<i32> = 3..10;
 
 /// The kernel's. The C library keeps the first two for itself.
 const FIRST_REAL_TIME_SIGNAL: i32 = 32;
@@ -97,7 +104,8 @@ pub fn watches_handler(signal: i32) -> bool {
 }
 
 pub fn program(watch: Watch) -> Program {
-    compile(|name| watched(name, watch), |_| ABSENT, libc::SECCOMP_RET_USER_NOTIF)
+    let action = |name: &str| moves_start(name, watch).unwrap_or_else(|| watched(name, watch));
+    compile(action, |_| ABSENT, libc::SECCOMP_RET_USER_NOTIF)
 }
 
 /// The same, compiled once for all steps.
@@ -166,6 +174,26 @@ fn compile(special: impl Fn(&str) -> Action, absent: fn(&str) -> SeccompAction, 
     program
 }
 
+/// The rules for the calls that change where a relative path starts, if those are watched.
+fn moves_start(name: &str, watch: Watch) -> Option<Action> {
+    let below_end = |argument: u8| int(argument, SeccompCmpOp::Lt, LOW_DESCRIPTORS.end as u32);
+    let is_command = |command: u32| int(1, SeccompCmpOp::Eq, command);
+    Some(match name {
+        _ if !WATCHES_STARTS => return None,
+        "chdir" | "fchdir" => Action::Always(NOTIFY),
+        _ if !watch.reads => return None,
+        "dup" => Action::Always(NOTIFY),
+        "dup2" | "dup3" => {
+            Action::NotifyIf(vec![vec![int(1, SeccompCmpOp::Ge, LOW_DESCRIPTORS.start as u32), below_end(1)]])
+        }
+        "fcntl" => {
+            let copies = COPYING_FCNTLS.map(|command| vec![is_command(command), below_end(2)]);
+            Action::NotifyIf(SIGNAL_FCNTLS.map(|command| vec![is_command(command)]).into_iter().chain(copies).collect())
+        }
+        _ => return None,
+    })
+}
+
 fn watched(name: &str, watch: Watch) -> Action {
     let none_of = |argument: u8, bits: u32| Action::AllowIf(vec![vec![masked(argument, bits, 0)]]);
     let has = |argument: u8, bit: u32| masked(argument, bit, bit);
@@ -175,6 +203,7 @@ fn watched(name: &str, watch: Watch) -> Action {
     Action::NotifyIf(match name {
         "open" if !watch.reads => return none_of(1, WRITING_FLAGS),
         "openat" if !watch.reads => return none_of(2, WRITING_FLAGS),
+        "chdir" | "fchdir" | "dup" | "dup2" | "dup3" => return Action::Always(ALLOW),
         "fork" | "vfork" if !watch.forks => return Action::Always(ALLOW),
         "clone" => {
             let thread: u32 = if watch.forks { libc::CLONE_THREAD as u32 } else { 0 };

@@ -3,7 +3,7 @@
 use libc::{SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as NOTIFY};
 use sandbox_profiles::calls::{Decision, TABLE, group_of, name_of};
 use sandbox_profiles::filter::{
-    F_SETSIG, NAMESPACE_FLAGS, NATIVE_ARCH, Program, Tool, Watch, X32_BIT, program, tool_program,
+    F_SETSIG, NAMESPACE_FLAGS, NATIVE_ARCH, Program, Tool, WATCHES_STARTS, Watch, X32_BIT, program, tool_program,
 };
 use std::collections::BTreeSet;
 use syscalls::{Sysno, aarch64, x86_64};
@@ -118,6 +118,9 @@ fn the_program_carries_out_each_decision() {
                 None | Some(Decision::Absent) => ABSENT,
                 Some(Decision::Allow) => ALLOW,
                 Some(_) if matches!(name, "fork" | "vfork") && !watch.forks => ALLOW,
+                Some(_) if matches!(name, "chdir" | "fchdir") && !WATCHES_STARTS => ALLOW,
+                Some(_) if matches!(name, "dup2" | "dup3") => ALLOW,
+                Some(_) if name == "dup" && !(WATCHES_STARTS && watch.reads) => ALLOW,
                 Some(Decision::Witness | Decision::Probe | Decision::Stop) => NOTIFY,
             };
             let arguments = cases.iter().find(|case| case.0 == name).map_or([0; 6], |case| case.1);
@@ -135,6 +138,20 @@ fn arguments_decide_which_calls_are_witnessed() {
         assert_eq!((under(&least, witnessed), under(&least, unwatched)), (NOTIFY, ALLOW), "{name}");
         let reads_or_forks = name.starts_with("open") || (name == "clone" && unwatched[0] == libc::SIGCHLD as u64);
         assert_eq!(under(&everything, unwatched), if reads_or_forks { NOTIFY } else { ALLOW }, "{name}");
+    }
+}
+
+#[test]
+fn a_copy_is_witnessed_if_it_can_land_on_a_low_descriptor() {
+    let [least, everything] = [LEAST, EVERYTHING].map(program);
+    for number in 0..12 {
+        let exactly = [Sysno::dup3].into_iter().chain("dup2".parse()).map(|call| (call, [number, 0], number >= 3));
+        let at_least = [libc::F_DUPFD, libc::F_DUPFD_CLOEXEC].map(|how| (Sysno::fcntl, [how as u64, number], true));
+        for (call, [second, third], can_reach) in exactly.chain(at_least) {
+            let under = |filter| action(filter, NATIVE_ARCH, call.id() as u32, [1, second, third, 0, 0, 0]);
+            let expected = if WATCHES_STARTS && can_reach && number < 10 { NOTIFY } else { ALLOW };
+            assert_eq!((under(&everything), under(&least)), (expected, ALLOW), "{call} {second} {third}");
+        }
     }
 }
 

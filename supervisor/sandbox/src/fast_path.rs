@@ -11,10 +11,11 @@ pub enum FastPath {
     UmaskCache,
     SyncWakeUp,
     MoreThreads,
+    KnownStarts,
 }
 
 impl FastPath {
-    pub const NAMES: [(Self, &str); 7] = [
+    pub const NAMES: [(Self, &str); 8] = [
         (Self::ReadCache, "read-cache"),
         (Self::PlainReads, "plain-reads"),
         (Self::ScratchWrites, "scratch-writes"),
@@ -22,6 +23,7 @@ impl FastPath {
         (Self::UmaskCache, "umask-cache"),
         (Self::SyncWakeUp, "sync-wake-up"),
         (Self::MoreThreads, "more-threads"),
+        (Self::KnownStarts, "known-starts"),
     ];
 }
 

@@ -10,7 +10,7 @@ const LEAST_GAIN: f64 = 1.2;
 
 pub fn measure(site: &Site) -> Result {
     let groups: [(Workload<'static>, &[&str]); 5] = [
-        (grep(), &["read-cache", "sync-wake-up"]),
+        (grep(), &["read-cache", "known-starts", "sync-wake-up"]),
         (greps(), &["more-threads"]),
         (cat(), &["plain-reads"]),
         (scratch_copy(), &["scratch-writes"]),

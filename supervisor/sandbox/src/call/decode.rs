@@ -15,8 +15,8 @@ use policy::network::traffic::SocketClass;
 use policy::privilege::Request;
 use sandbox_profiles::calls::{self, Decision};
 use sandbox_profiles::filter::{
-    ATTRIBUTE_IOCTLS, F_SETOWN_EX, F_SETSIG, NAMESPACE_FLAGS, NATIVE_ARCH, OWNER_IOCTLS, TERMINAL_IOCTLS,
-    WRITING_FLAGS, X32_BIT,
+    ATTRIBUTE_IOCTLS, COPYING_FCNTLS, F_SETOWN_EX, F_SETSIG, NAMESPACE_FLAGS, NATIVE_ARCH, OWNER_IOCTLS,
+    TERMINAL_IOCTLS, WRITING_FLAGS, X32_BIT,
 };
 
 const XATTR_SIZE_MAX: u64 = 64 << 10;
@@ -138,6 +138,8 @@ impl Arguments<'_> {
             "link" => FileCall::Link { from: self.path(0)?, to: self.path(1)?, flags: 0 },
             "linkat" => FileCall::Link { from: self.path_at(0)?, to: self.path_at(2)?, flags: self.int(4) },
             "umask" => FileCall::SetUmask,
+            "chdir" | "fchdir" | "dup" | "dup2" | "dup3" => FileCall::MoveStart,
+            "fcntl" if COPYING_FCNTLS.contains(&self.unsigned(1)) => FileCall::MoveStart,
             _ => return Ok(None),
         })))
     }

@@ -72,6 +72,8 @@ pub enum FileCall {
         attribute: Attribute,
     },
     SetUmask,
+    /// Changes the current folder, or copies a descriptor.
+    MoveStart,
 }
 
 pub enum Attribute {
@@ -239,7 +241,7 @@ impl FileCall {
             Self::MakeFolder { at, .. } | Self::MakeNode { at, .. } | Self::MakeSymlink { at, .. } => Some(at),
             Self::Remove { at, .. } | Self::SetAttribute { at, .. } => Some(at),
             Self::Rename { from, .. } | Self::Link { from, .. } => Some(from),
-            Self::SetUmask => None,
+            Self::SetUmask | Self::MoveStart => None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Sends each file call to its handler.
 
 use super::spelling::Name;
+use super::starts::Starts;
 use super::state::Files;
 use super::{attributes, entries, execute, moves, read, write};
 use crate::call::{Call, FileCall, Open};
@@ -12,12 +13,15 @@ use sandbox_profiles::filter::WRITING_FLAGS;
 use std::os::fd::OwnedFd;
 use undo::handle::Handle;
 
-pub fn serve(files: &mut Files, call: &Call, request: FileCall) -> CallResult {
+pub fn serve(files: &mut Files, call: &Call, request: FileCall, starts: &mut Starts) -> CallResult {
     let name = |at| Name::new(call, at);
     if files.coverage.granted.lose_replaced() {
         files.cache.clear();
     }
     match request {
+        FileCall::Open(Open { at, flags, mode }) if writes(flags) => {
+            open(files, &Name::of_open(call, at, starts), flags, mode)
+        }
         FileCall::Open(Open { at, flags, mode }) => open(files, &name(at), flags, mode),
         FileCall::OpenHow { open: Open { at, flags, mode }, resolve } => {
             open_how(files, &name(at), flags, mode, resolve)
@@ -34,6 +38,7 @@ pub fn serve(files: &mut Files, call: &Call, request: FileCall) -> CallResult {
             files.umasks.changed();
             Ok(Reply::Continue(Safe::OwnStateOnly))
         }
+        FileCall::MoveStart => Ok(Reply::Continue(Safe::OwnStateOnly)),
     }
 }
 

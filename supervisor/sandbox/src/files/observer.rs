@@ -83,7 +83,7 @@ impl<'a> FileObserver<'a> {
                 Ok(())
             }
             FileCall::SetAttribute { at, flags, attribute } => self.set(call, at, flags, &attribute),
-            FileCall::SetUmask => Ok(()),
+            FileCall::SetUmask | FileCall::MoveStart => Ok(()),
         }
     }
 

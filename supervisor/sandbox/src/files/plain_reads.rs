@@ -3,6 +3,7 @@
 
 use super::cache::{EveryName, FolderCache};
 use super::spelling::{Speller, Spelling};
+use super::starts::Starts;
 use super::state::Files;
 use super::substitute;
 use crate::call::{Call, ReadOnlyOpen};
@@ -43,10 +44,10 @@ impl PlainReads {
     }
 
     /// `None` leaves the call to the broker.
-    pub fn settle(&mut self, call: &Call) -> Option<CallResult> {
+    pub fn settle(&mut self, call: &Call, starts: &mut Starts) -> Option<CallResult> {
         let Self { enforcer, granted, cache, looks_up, speller, real } = self;
         let (open, rules): (ReadOnlyOpen, Arc<Rules>) = (ReadOnlyOpen::of(call)?, enforcer.rules());
-        let (written, spelling): (&Path, Spelling<'_>) = speller.spell(call, open)?;
+        let (written, spelling): (&Path, Spelling<'_>) = speller.spell(call, open, starts)?;
         let log_path = || _ = tracing::Span::current().record("path", tracing::field::display(written.display()));
         let catch_up = |path: &Path, cache: &FolderCache| {
             if is_within(path, &rules.files.places.workspace) && granted.lose_replaced() {
@@ -68,6 +69,11 @@ impl PlainReads {
                     spelling.through_links(follow, real).ok()?;
                     catch_up(real, cache);
                     Some(real.as_path()).filter(|path| is_readable(path))?
+                }
+                // Someone may have moved the folder that it starts in, so only the kernel or the broker can tell.
+                Err(Errno::ENOENT | Errno::ENOTDIR) if written.is_relative() => {
+                    log_path();
+                    return is_readable(&spelling.normal).then_some(Ok(Reply::Continue(Safe::WallChecksRead)));
                 }
                 Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) => {
                     let verdict = calls::failure(&rules.files, Operation::Read, &spelling.normal, Failure::Missing);

@@ -2,6 +2,7 @@
 //! broker acts on that very spelling under `RESOLVE_NO_SYMLINKS`.
 
 use super::proc_links::{PIN, ProcLink};
+use super::starts::Starts;
 use crate::call::{Call, PathArg, ReadOnlyOpen};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2};
@@ -32,6 +33,16 @@ pub struct Spelling<'a> {
 impl<'a> Name<'a> {
     pub fn new(call: &'a Call, at: PathArg) -> Self {
         Self { call, at, joined: OnceCell::new() }
+    }
+
+    /// For the path of an open that writes. Reads may be unwatched, so only the current folder can be remembered.
+    pub(super) fn of_open(call: &'a Call, at: PathArg, starts: &mut Starts) -> Self {
+        let name = Self::new(call, at);
+        if name.at.folder == libc::AT_FDCWD && name.at.path.is_relative() {
+            let start: nix::Result<&Path> = starts.of_open(call, libc::AT_FDCWD).map_err(bad_descriptor);
+            let _ = name.joined.set(start.map(|start| start.join(&name.at.path)));
+        }
+        name
     }
 
     pub(super) fn spelling(&self) -> nix::Result<Spelling<'_>> {
@@ -71,12 +82,12 @@ pub struct Speller {
 
 impl Speller {
     /// Also gives the path as it was written.
-    pub fn spell(&mut self, call: &Call, open: ReadOnlyOpen) -> Option<(&Path, Spelling<'_>)> {
+    pub fn spell(&mut self, call: &Call, open: ReadOnlyOpen, starts: &mut Starts) -> Option<(&Path, Spelling<'_>)> {
         call.path_into(open.path_at, &mut self.written).ok().filter(|()| !self.written.is_empty())?;
         let written: &Path = OsStr::from_bytes(&self.written).as_ref();
         let mut absolute: &Path = written;
         if absolute.is_relative() {
-            link_to(call, open.folder).read(&mut self.absolute).ok()?;
+            starts.of_open(call, open.folder).ok()?.clone_into(&mut self.absolute);
             self.absolute.push(absolute);
             absolute = Some(self.absolute.as_path()).filter(|joined| joined.is_absolute())?;
         }

@@ -10,7 +10,7 @@ pub(super) use x86_64::restart_unless_it_waited;
 mod x86_64 {
     use libc::{c_int, c_long, pid_t};
     use sandbox_profiles::calls::{Decision, group_of, name_of};
-    use sandbox_profiles::filter::{ATTRIBUTE_IOCTLS, OWNER_IOCTLS, SIGNAL_FCNTLS};
+    use sandbox_profiles::filter::{ATTRIBUTE_IOCTLS, COPYING_FCNTLS, OWNER_IOCTLS, SIGNAL_FCNTLS};
     use std::io::Write;
     use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
@@ -51,7 +51,7 @@ mod x86_64 {
             "recvfrom" | "recvmmsg" => is_ready(thread, first, fourth, libc::POLLIN),
             "sendmsg" => is_ready(thread, first, third, libc::POLLOUT),
             "sendto" | "sendmmsg" => is_ready(thread, first, fourth, libc::POLLOUT),
-            "fcntl" => SIGNAL_FCNTLS.contains(&(second as u32)),
+            "fcntl" => SIGNAL_FCNTLS.iter().chain(&COPYING_FCNTLS).any(|watched| *watched == second as u32),
             "ioctl" => OWNER_IOCTLS.iter().chain(&ATTRIBUTE_IOCTLS).any(|watched| *watched == second as u32),
             _ => group_of(name).is_some_and(|group| !matches!(group.decision, Decision::Allow | Decision::Absent)),
         }

@@ -2,7 +2,7 @@
 
 use crate::call::{Attribute, Call, FileCall, IpcCall, SocketCall, Syscall, decode};
 use crate::enforcer::Enforcer;
-use crate::files::{self, Files};
+use crate::files::{self, Files, Starts};
 use crate::process::{self, Tree};
 use crate::processes::{IpcBroker, ProcessBroker, privileges};
 use crate::reply::{CallResult, Reply};
@@ -39,7 +39,7 @@ impl Brokers {
         }
     }
 
-    pub fn serve(&mut self, call: &Call) -> CallResult {
+    pub fn serve(&mut self, call: &Call, starts: &mut Starts) -> CallResult {
         if self.enforcer.is_new_run() {
             self.files.begin_run();
         }
@@ -47,7 +47,7 @@ impl Brokers {
         if self.enforcer.is_over() {
             return Ok(Reply::Later);
         }
-        self.undelivered_reply(call.notification).map_or_else(|| self.broker(call, decode(call)?), Ok)
+        self.undelivered_reply(call.notification).map_or_else(|| self.broker(call, decode(call)?, starts), Ok)
     }
 
     pub fn keep_undelivered(&mut self, notification: Notification, reply: Reply) {
@@ -56,12 +56,12 @@ impl Brokers {
         self.undelivered.insert(notification.thread, (notification, reply));
     }
 
-    fn broker(&mut self, call: &Call, syscall: Syscall) -> CallResult {
+    fn broker(&mut self, call: &Call, syscall: Syscall, starts: &mut Starts) -> CallResult {
         let allocates = allocates_for_step(&syscall);
         let outcome = match syscall {
             Syscall::File(request) => {
                 request.path().inspect(|at| _ = Span::current().record("path", field::display(at.path.display())));
-                files::serve(&mut self.files, call, request)
+                files::serve(&mut self.files, call, request, starts)
             }
             Syscall::Socket(request) => self.sockets.serve(&mut self.files, call, request),
             Syscall::Process(request) => self.processes.serve(call, request),

@@ -6,7 +6,7 @@ use crate::call::Call;
 use crate::ending::Ending;
 use crate::enforcer::Enforcer;
 use crate::fast_path::{FastPath, FastPaths};
-use crate::files::PlainReads;
+use crate::files::{PlainReads, Starts};
 use crate::reply::{CallResult, Reply};
 use crate::sys::{self, Listener, Notification};
 use egress::{PanicAlarm, lock};
@@ -117,11 +117,12 @@ impl Receivers {
 
     fn receive(self: &Arc<Self>, may_retire: bool) -> nix::Result<()> {
         let (mut reads, mut load, mut tally) = (self.reads.clone(), Load::default(), Tally::default());
+        let mut starts = Starts::new(self.fast_paths.has(FastPath::KnownStarts));
         self.hand_over_processor(true);
         while let Some(notification) = self.listener.receive()? {
             let may_have_waited: bool = load.note(notification.thread) && self.count.load(Ordering::Relaxed) == 1;
             let call = Call { notification, listener: self.listener.clone() };
-            self.answer(&call, &mut reads, &mut tally, may_have_waited);
+            self.answer(&call, (&mut reads, &mut starts), &mut tally, may_have_waited);
             match load.advice() {
                 Some(Advice::Grow) => self.grow(),
                 Some(Advice::Retire) if may_retire => break,
@@ -136,7 +137,13 @@ impl Receivers {
         Ok(())
     }
 
-    fn answer(&self, call: &Call, reads: &mut PlainReads, tally: &mut Tally, may_have_waited: bool) {
+    fn answer(
+        &self,
+        call: &Call,
+        (reads, starts): (&mut PlainReads, &mut Starts),
+        tally: &mut Tally,
+        may_have_waited: bool,
+    ) {
         let Notification { thread, number, .. } = call.notification;
         let name = || field::display(name_of(number).unwrap_or("unknown"));
         let _span = tracing::debug_span!("call", name = name(), thread, path = field::Empty).entered();
@@ -148,14 +155,14 @@ impl Receivers {
         };
         tally.calls += 1;
         if !self.must_see_reads.load(Ordering::Acquire)
-            && let Some(outcome) = reads.settle(call)
+            && let Some(outcome) = reads.settle(call, starts)
         {
             deliver(&self.reply_for(call, outcome));
             return;
         }
         let (turn, mut brokers) = self.lock();
         let since = Instant::now();
-        let reply: Reply = self.reply_for(call, brokers.serve(call));
+        let reply: Reply = self.reply_for(call, brokers.serve(call, starts));
         self.must_see_reads.store(brokers.files.must_see_reads(), Ordering::Release);
         tally.locked_calls += 1;
         if matches!(reply, Reply::Value(_) | Reply::Descriptor { .. }) {
