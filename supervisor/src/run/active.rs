@@ -2,6 +2,7 @@
 
 use super::admission::Admitted;
 use super::agreement::Agreement;
+use super::ahead::Ahead;
 use super::conclusion::Conclusion;
 use super::end::{End, Failure};
 use super::executor::{Executor, Ran};
@@ -10,7 +11,7 @@ use super::handler::{OnAttempt, StepHandler};
 use super::learn::{self, Observations};
 use super::options::Options;
 use super::recorder::Recorder;
-use super::{ahead, dependencies, effects, preview, shelf};
+use super::{dependencies, effects, preview, shelf};
 use crate::error::{Context, Result, exit};
 use crate::paths::{first_ten, real};
 use crate::project::Project;
@@ -40,7 +41,7 @@ impl<'a> ActiveRun<'a> {
     /// Makes a run ready for its first step, or for the one after a pause.
     pub fn new(
         project: &Project,
-        admitted: Admitted,
+        (admitted, mut ahead): (Admitted, Ahead),
         folder: RunFolder,
         mut journal: Journal,
         options: &Options,
@@ -48,7 +49,7 @@ impl<'a> ActiveRun<'a> {
         abi: u8,
     ) -> Result<Self> {
         let Admitted { mode, document, plan_file, base_commit, settings, lock, session, .. } = admitted;
-        let mut executor = Executor::new(console, abi, vec![folder.hold()?, lock])?;
+        let mut executor = Executor::new(console, abi, vec![folder.hold()?, lock], ahead.descriptors.clone())?;
         if options.keep_going {
             executor.on_attempt = OnAttempt::KeepGoing { recorded: Default::default() };
         }
@@ -65,18 +66,19 @@ impl<'a> ActiveRun<'a> {
             )?,
             _ => (project.clone(), None),
         };
+        ahead.find_protected(&workdir, &document.plan);
         let private: Private = match &options.job_folder {
             Some(root) => Private::of_job(root),
             None => Private::new(options.helper.as_deref())?,
         };
-        let found_ahead = ahead::start(&workdir, &document.plan, &private, executor.descriptors.clone());
+        ahead.prepare_first_step(&document.plan, &private);
         let mut locations = Locations::new(workdir, project, private)?;
         let keyring = secret_values::withhold(values, &mut locations.machine)?;
         folder.note_private_folder(&locations.private.root)?;
         folder.keep_trust(&Base::of(project).trust_in_force())?;
         let mut grants = Grants::new(locations, keyring, &settings, options.helper.as_deref(), plan_file.as_ref());
         grants.start_from(base_commit);
-        (grants.found_ahead, grants.locations.system_paths) = (found_ahead.standing, found_ahead.system_paths);
+        (grants.found_ahead, grants.locations.system_paths) = (ahead.standing, ahead.system_paths);
         let mut recorder = Recorder::new(folder, journal, mode == Mode::Preview)?;
         let mut agreement = Agreement::new(mode, settings, document, (plan_file, session), grants)?;
         if let Some(lines) = about_checkout {

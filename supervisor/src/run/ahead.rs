@@ -8,33 +8,54 @@ use policy::plan::Plan;
 use policy::scope::{Reads, entries};
 use sandbox_profiles::filter::{self, Watch};
 use sandbox_profiles::profile::Catalog;
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock};
 
-pub struct Found {
-    /// Absent if the plan cannot write.
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Jobs are given in the order in which the main thread needs their results. The thread ends when this is dropped.
+pub struct Ahead {
+    jobs: Sender<Job>,
     pub standing: Option<Arc<Standing>>,
     pub system_paths: Arc<SystemPaths>,
+    pub descriptors: Arc<descriptors::Open>,
 }
 
-/// Call once the run's signals are blocked, so that the thread takes none.
-pub fn start(workdir: &Project, plan: &Plan, private: &Private, open: Arc<descriptors::Open>) -> Found {
-    let scope = &plan.scope;
-    let may_write: bool =
-        !entries(&scope.write).is_empty() || !entries(&scope.profiles).is_empty() || plan.file_steps().next().is_some();
-    let standing: Option<Arc<Standing>> = may_write.then(|| Standing::of(workdir).into());
-    let forks: bool = scope.limits.is_some_and(|limits| limits.processes.is_some());
-    let (watch, system_paths) =
-        (Watch { reads: scope.reads != Some(Reads::Block), forks }, Arc::<SystemPaths>::default());
-    let found = Found { standing: standing.clone(), system_paths: system_paths.clone() };
-    let (spares, private) = (private.spares.clone(), private.root.clone());
-    // In the order in which the main thread needs them.
-    sandbox::sys::on_another_core("ahead", move || {
-        Catalog::read_ahead();
-        standing.inspect(|standing| drop(standing.whole()));
-        system_paths.follow();
-        LazyLock::force(&open);
-        filter::shared_program(watch);
-        spares.make_in(&private);
-    });
-    found
+impl Ahead {
+    pub fn start() -> Self {
+        let (jobs, queue) = channel::<Job>();
+        sandbox::sys::on_another_core("ahead", move || {
+            Catalog::read_ahead();
+            queue.iter().for_each(|job| job());
+        });
+        let descriptors: Arc<descriptors::Open> = descriptors::Open::new(descriptors::open).into();
+        Self { jobs, standing: None, system_paths: Arc::default(), descriptors }
+    }
+
+    /// Finds what is protected where the steps run, if the plan may write. Only the first call counts.
+    pub fn find_protected(&mut self, workdir: &Project, plan: &Plan) {
+        let grants_writes: bool = !entries(&plan.scope.write).is_empty() || !entries(&plan.scope.profiles).is_empty();
+        if self.standing.is_none() && (grants_writes || plan.file_steps().next().is_some()) {
+            let standing: Arc<Standing> = self.standing.insert(Standing::of(workdir).into()).clone();
+            self.give(move || drop(standing.whole()));
+        }
+    }
+
+    pub fn prepare_first_step(&self, plan: &Plan, private: &Private) {
+        let forks: bool = plan.scope.limits.is_some_and(|limits| limits.processes.is_some());
+        let watch = Watch { reads: plan.scope.reads != Some(Reads::Block), forks };
+        let (system_paths, open) = (self.system_paths.clone(), self.descriptors.clone());
+        let (spares, private) = (private.spares.clone(), private.root.clone());
+        self.give(move || {
+            system_paths.follow();
+            LazyLock::force(&open);
+            filter::shared_program(watch);
+            spares.make_in(&private);
+        });
+    }
+
+    fn give(&self, job: impl FnOnce() + Send + 'static) {
+        // With one core there is no thread to take it.
+        let _ = self.jobs.send(Box::new(job));
+    }
 }

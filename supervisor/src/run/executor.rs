@@ -100,9 +100,8 @@ pub struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(console: &'a Console, abi: u8, locks: Vec<File>) -> Result<Self> {
+    pub fn new(console: &'a Console, abi: u8, locks: Vec<File>, descriptors: Arc<descriptors::Open>) -> Result<Self> {
         let (on_attempt, progress, fast_paths) = (OnAttempt::AskOrStop, Progress::default(), fast_paths()?);
-        let descriptors: Arc<descriptors::Open> = descriptors::Open::new(descriptors::open).into();
         Ok(Self {
             command: None,
             script: None,

@@ -2,6 +2,7 @@
 
 use super::active::ActiveRun;
 use super::admission::Admitted;
+use super::ahead::Ahead;
 use super::grants::secret_values;
 use super::options::Options;
 use super::session::{self, Launch, Sitting};
@@ -20,27 +21,31 @@ use tracing::span::EnteredSpan;
 pub struct Runner<'a> {
     project: &'a Project,
     options: &'a Options,
+    ahead: Ahead,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(project: &'a Project, options: &'a Options) -> Self {
-        Self { project, options }
+        Self { project, options, ahead: Ahead::start() }
     }
 
-    pub fn run(&self, plan_file: &Path) -> Result<Report> {
-        self.begin(Admitted::plan(self.project, plan_file, Mode::Run)?, |run| run.complete())
+    pub fn run(self, plan_file: &Path) -> Result<Report> {
+        let admitted = Admitted::plan(self.project, plan_file, Mode::Run)?;
+        self.begin(admitted, |run| run.complete())
     }
 
-    pub fn preview(&self, plan_file: &Path) -> Result<Report> {
-        self.begin(Admitted::plan(self.project, plan_file, Mode::Preview)?, |run| run.complete())
+    pub fn preview(self, plan_file: &Path) -> Result<Report> {
+        let admitted = Admitted::plan(self.project, plan_file, Mode::Preview)?;
+        self.begin(admitted, |run| run.complete())
     }
 
-    pub fn wrap(&self, scope: Scope, command: &[OsString]) -> Result<Report> {
-        self.begin(Admitted::command(self.project, "wrap", scope, command)?, |run| run.wrap(command))
+    pub fn wrap(self, scope: Scope, command: &[OsString]) -> Result<Report> {
+        let admitted = Admitted::command(self.project, "wrap", scope, command)?;
+        self.begin(admitted, |run| run.wrap(command))
     }
 
     /// Runs a trusted command with wide rights, and drafts the plan that it needs.
-    pub fn learn(&self, scope: Scope, command: &[OsString]) -> Result<(Report, Draft)> {
+    pub fn learn(self, scope: Scope, command: &[OsString]) -> Result<(Report, Draft)> {
         let mut admitted = Admitted::command(self.project, "learn", scope, command)?;
         // The ceiling is for the draft to meet, when it is checked.
         admitted.checks.clear();
@@ -48,14 +53,14 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs a coding agent, and each task that a person approves meanwhile.
-    pub fn agent(&self, launch: Launch) -> Result<Sitting> {
+    pub fn agent(self, launch: Launch) -> Result<Sitting> {
         let is_attended: bool = console(self.project, self.options)?.is_attended();
         let admitted: Admitted = launch.admit(self.project, is_attended, self.project.store.lock()?)?;
         self.begin(admitted, |run| session::start(run, launch))
     }
 
     /// Goes on with a parked or stopped run. `more` is for one whose scope came from the command line.
-    pub fn resume(&self, id: &str, more: &Scope) -> Result<Sitting> {
+    pub fn resume(self, id: &str, more: &Scope) -> Result<Sitting> {
         let (folder, lock) = (self.project.store.find_run(id)?, self.project.store.lock()?);
         // Parking must not shed the signers or the base that the run began under.
         let (began, asked) = (folder.trust()?, self.project.trust.clone());
@@ -87,7 +92,15 @@ impl<'a> Runner<'a> {
         let (plan, plan_digest) = (Box::new(admitted.document.plan.clone()), admitted.document.digest());
         let amended = (plan_digest != report.plan_digest).then_some(Event::Amended { plan, plan_digest });
         let checks = std::mem::take(&mut admitted.checks).into_iter().map(Event::Checked);
-        let mut run = ActiveRun::new(&project, admitted, folder, journal, self.options, &console, kernel::require()?)?;
+        let mut run = ActiveRun::new(
+            &project,
+            (admitted, self.ahead),
+            folder,
+            journal,
+            self.options,
+            &console,
+            kernel::require()?,
+        )?;
         run.take_up(amended.into_iter().chain(checks))?;
         match launch {
             Some(launch) => session::start(&mut run, launch),
@@ -95,8 +108,13 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn begin<T>(&self, mut admitted: Admitted, go: impl FnOnce(&mut ActiveRun<'_>) -> Result<T>) -> Result<T> {
-        let (&Self { project, options }, abi) = (self, kernel::require()?);
+    fn begin<T>(self, mut admitted: Admitted, go: impl FnOnce(&mut ActiveRun<'_>) -> Result<T>) -> Result<T> {
+        let Self { project, options, mut ahead } = self;
+        // A preview's steps run in a checkout that is not made yet.
+        if admitted.mode != Mode::Preview {
+            ahead.find_protected(project, &admitted.document.plan);
+        }
+        let abi: u8 = kernel::require()?;
         admitted.require_new_files_absent(project)?;
         secret_values::of_plan(&admitted.document.plan)?;
         let (console, folder) = (console(project, options)?, project.store.new_run(&admitted.document.plan.run_id)?);
@@ -106,8 +124,8 @@ impl<'a> Runner<'a> {
         let checks = std::mem::take(&mut admitted.checks).into_iter().map(Event::Checked);
         let journal = Journal::open(&folder.journal_file())?;
         let forget = |_: &Error| drop(undo::remove_tree(&folder.path));
-        let mut run =
-            ActiveRun::new(project, admitted, folder.clone(), journal, options, &console, abi).inspect_err(forget)?;
+        let mut run = ActiveRun::new(project, (admitted, ahead), folder.clone(), journal, options, &console, abi)
+            .inspect_err(forget)?;
         run.record([started].into_iter().chain(project.located(None)).chain(checks));
         let outcome: Result<T> = go(&mut run);
         if options.is_last {

@@ -10,6 +10,7 @@ use crate::paths::real;
 use crate::project::Project;
 use crate::run::active::ActiveRun;
 use crate::run::admission::Admitted;
+use crate::run::ahead::Ahead;
 use crate::run::end::Failure;
 use crate::run::executor::{Ran, Script};
 use crate::run::grants::{Private, secret_values};
@@ -27,7 +28,7 @@ use sandbox::Ending;
 use std::path::PathBuf;
 
 pub fn enforce(project: &Project, step: &JobStep, options: &Options) -> Result<Stepped> {
-    let (abi, lock) = (kernel::require()?, project.store.lock()?);
+    let (ahead, abi, lock) = (Ahead::start(), kernel::require()?, project.store.lock()?);
     let mut place = Place::find(project, &step.job, Mode::Wrap)?;
     // A commit that a step has made changes no later step's table.
     let base_commit: Option<String> =
@@ -56,7 +57,7 @@ pub fn enforce(project: &Project, step: &JobStep, options: &Options) -> Result<S
     folder.note_private_folder(&private)?;
     let options = Options { job_folder: Some(private.clone()), ..options.clone() };
     let forget = |_: &Error| drop(is_first.then(|| (folder.remove_private_folder(), undo::remove_tree(&folder.path))));
-    let mut run = ActiveRun::new(project, admitted, folder.clone(), place.journal, &options, &console, abi)
+    let mut run = ActiveRun::new(project, (admitted, ahead), folder.clone(), place.journal, &options, &console, abi)
         .inspect_err(forget)?;
     run.recorder.journal.keep_secret(tokens(&run.agreement.grants.locations.machine.environment).map(str::to_owned));
     run.record(events);
