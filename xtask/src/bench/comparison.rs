@@ -23,6 +23,8 @@ pub struct Workload<'a> {
     pub reset: Option<&'a str>,
     /// The mode of `floor.c`, if it can stand for this work.
     pub floor: Option<&'a str>,
+    /// For work that names its files from the root and makes other calls besides, which no shortcut serves.
+    pub has_floor_with_paths: bool,
     pub baseline: Baseline,
     /// The most that planlock may take, as a ratio to the baseline.
     pub target: Option<f64>,
@@ -68,14 +70,9 @@ pub fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usiz
     let sandlock = time(&mut site.command(folder, &["sandlock", "--help"]))
         .is_ok()
         .then(|| add(&["sandlock", "run", "-r", "/", "-w", here, "-w", "/tmp", "-w", "/dev/null", "--"]));
-    let floor = match workload.floor {
-        Some(mode) => {
-            let writable = if mode == "brokered" { "out" } else { "scratch" };
-            let program: String = site.floor()?.display().to_string();
-            Some([add(&[&program, mode, writable]), add(&[&program, "--paths", mode, writable])])
-        }
-        None => None,
-    };
+    let [program, filter] = [site.floor()?, site.filter()?].map(|file| file.display().to_string());
+    let floor = workload.floor.map(|mode| add(&[&program, mode, if mode == "brokered" { "out" } else { "scratch" }]));
+    let with_paths = workload.has_floor_with_paths.then(|| add(&[&program, "--paths", &filter, "all", "scratch"]));
 
     let times = workload.rounds(site, folder, &mut commands, rounds)?;
 
@@ -90,10 +87,10 @@ pub fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usiz
             (planlock.against(bubblewrap), format!("{}, {} of bubblewrap's", show(1), planlock.against(bubblewrap)))
         }
     };
-    let over_floors = floor.map(|floors| floors.map(|floor| planlock.against(&times[floor])));
     let own: Option<String> = workload.target.map(|most| format!("{most}x: {}", ratio.verdict(most)));
-    let over = over_floors.filter(|_| matches!(workload.baseline, Baseline::Bare)).map(|[plain, with_paths]| {
-        format!("{with_paths} the floor with paths; {plain} the floor, {OVER_FLOOR}x: {}", plain.verdict(OVER_FLOOR))
+    let over = [(floor, "the floor"), (with_paths, "the floor with paths")].into_iter().filter_map(|(index, name)| {
+        let over = planlock.against(&times[index.filter(|_| matches!(workload.baseline, Baseline::Bare))?]);
+        Some(format!("{over} {name}, {OVER_FLOOR}x: {}", over.verdict(OVER_FLOOR)))
     });
     let target: String = Vec::from_iter(own.into_iter().chain(over)).join("; ");
     println!(
@@ -102,8 +99,8 @@ pub fn compare(site: &Site, folder: &Path, workload: &Workload<'_>, rounds: usiz
         bare.milliseconds(),
         show(2),
         sandlock.map_or("not installed".to_owned(), show),
-        floor.map(|[plain, _]| show(plain)).unwrap_or_default(),
-        floor.map(|[_, with_paths]| show(with_paths)).unwrap_or_default(),
+        floor.map(show).unwrap_or_default(),
+        with_paths.map(|index| times[index].against(bare).to_string()).unwrap_or_default(),
     );
     Ok(Row {
         name: workload.name,

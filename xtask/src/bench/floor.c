@@ -1,15 +1,15 @@
 // The kernel's share of a sandboxed run: planlock's mechanisms with no policy, journal or report. It confines nothing
 // that matters and is for timing only.
 //
-// Usage: floor [--paths] all|writes|brokered WRITABLE_FOLDER COMMAND...
+// Usage: floor [--paths FILTER] all|writes|brokered WRITABLE_FOLDER COMMAND...
 //
 // The command runs under Landlock and a seccomp filter. Each open, or each open for writing, goes to a listener that
 // reads the path and lets the call continue. With `brokered`, the listener makes each new file itself and hands it
 // over with SECCOMP_IOCTL_NOTIF_ADDFD.
 //
-// Such a listener cannot tell which file a call means. With `--paths` it can, by the cheapest calls that are known: one
-// asks where a relative path starts, and one whether a name that would be followed is a link. It then sees each
-// execve too.
+// Such a listener sees only opens, and cannot tell which file one means. With `--paths` it sees the calls that the
+// seccomp program in FILTER sends it. For an open or an execve it also asks where a relative path starts, and whether a
+// name that would be followed is a link.
 
 #define _GNU_SOURCE
 #include <err.h>
@@ -63,19 +63,27 @@ static void raise_wall(const char *writable) {
     must(syscall(SYS_landlock_restrict_self, ruleset, 0), "Landlock");
 }
 
+static int install(struct sock_filter *code, long bytes) {
+    struct sock_fprog program = {bytes / sizeof *code, code};
+    int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    return must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program), "seccomp");
+}
+
 static int watch_opens(int reads_too) {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_execve, finds_paths ? 3 : 0, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_openat, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
         BPF_JUMP(BPF_JMP | BPF_JSET, WRITING_FLAGS, 0, reads_too ? 0 : 1),
         BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog program = {sizeof code / sizeof *code, code};
-    int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    return must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program), "seccomp");
+    return install(code, sizeof code);
+}
+
+static int watch_as(const char *filter) {
+    static struct sock_filter code[BPF_MAXINSNS];
+    return install(code, must(read(must(open(filter, O_RDONLY | O_CLOEXEC), filter), code, sizeof code), filter));
 }
 
 // A link under /proc is quickest to read through a descriptor of its own.
@@ -106,11 +114,12 @@ static void *witness(void *unused) {
         struct seccomp_notif call = {0};
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) continue;
         char path[257] = "";
-        int executes = call.data.nr == SYS_execve, flags = executes ? 0 : call.data.args[2];
-        struct iovec here = {path, 256}, there = {(void *)call.data.args[!executes], 256};
+        int executes = call.data.nr == SYS_execve, opens = call.data.nr == SYS_openat;
+        int flags = opens ? call.data.args[2] : 0;
+        struct iovec here = {path, 256}, there = {(void *)call.data.args[opens], 256};
         // The caller may have been killed.
-        if (process_vm_readv(call.pid, &here, 1, &there, 1, 0) < 0) path[0] = 0;
-        if (finds_paths) find_path(call.pid, executes ? AT_FDCWD : (int)call.data.args[0], path, flags);
+        if ((opens || executes) && process_vm_readv(call.pid, &here, 1, &there, 1, 0) < 0) path[0] = 0;
+        if (finds_paths && path[0]) find_path(call.pid, opens ? (int)call.data.args[0] : AT_FDCWD, path, flags);
         if (brokers && flags & O_CREAT) {
             int file = must(openat(AT_FDCWD, path, call.data.args[2], call.data.args[3]), path);
             struct seccomp_notif_addfd given = {.id = call.id, .flags = SECCOMP_ADDFD_FLAG_SEND, .srcfd = file};
@@ -129,9 +138,9 @@ static void *witness(void *unused) {
 }
 
 int main(int count, char **words) {
-    finds_paths = count > 1 && strcmp(words[1], "--paths") == 0;
-    count -= finds_paths, words += finds_paths;
-    if (count < 4) errx(2, "usage: floor [--paths] all|writes|brokered WRITABLE_FOLDER COMMAND...");
+    finds_paths = count > 2 && strcmp(words[1], "--paths") == 0;
+    count -= 2 * finds_paths, words += 2 * finds_paths;
+    if (count < 4) errx(2, "usage: floor [--paths FILTER] all|writes|brokered WRITABLE_FOLDER COMMAND...");
     if (words[2][0] != '/') must(setenv("TMPDIR", words[2], 1), "setenv");
     brokers = strcmp(words[1], "brokered") == 0;
     pthread_t thread;
@@ -139,7 +148,7 @@ int main(int count, char **words) {
     if (pthread_create(&thread, NULL, witness, NULL)) errx(1, "cannot start a thread");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl");
     raise_wall(words[2]);
-    listener = watch_opens(strcmp(words[1], "writes") != 0);
+    listener = finds_paths ? watch_as(words[0]) : watch_opens(strcmp(words[1], "writes") != 0);
     sem_post(&listening);
     if (must(fork(), "fork") == 0) {
         // As a step does. With CONFIG_SCHED_AUTOGROUP, a session is scheduled as a group of its own.

@@ -2,6 +2,7 @@
 
 use super::timing::time;
 use crate::shell::{self, Result, repository};
+use sandbox_profiles::filter::{self, Watch};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -37,6 +38,15 @@ impl Site {
 
     pub fn floor(&self) -> Result<PathBuf> {
         floor_in(self.root.path())
+    }
+
+    /// A step's seccomp program, in a file for `floor --paths`.
+    pub fn filter(&self) -> Result<PathBuf> {
+        let codes = filter::program(Watch { reads: true, forks: false }).into_iter();
+        let bytes = codes.flat_map(|it| [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat());
+        let file: PathBuf = self.root.path().join("filter");
+        fs::write(&file, Vec::from_iter(bytes))?;
+        Ok(file)
     }
 
     pub fn command(&self, folder: &Path, words: &[&str]) -> Command {

@@ -126,6 +126,7 @@ pub fn build_work() -> [Workload<'static>; 3] {
 
 pub fn parallel_work() -> [Workload<'static>; 2] {
     let make = Workload { flags: SCRATCH, floor: Some("all"), target: Some(1.3), ..Workload::default() };
+    let make = Workload { has_floor_with_paths: true, ..make };
     [
         Workload { name: "`make -j2`, 40 tiny C files", words: &["make", "-j2", "--always-make"], ..make },
         Workload { name: "`make -j8`, the same files", words: &["make", "-j8", "--always-make"], ..make },
