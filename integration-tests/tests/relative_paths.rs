@@ -82,3 +82,35 @@ fn a_read_goes_on_while_someone_else_renames_its_folder() {
         assert_eq!(fixture.bare(&both).expect(0).stdout, "0\n");
     });
 }
+
+#[test]
+fn a_path_from_a_removed_folder_is_judged_where_it_leads() {
+    as_each_user(|user| {
+        let fixture = Fixture::new(user);
+        fixture.write("own", "own text");
+        let read =
+            |file: &str| format!("cd $(mktemp -d); ln -s {file} link; mkdir gone; cd gone; rmdir ../gone; cat ../link");
+        fixture.wrap(&[], &read("$OLDPWD/own")).expect(0).prints("own text");
+        fixture.wrap(&[], &read("{outside}/secret")).stopped("read", "secret", rule::READ_SCOPE);
+        fixture.bare(&read("{outside}/secret")).prints("decoy-secret");
+    });
+}
+
+#[test]
+fn a_timer_fails_no_call_that_moves_a_start() {
+    if !has_programs(&["python3"]) {
+        return;
+    }
+    let script = "import ctypes, fcntl, signal
+libc, ticks = ctypes.CDLL(None), []
+signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+for _ in range(5000):
+    assert libc.chdir(b'.') == 0
+    assert all(libc.close(copy) == 0 for copy in [libc.dup2(1, 9), libc.dup(1), libc.fcntl(1, fcntl.F_DUPFD, 3)])
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert ticks";
+    as_each_user(|user| {
+        _ = Fixture::new(user).write("move.py", script).wrap(&[], "/usr/bin/python3 move.py").expect(0)
+    });
+}

@@ -87,7 +87,9 @@ impl Speller {
         let written: &Path = OsStr::from_bytes(&self.written).as_ref();
         let mut absolute: &Path = written;
         if absolute.is_relative() {
-            starts.of_open(call, open.folder).ok()?.clone_into(&mut self.absolute);
+            // `..` still leads out of a removed folder, and no spelling shows where.
+            let is_there = |start: &&Path| !start.as_os_str().as_bytes().ends_with(b" (deleted)");
+            starts.of_open(call, open.folder).ok().filter(is_there)?.clone_into(&mut self.absolute);
             self.absolute.push(absolute);
             absolute = Some(self.absolute.as_path()).filter(|joined| joined.is_absolute())?;
         }
