@@ -97,6 +97,20 @@ fn a_path_from_a_removed_folder_is_judged_where_it_leads() {
 }
 
 #[test]
+fn a_write_from_a_removed_folder_is_judged_where_it_leads() {
+    as_each_user(|user| {
+        let fixture = Fixture::new(user);
+        let write = |file: &str| {
+            let enter = format!("cd $(mktemp -d); ln -s {file} link; mkdir gone; cd gone; rmdir ../gone");
+            format!("{enter}; echo written > ../link && cat ../link")
+        };
+        fixture.wrap(&[], &write("own")).expect(0).prints("written");
+        fixture.wrap(&[], &write("{outside}/planted")).stopped("create", "planted", rule::WRITE_SCOPE);
+        fixture.bare(&write("{outside}/planted")).prints("written");
+    });
+}
+
+#[test]
 fn a_timer_fails_no_call_that_moves_a_start() {
     if !has_programs(&["python3"]) {
         return;

@@ -63,6 +63,11 @@ impl<'a> Name<'a> {
         })
     }
 
+    /// For a shortcut, which goes by the spelling alone.
+    pub(super) fn sure_spelling(&self) -> Option<Spelling<'_>> {
+        self.spelling().ok().filter(|spelling| has_named_start(spelling.absolute, &self.at.path))
+    }
+
     /// Pins the folder that the path starts in.
     pub(super) fn start(&self) -> nix::Result<OwnedFd> {
         match self.at.path.is_absolute() {
@@ -87,15 +92,19 @@ impl Speller {
         let written: &Path = OsStr::from_bytes(&self.written).as_ref();
         let mut absolute: &Path = written;
         if absolute.is_relative() {
-            // `..` still leads out of a removed folder, and no spelling shows where.
-            let is_there = |start: &&Path| !start.as_os_str().as_bytes().ends_with(b" (deleted)");
-            starts.of_open(call, open.folder).ok().filter(is_there)?.clone_into(&mut self.absolute);
+            starts.of_open(call, open.folder).ok()?.clone_into(&mut self.absolute);
             self.absolute.push(absolute);
-            absolute = Some(self.absolute.as_path()).filter(|joined| joined.is_absolute())?;
+            absolute = Some(self.absolute.as_path()).filter(|joined| has_named_start(joined, written))?;
         }
         let normal: &Path = if drop_dots(absolute, &mut self.normal) { &self.normal } else { absolute };
         Some((written, Spelling { absolute, normal: normal.into() }))
     }
+}
+
+/// A pipe has no path, and a removed folder only its old one. `..` still leads out of that, and no spelling shows where.
+fn has_named_start(joined: &Path, written: &Path) -> bool {
+    let start: Option<&[u8]> = joined.as_os_str().as_bytes().strip_suffix(written.as_os_str().as_bytes());
+    joined.is_absolute() && start.is_some_and(|start| !start.ends_with(b" (deleted)/"))
 }
 
 /// The link to the caller's descriptor or current folder.

@@ -81,7 +81,7 @@ impl Files {
 
     /// Whether the wall itself lets the step make, change or remove this name.
     pub(super) fn wall_writes(&mut self, name: &Name<'_>, follow: bool) -> bool {
-        let Some(spelling) = self.fast_paths.has(FastPath::ScratchWrites).then(|| name.spelling().ok()).flatten()
+        let Some(spelling) = self.fast_paths.has(FastPath::ScratchWrites).then(|| name.sure_spelling()).flatten()
         else {
             return false;
         };

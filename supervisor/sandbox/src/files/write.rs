@@ -93,7 +93,7 @@ pub fn open(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Call
 
 /// Unpacking and copying do little else, so it takes one call. Any failure is left to the full check.
 fn create_in_new_folder(files: &mut Files, name: &Name<'_>, flags: OFlag, mode: u32) -> Option<OwnedFd> {
-    let spelling = files.fast_paths.has(FastPath::NewFolders).then(|| name.spelling())?.ok()?;
+    let spelling = files.fast_paths.has(FastPath::NewFolders).then(|| name.sure_spelling())??;
     if !files.is_in_new_folder(&spelling) || is_protected_name(split(spelling.absolute)?.1) {
         return None;
     }
