@@ -104,8 +104,7 @@ pub fn watches_handler(signal: i32) -> bool {
 }
 
 pub fn program(watch: Watch) -> Program {
-    let action = |name: &str| moves_start(name, watch).unwrap_or_else(|| watched(name, watch));
-    compile(action, |_| ABSENT, libc::SECCOMP_RET_USER_NOTIF)
+    compile(|name| watched_with_starts(name, watch), |_| ABSENT, libc::SECCOMP_RET_USER_NOTIF)
 }
 
 /// The same, compiled once for all steps.
@@ -174,24 +173,23 @@ fn compile(special: impl Fn(&str) -> Action, absent: fn(&str) -> SeccompAction, 
     program
 }
 
-/// The rules for the calls that change where a relative path starts, if those are watched.
-fn moves_start(name: &str, watch: Watch) -> Option<Action> {
+/// Adds the calls that change where a relative path starts, which only a step's witness remembers.
+fn watched_with_starts(name: &str, watch: Watch) -> Action {
     let below_end = |argument: u8| int(argument, SeccompCmpOp::Lt, LOW_DESCRIPTORS.end as u32);
-    let is_command = |command: u32| int(1, SeccompCmpOp::Eq, command);
-    Some(match name {
-        _ if !WATCHES_STARTS => return None,
-        "chdir" | "fchdir" => Action::Always(NOTIFY),
-        _ if !watch.reads => return None,
-        "dup" => Action::Always(NOTIFY),
-        "dup2" | "dup3" => {
+    match (name, watched(name, watch)) {
+        (_, usual) if !WATCHES_STARTS => usual,
+        ("chdir" | "fchdir", _) => Action::Always(NOTIFY),
+        (_, usual) if !watch.reads => usual,
+        ("dup", _) => Action::Always(NOTIFY),
+        ("dup2" | "dup3", _) => {
             Action::NotifyIf(vec![vec![int(1, SeccompCmpOp::Ge, LOW_DESCRIPTORS.start as u32), below_end(1)]])
         }
-        "fcntl" => {
-            let copies = COPYING_FCNTLS.map(|command| vec![is_command(command), below_end(2)]);
-            Action::NotifyIf(SIGNAL_FCNTLS.map(|command| vec![is_command(command)]).into_iter().chain(copies).collect())
+        ("fcntl", Action::NotifyIf(mut cases)) => {
+            cases.extend(COPYING_FCNTLS.map(|command| vec![int(1, SeccompCmpOp::Eq, command), below_end(2)]));
+            Action::NotifyIf(cases)
         }
-        _ => return None,
-    })
+        (_, usual) => usual,
+    }
 }
 
 fn watched(name: &str, watch: Watch) -> Action {

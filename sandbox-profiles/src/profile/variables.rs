@@ -26,10 +26,7 @@ pub struct Variables {
 
 impl Variables {
     pub fn values(&self, machine: &Machine) -> BTreeMap<String, String> {
-        let (globs, names): (Vec<&String>, Vec<&String>) = self.pass.iter().partition(|entry| entry.contains('*'));
-        let named = names.into_iter().filter_map(|name| machine.environment.get_key_value(name));
-        let matched = machine.environment.iter().filter(|(name, _)| globs.iter().any(|glob| passes(glob, name)));
-        let passed = named.chain(matched).filter(|(_, value)| !holds_secret(value));
+        let passed = machine.environment.iter().filter(|(name, value)| self.passes(name) && !holds_secret(value));
         let mut values: BTreeMap<String, String> =
             passed.map(|(name, value)| (name.clone(), without_credentials_but(value, &machine.stand_ins))).collect();
         for (name, text) in self.set.iter().filter_map(|(name, text)| Some((name, machine.text(text)?))) {
@@ -40,17 +37,12 @@ impl Variables {
 
     /// Whether the user's value would have made a difference, and this entry does not pass it.
     pub fn withholds(&self, name: &str, value: &str) -> bool {
-        (holds_secret(value) && self.passes(name))
-            || (self.withheld.iter().any(|glob| matches(glob, name)) && !self.passes(name))
+        if self.passes(name) { holds_secret(value) } else { self.withheld.iter().any(|glob| matches(glob, name)) }
     }
 
     pub fn passes(&self, name: &str) -> bool {
-        self.pass.iter().any(|glob| passes(glob, name))
+        self.pass.iter().any(|glob| glob == name || (matches(glob, name) && !is_secret_variable(name)))
     }
-}
-
-fn passes(glob: &str, name: &str) -> bool {
-    glob == name || (matches(glob, name) && !is_secret_variable(name))
 }
 
 /// Options such as `-Dhttp.proxyPassword=...`.

@@ -17,7 +17,6 @@ const PATIENCE: u32 = 3;
 const LIFETIME: Duration = Duration::from_millis(10);
 
 /// One witness thread's own.
-#[derive(Clone)]
 pub struct Starts {
     remembers: bool,
     /// The next call, if the row goes on. The kernel numbers a step's calls in order.
