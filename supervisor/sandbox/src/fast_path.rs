@@ -1,4 +1,4 @@
-//! Every shortcut in the sandbox, each with a switch. Turning one off changes speed and nothing else.
+//! Every shortcut in the sandbox, each with a switch. None lets a step do more than it could without it.
 
 use std::str::FromStr;
 
